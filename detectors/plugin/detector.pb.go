@@ -244,7 +244,10 @@ type Description struct {
 	// Every class that a finding may name.
 	Threats []*Threat `protobuf:"bytes,6,rep,name=threats,proto3" json:"threats,omitempty"`
 	// Set if findings on a value or file depend on more than its content. Turns the verdict cache off.
-	Stateful      bool `protobuf:"varint,7,opt,name=stateful,proto3" json:"stateful,omitempty"`
+	Stateful bool `protobuf:"varint,7,opt,name=stateful,proto3" json:"stateful,omitempty"`
+	// The name of another detector. If set, this one gets only the values on which that one
+	// made a finding, and where it makes a finding too, its own decides the alert.
+	Reviews       string `protobuf:"bytes,8,opt,name=reviews,proto3" json:"reviews,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -326,6 +329,13 @@ func (x *Description) GetStateful() bool {
 		return x.Stateful
 	}
 	return false
+}
+
+func (x *Description) GetReviews() string {
+	if x != nil {
+		return x.Reviews
+	}
+	return ""
 }
 
 // Threat is the alert that one class of finding raises.
@@ -411,9 +421,11 @@ type Batch struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Values [][]byte               `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty"`
 	// One for each of values.
-	Places        []Place    `protobuf:"varint,2,rep,packed,name=places,proto3,enum=weir.detector.v1.Place" json:"places,omitempty"`
-	Requests      []*Request `protobuf:"bytes,3,rep,name=requests,proto3" json:"requests,omitempty"`
-	Files         []*File    `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`
+	Places   []Place    `protobuf:"varint,2,rep,packed,name=places,proto3,enum=weir.detector.v1.Place" json:"places,omitempty"`
+	Requests []*Request `protobuf:"bytes,3,rep,name=requests,proto3" json:"requests,omitempty"`
+	Files    []*File    `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`
+	// For a detector that reviews another: the other's findings on these values.
+	Earlier       []*Finding `protobuf:"bytes,5,rep,name=earlier,proto3" json:"earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -472,6 +484,13 @@ func (x *Batch) GetRequests() []*Request {
 func (x *Batch) GetFiles() []*File {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *Batch) GetEarlier() []*Finding {
+	if x != nil {
+		return x.Earlier
 	}
 	return nil
 }
@@ -847,7 +866,7 @@ var File_detector_proto protoreflect.FileDescriptor
 const file_detector_proto_rawDesc = "" +
 	"\n" +
 	"\x0edetector.proto\x12\x10weir.detector.v1\"\x11\n" +
-	"\x0fDescribeRequest\"\xf4\x01\n" +
+	"\x0fDescribeRequest\"\x8e\x02\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x120\n" +
@@ -856,18 +875,20 @@ const file_detector_proto_rawDesc = "" +
 	"\n" +
 	"file_types\x18\x05 \x03(\tR\tfileTypes\x122\n" +
 	"\athreats\x18\x06 \x03(\v2\x18.weir.detector.v1.ThreatR\athreats\x12\x1a\n" +
-	"\bstateful\x18\a \x01(\bR\bstateful\"\x86\x01\n" +
+	"\bstateful\x18\a \x01(\bR\bstateful\x12\x18\n" +
+	"\areviews\x18\b \x01(\tR\areviews\"\x86\x01\n" +
 	"\x06Threat\x12\x14\n" +
 	"\x05class\x18\x01 \x01(\tR\x05class\x12\x10\n" +
 	"\x03sid\x18\x02 \x01(\rR\x03sid\x12\x1c\n" +
 	"\tsignature\x18\x03 \x01(\tR\tsignature\x12\x1a\n" +
 	"\bcategory\x18\x04 \x01(\tR\bcategory\x12\x1a\n" +
-	"\bseverity\x18\x05 \x01(\rR\bseverity\"\xb5\x01\n" +
+	"\bseverity\x18\x05 \x01(\rR\bseverity\"\xea\x01\n" +
 	"\x05Batch\x12\x16\n" +
 	"\x06values\x18\x01 \x03(\fR\x06values\x12/\n" +
 	"\x06places\x18\x02 \x03(\x0e2\x17.weir.detector.v1.PlaceR\x06places\x125\n" +
 	"\brequests\x18\x03 \x03(\v2\x19.weir.detector.v1.RequestR\brequests\x12,\n" +
-	"\x05files\x18\x04 \x03(\v2\x16.weir.detector.v1.FileR\x05files\"\xad\x01\n" +
+	"\x05files\x18\x04 \x03(\v2\x16.weir.detector.v1.FileR\x05files\x123\n" +
+	"\aearlier\x18\x05 \x03(\v2\x19.weir.detector.v1.FindingR\aearlier\"\xad\x01\n" +
 	"\aRequest\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\fR\x06method\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\fR\x06target\x120\n" +
@@ -956,19 +977,20 @@ var file_detector_proto_depIdxs = []int32{
 	1,  // 2: weir.detector.v1.Batch.places:type_name -> weir.detector.v1.Place
 	7,  // 3: weir.detector.v1.Batch.requests:type_name -> weir.detector.v1.Request
 	9,  // 4: weir.detector.v1.Batch.files:type_name -> weir.detector.v1.File
-	8,  // 5: weir.detector.v1.Request.headers:type_name -> weir.detector.v1.Pair
-	8,  // 6: weir.detector.v1.Request.parts:type_name -> weir.detector.v1.Pair
-	11, // 7: weir.detector.v1.Judgement.findings:type_name -> weir.detector.v1.Finding
-	2,  // 8: weir.detector.v1.Finding.subject:type_name -> weir.detector.v1.Subject
-	3,  // 9: weir.detector.v1.Detector.Describe:input_type -> weir.detector.v1.DescribeRequest
-	6,  // 10: weir.detector.v1.Detector.Judge:input_type -> weir.detector.v1.Batch
-	4,  // 11: weir.detector.v1.Detector.Describe:output_type -> weir.detector.v1.Description
-	10, // 12: weir.detector.v1.Detector.Judge:output_type -> weir.detector.v1.Judgement
-	11, // [11:13] is the sub-list for method output_type
-	9,  // [9:11] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	11, // 5: weir.detector.v1.Batch.earlier:type_name -> weir.detector.v1.Finding
+	8,  // 6: weir.detector.v1.Request.headers:type_name -> weir.detector.v1.Pair
+	8,  // 7: weir.detector.v1.Request.parts:type_name -> weir.detector.v1.Pair
+	11, // 8: weir.detector.v1.Judgement.findings:type_name -> weir.detector.v1.Finding
+	2,  // 9: weir.detector.v1.Finding.subject:type_name -> weir.detector.v1.Subject
+	3,  // 10: weir.detector.v1.Detector.Describe:input_type -> weir.detector.v1.DescribeRequest
+	6,  // 11: weir.detector.v1.Detector.Judge:input_type -> weir.detector.v1.Batch
+	4,  // 12: weir.detector.v1.Detector.Describe:output_type -> weir.detector.v1.Description
+	10, // 13: weir.detector.v1.Detector.Judge:output_type -> weir.detector.v1.Judgement
+	12, // [12:14] is the sub-list for method output_type
+	10, // [10:12] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_detector_proto_init() }
