@@ -1,0 +1,123 @@
+package fields
+
+import "bytes"
+
+// maxName bounds the look-ahead for a parameter's name.
+const maxName = 200
+
+// startsWithName reports whether b begins with an ordinary "name=".
+func startsWithName(b []byte) bool {
+	n := span(b[:min(len(b), maxName)], nameChar)
+	return n > 0 && n < len(b) && b[n] == '='
+}
+
+// form reads a query string or form body, split as a server splits it.
+func (e *Extractor) form(form []byte) {
+	for pair := range bytes.SplitSeq(form, []byte("&")) {
+		e.pair(pair, (*Extractor).formValue)
+	}
+}
+
+// nestedForm reads a form found inside a value. The application may never split it.
+func (e *Extractor) nestedForm(form []byte) {
+	for len(form) > 0 {
+		var pair []byte
+		pair, form = cutPair(form, '&')
+		e.pair(pair, (*Extractor).formValue)
+	}
+}
+
+// cutPair cuts at the first separator that another "name=" follows. Any other
+// separator stays in the value, where it may be a shell's or an entity's.
+func cutPair(list []byte, separator byte) (pair, rest []byte) {
+	for at := 0; ; at++ {
+		next := bytes.IndexByte(list[at:], separator)
+		if next < 0 {
+			return list, nil
+		}
+		at += next
+		if rest = list[at+1:]; startsWithName(bytes.TrimPrefix(rest, []byte(" "))) {
+			return list[:at], rest
+		}
+	}
+}
+
+// pair reads "name=value". With an unusual name the equals sign is likely part
+// of a payload, so the pair stays in one piece.
+func (e *Extractor) pair(pair []byte, read func(*Extractor, []byte)) {
+	name, value, _ := bytes.Cut(pair, []byte("="))
+	// Padded base64 has an equals sign too.
+	if !startsWithName(pair) || string(value) == "=" || isEscapedPayload(name) {
+		read(e, pair)
+		return
+	}
+	read(e, name)
+	e.pushName(name)
+	read(e, value)
+	e.popName()
+}
+
+// isEscapedPayload reports whether a name hides an unusual ASCII character behind a percent escape.
+func isEscapedPayload(name []byte) bool {
+	for i, c := range name {
+		if c != '%' {
+			continue
+		}
+		if r, n := number(name[i+1:], 16, 2); n == 2 && r < 0x80 && !is(byte(r), nameChar) {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *Extractor) formValue(value []byte) {
+	if IsPlain(value) {
+		e.plain(value)
+		return
+	}
+	e.once(value, asFormValue, (*Extractor).readFormValue)
+}
+
+func (e *Extractor) readFormValue(value []byte) {
+	hasPlus := bytes.IndexByte(value, '+') >= 0
+	if !hasPlus || !e.descend("plus") {
+		e.readValue(value)
+		return
+	}
+	// Clients often leave the plus signs of base64 unescaped.
+	if unpadded := bytes.TrimRight(value, "="); span(unpadded, base64Char) == len(unpadded) {
+		if e.encodedRun(unpadded) {
+			e.leaf(value)
+			e.popStep()
+			return
+		}
+	}
+	spaced := append(e.buffer(len(value)), value...)
+	for i, c := range spaced {
+		if c == '+' {
+			spaced[i] = ' '
+		}
+	}
+	e.readValue(spaced)
+	e.popStep()
+}
+
+// queryStart returns the position of the question mark if value is a URL with parameters, or -1.
+func queryStart(value []byte) int {
+	mark := bytes.IndexByte(value, '?')
+	if mark < 0 || !startsWithName(bytes.TrimPrefix(value[mark+1:], []byte("&"))) {
+		return -1
+	}
+	if bytes.ContainsAny(value[:mark], " \"'<>(`") {
+		return -1
+	}
+	return mark
+}
+
+func isForm(value []byte) bool {
+	if !startsWithName(value) {
+		return false
+	}
+	_, rest := cutPair(value, '&')
+	return len(rest) > 0
+}

@@ -1,0 +1,119 @@
+package fields
+
+import (
+	"bytes"
+	"math/bits"
+
+	"weir/detectors/plugin"
+	"weir/reassembly/subject"
+)
+
+// Request visits the request's fields in order. visit returns true if it already
+// knows the field to be clean. The result is empty, or names the limit that left
+// part of the request undecoded.
+func (e *Extractor) Request(r *subject.Request, visit func(*Field) (clean bool)) (limit string) {
+	e.begin(visit)
+	path, query, _ := bytes.Cut(r.Target, []byte("?"))
+	e.field.Place = plugin.Place_PLACE_PATH
+	e.value(path[originLength(path):])
+	if len(query) > 0 {
+		e.field.Place = plugin.Place_PLACE_QUERY
+		e.once(query, asForm, (*Extractor).form)
+	}
+	for i := range r.Headers {
+		e.header(&r.Headers[i])
+	}
+	e.field.Place = plugin.Place_PLACE_BODY
+	if len(r.Body) > 0 {
+		e.once(r.Body, asBody, (*Extractor).body)
+	}
+	for _, part := range r.Parts {
+		e.field.Place = plugin.Place_PLACE_BODY
+		e.value(part.Name)
+		e.pushName(part.Name)
+		e.value(part.Value)
+		e.field.Place = plugin.Place_PLACE_FILENAME
+		e.value(part.Filename)
+		e.popName()
+	}
+	return e.limit
+}
+
+func (e *Extractor) header(h *subject.Header) {
+	e.field.Place = plugin.Place_PLACE_HEADER
+	if e.memo == nil {
+		e.readHeader(h)
+		return
+	}
+	key := e.key(hash(h.Value)+bits.RotateLeft64(hash(h.Name), 29), asHeader)
+	if e.memo.Has(key) {
+		return
+	}
+	open := e.open
+	e.readHeader(h)
+	if e.open == open {
+		e.memo.Add(key)
+	}
+}
+
+func (e *Extractor) readHeader(h *subject.Header) {
+	e.value(h.Name)
+	value := h.Value
+	switch {
+	case h.Is("cookie"):
+		e.field.Place = plugin.Place_PLACE_COOKIE
+		e.cookies(value)
+		return
+	case h.Is("user-agent"):
+		e.field.Place = plugin.Place_PLACE_USER_AGENT
+	// A well-formed host says which site this is, and nothing about an attack.
+	case h.Is("referer"):
+		e.field.Place = plugin.Place_PLACE_REFERER
+		value = value[originLength(value):]
+	case h.Is("origin"):
+		value = value[originLength(value):]
+	case h.Is("host") && span(value, hostChar) == len(value):
+		return
+	}
+	e.pushName(h.Name)
+	e.value(value)
+	e.popName()
+}
+
+func (e *Extractor) cookies(header []byte) {
+	for len(header) > 0 {
+		var cookie []byte
+		cookie, header = cutPair(header[span(header, spaceChar):], ';')
+		e.pair(cookie, (*Extractor).value)
+	}
+}
+
+func (e *Extractor) body(body []byte) {
+	content := bytes.TrimPrefix(body, []byte("\xef\xbb\xbf"))
+	content = content[span(content, spaceChar):]
+	switch {
+	case len(content) == 0:
+	case content[0] == '<':
+		e.xml(content)
+	case content[0] == '&' || startsWithName(content) && !isBinary(content):
+		e.form(content)
+	case content[0] == '{' || content[0] == '[' || content[0] == '"':
+		e.value(content)
+	default:
+		// Possibly a form with an odd first name, so a plus may be a space.
+		e.formValue(content)
+	}
+}
+
+// originLength is the length of a leading well-formed "http://host:port", or 0.
+func originLength(url []byte) int {
+	for _, scheme := range [...]string{"https://", "http://"} {
+		if len(url) > len(scheme) && string(url[:len(scheme)]) == scheme {
+			end := len(scheme) + span(url[len(scheme):], hostChar)
+			if end == len(url) || url[end] == '/' || url[end] == '?' {
+				return end
+			}
+		}
+	}
+	return 0
+}

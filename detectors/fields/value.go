@@ -1,0 +1,137 @@
+package fields
+
+import "bytes"
+
+const (
+	// windowStride makes windows overlap, so that any 96 bytes are seen together.
+	windowStride = MaxValue - 96
+	// maxWord is how much of one word a long value keeps.
+	maxWord = 40
+	// minString is the shortest run of text taken from binary data.
+	minString = 8
+)
+
+func (e *Extractor) value(value []byte) {
+	if IsPlain(value) {
+		e.plain(value)
+		return
+	}
+	e.once(value, asValue, (*Extractor).readValue)
+}
+
+func (e *Extractor) plain(value []byte) {
+	if !e.skipPlain {
+		e.leaf(value)
+	}
+	e.encodedRun(value)
+}
+
+func (e *Extractor) readValue(value []byte) {
+	if e.split(value) {
+		return
+	}
+	if decoded, ok := e.unescape(value); ok {
+		e.readValue(decoded)
+		e.popStep()
+		return
+	}
+	e.leaf(value)
+	e.encodedRuns(value)
+}
+
+// split reads the pieces of a value that has structure, and reports whether it had.
+func (e *Extractor) split(value []byte) bool {
+	content := value[span(value, spaceChar):]
+	if isJSON(content) {
+		return e.json(content)
+	}
+	if bytes.HasPrefix(content, []byte("<?xml")) {
+		return e.xml(content)
+	}
+	if isForm(value) && e.descend("form") {
+		e.nestedForm(value)
+		e.popStep()
+		return true
+	}
+	if mark := queryStart(value); mark >= 0 && e.descend("url") {
+		e.value(value[:mark])
+		e.nestedForm(value[mark+1:])
+		e.popStep()
+		return true
+	}
+	return false
+}
+
+// whole visits a value, decoded but not split, whose pieces were read already.
+func (e *Extractor) whole(value []byte) {
+	if decoded, ok := e.unescape(value); ok {
+		e.whole(decoded)
+		e.popStep()
+		return
+	}
+	e.leaf(value)
+}
+
+func (e *Extractor) leaf(value []byte) {
+	if len(value) <= MaxValue {
+		e.emit(value)
+		return
+	}
+	e.pushStep("window")
+	e.squeezed = squeeze(e.squeezed[:0], value)
+	for rest := e.squeezed; ; rest = rest[windowStride:] {
+		if len(rest) <= MaxValue {
+			e.window(e.squeezed[max(0, len(e.squeezed)-MaxValue):])
+			break
+		}
+		e.window(rest[:MaxValue])
+	}
+	e.popStep()
+}
+
+// window visits text as it is, and of binary data only the runs of text.
+func (e *Extractor) window(window []byte) {
+	if !isBinary(window) {
+		e.emit(window)
+		return
+	}
+	for len(window) > 0 {
+		n := span(window, textChar)
+		if n >= minString {
+			e.emit(window[:n])
+		}
+		window = window[min(n+1, len(window)):]
+	}
+}
+
+// squeeze shortens runs of white space and long words, which could otherwise
+// push the parts of an attack into different windows.
+func squeeze(dst, src []byte) []byte {
+	for len(src) > 0 {
+		n, keep := span(src, plainChar), maxWord
+		if n == 0 {
+			n, keep = max(1, span(src, spaceChar)), 1
+		}
+		if n > keep {
+			// Both ends of a run touch the syntax around it.
+			dst = append(append(dst, src[:keep/2]...), src[n-(keep+1)/2:n]...)
+		} else {
+			dst = append(dst, src[:n]...)
+		}
+		src = src[n:]
+	}
+	return dst
+}
+
+// isBinary reports whether the start of b is rich in control characters, as
+// compressed data and protocol buffers are and text in any encoding is not.
+func isBinary(b []byte) bool {
+	b = b[:min(len(b), MaxValue)]
+	controls := 0
+	for _, c := range b {
+		if c < ' ' && !is(c, spaceChar) {
+			controls++
+		}
+	}
+	return controls >= 8 && controls*32 >= len(b)
+}
