@@ -1,0 +1,1 @@
+"""Fits weir's models and writes model bundles."""
