@@ -1,0 +1,138 @@
+// Package carve hashes and types a file as its bytes arrive, whatever protocol carries it.
+package carve
+
+import (
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"hash"
+
+	"weir/reassembly/oddity"
+	"weir/reassembly/spool"
+	"weir/reassembly/subject"
+)
+
+const (
+	maxIdleWriters = 256
+	writerOverhead = sniffLength + 512
+)
+
+// Options say what to work out for each file, beyond its type and SHA-256.
+type Options struct {
+	MD5, SHA1 bool
+	// Keep reports whether the content of files of a type is needed. If nil, none is.
+	Keep func(mediaType string) bool
+	Disk spool.Disk
+}
+
+// Carver makes Writers. It is not safe for concurrent use.
+type Carver struct {
+	options Options
+	idle    []*Writer
+}
+
+// New returns a Carver.
+func New(options Options) *Carver { return &Carver{options: options} }
+
+// Writer receives one file.
+type Writer struct {
+	carver            *Carver
+	sha256, sha1, md5 hash.Hash
+	size              int64
+	start             [sniffLength]byte
+	mediaType         string
+	keep, gaps        bool
+	content           spool.Buffer
+}
+
+// Open begins a file.
+func (c *Carver) Open() *Writer {
+	if last := len(c.idle) - 1; last >= 0 {
+		w := c.idle[last]
+		c.idle = c.idle[:last]
+		return w
+	}
+	w := &Writer{carver: c, sha256: sha256.New()}
+	if c.options.SHA1 {
+		w.sha1 = sha1.New()
+	}
+	if c.options.MD5 {
+		w.md5 = md5.New()
+	}
+	return w
+}
+
+// Write takes the next bytes. It never fails.
+func (w *Writer) Write(data []byte) (int, error) {
+	w.sha256.Write(data)
+	if w.sha1 != nil {
+		w.sha1.Write(data)
+	}
+	if w.md5 != nil {
+		w.md5.Write(data)
+	}
+	rest := data
+	if w.size < sniffLength {
+		if rest = data[copy(w.start[w.size:], data):]; w.size+int64(len(data)) >= sniffLength {
+			w.identify(w.start[:])
+		}
+	}
+	if w.keep {
+		w.content.Append(rest, w.carver.options.Disk)
+	}
+	w.size += int64(len(data))
+	return len(data), nil
+}
+
+func (w *Writer) identify(start []byte) {
+	options := &w.carver.options
+	w.mediaType = MediaType(start)
+	if w.keep = options.Keep != nil && options.Keep(w.mediaType); w.keep {
+		w.content.Append(start, options.Disk)
+	}
+}
+
+// Gap records that bytes are missing here.
+func (w *Writer) Gap() { w.gaps = true }
+
+// Held returns the bytes of memory in use. A nil Writer uses none.
+func (w *Writer) Held() int {
+	if w == nil {
+		return 0
+	}
+	return writerOverhead + w.content.Held()
+}
+
+// Close ends the file, after which w must not be used. incomplete is why the file
+// is not whole, or empty. An error means that content was wanted but not kept; the
+// file is valid all the same.
+func (w *Writer) Close(name string, incomplete oddity.Name) (*subject.File, error) {
+	if w.size < sniffLength {
+		w.identify(w.start[:w.size])
+	}
+	if w.gaps {
+		incomplete = oddity.FileGap
+	}
+	file := &subject.File{Name: name, MediaType: w.mediaType, Size: w.size, Incomplete: string(incomplete), Gaps: w.gaps}
+	w.sha256.Sum(file.SHA256[:0])
+	w.sha256.Reset()
+	if sha1, md5 := takeSum(w.sha1), takeSum(w.md5); incomplete == "" {
+		file.SHA1, file.MD5 = sha1, md5
+	}
+	err := w.content.Finish(w.carver.options.Disk)
+	file.Content, file.Spilled = w.content.Take()
+
+	w.size, w.keep, w.gaps = 0, false, false
+	if len(w.carver.idle) < maxIdleWriters {
+		w.carver.idle = append(w.carver.idle, w)
+	}
+	return file, err
+}
+
+func takeSum(h hash.Hash) []byte {
+	if h == nil {
+		return nil
+	}
+	defer h.Reset()
+	return h.Sum(nil)
+}

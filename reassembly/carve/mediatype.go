@@ -1,0 +1,54 @@
+package carve
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+)
+
+// sniffLength is how far into a file PDF readers look for its header.
+const sniffLength = 1024
+
+type magic struct {
+	at        int
+	bytes     string
+	mediaType string
+}
+
+// The programs, documents and archives that browsers have no need to recognise.
+var magics = []magic{
+	{0, "MZ", "application/x-dosexec"},
+	{0, "\x7fELF", "application/x-executable"},
+	{0, "\xcf\xfa\xed\xfe", "application/x-mach-binary"},
+	{0, "\xce\xfa\xed\xfe", "application/x-mach-binary"},
+	{0, "\xca\xfe\xba\xbe", "application/x-java-applet"},
+	{0, "dex\n0", "application/vnd.android.dex"},
+	{0, "#!", "text/x-script"},
+	{0, "L\x00\x00\x00\x01\x14\x02\x00", "application/x-ms-shortcut"},
+	{0, "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "application/x-ole-storage"},
+	{0, "{\\rt", "text/rtf"},
+	{0, "PK\x03\x04", "application/zip"},
+	{0, "\x1f\x8b\x08", "application/gzip"},
+	{0, "7z\xbc\xaf\x27\x1c", "application/x-7z-compressed"},
+	{0, "\xfd7zXZ\x00", "application/x-xz"},
+	{0, "\x28\xb5\x2f\xfd", "application/zstd"},
+	{0, "MSCF\x00\x00\x00\x00", "application/vnd.ms-cab-compressed"},
+	{0, "!<arch>\n", "application/x-archive"},
+	{4, "1AY&SY", "application/x-bzip2"},
+	{257, "ustar", "application/x-tar"},
+}
+
+// MediaType tells a file's type from its first kilobyte.
+func MediaType(start []byte) string {
+	for i := range magics {
+		m := &magics[i]
+		if end := m.at + len(m.bytes); end <= len(start) && start[m.at] == m.bytes[0] && string(start[m.at:end]) == m.bytes {
+			return m.mediaType
+		}
+	}
+	if bytes.Contains(start, []byte("%PDF-")) {
+		return "application/pdf"
+	}
+	mediaType, _, _ := strings.Cut(http.DetectContentType(start), ";")
+	return mediaType
+}

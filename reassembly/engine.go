@@ -1,0 +1,148 @@
+// Package reassembly turns packets into flows, transactions and files.
+//
+// An Engine belongs to one goroutine and runs on packet time. What it reports about
+// a flow depends only on that flow's packets and on the ticks, unless memory runs out.
+package reassembly
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"weir/reassembly/carve"
+	"weir/reassembly/flow"
+	"weir/reassembly/http1"
+	"weir/reassembly/oddity"
+	"weir/reassembly/packet"
+	"weir/reassembly/subject"
+)
+
+// Observer receives what an Engine finds. It may keep all that it is given.
+type Observer interface {
+	// Request is called once tx.Request is final.
+	Request(f *flow.Flow, tx *http1.Transaction)
+	// File hands over a file that from sent. The observer must release it.
+	File(f *flow.Flow, tx *http1.Transaction, from packet.Side, file *subject.File)
+	// Transaction is the last call about tx, which may then go to Engine.Recycle.
+	Transaction(f *flow.Flow, tx *http1.Transaction)
+	// Oddity reports one occurrence. first is set for a name's first on the flow.
+	Oddity(f *flow.Flow, name oddity.Name, first bool)
+	// FlowEnd is the last call about f.
+	FlowEnd(f *flow.Flow)
+}
+
+// Options configure an Engine.
+type Options struct {
+	// Memory bounds the bytes that flows and their buffers take.
+	Memory   int
+	Timeouts Timeouts
+	Files    carve.Options
+}
+
+// Engine reassembles the flows whose packets it is given.
+type Engine struct {
+	observer Observer
+	http     *http1.Parser
+	table    table
+	now      int64
+	held     int
+	limit    int
+}
+
+// New returns an Engine. Give it a Tick before the first packet.
+func New(options Options, observer Observer) *Engine {
+	return &Engine{observer: observer, http: http1.NewParser(options.Files), table: newTable(options.Timeouts), limit: options.Memory}
+}
+
+// Packet takes the next packet, whose payload is not kept.
+func (e *Engine) Packet(p *packet.Packet) {
+	s := e.table.sessions[p.Key]
+	if s != nil && s.Key.Proto == packet.TCP && s.tcp.Supersedes(p) {
+		e.end(s, flow.Reused)
+		s = nil
+	}
+	if s == nil {
+		s = newSession(e, p)
+		e.table.sessions[p.Key] = s
+	}
+	s.add(p)
+	e.table.touch(s, e.now)
+	if e.account(s); e.held > e.limit {
+		e.evict()
+	}
+}
+
+// Tick advances the clock, gives up on overdue data and ends idle flows. It handles
+// flows in the order of their first packets.
+func (e *Engine) Tick(now int64) {
+	e.now = now
+	for _, s := range inOrder(e.table.due(now)) {
+		if e.table.expired(s, now) {
+			e.end(s, flow.Timeout)
+			continue
+		}
+		s.tcp.Tick(now, s)
+		e.table.watch(s, now)
+		e.account(s)
+	}
+}
+
+// Flush ends every flow, in the order of their first packets.
+func (e *Engine) Flush() {
+	for _, s := range inOrder(e.table.all()) {
+		e.end(s, flow.Shutdown)
+	}
+}
+
+// Recycle takes back a finished transaction that is no longer used.
+func (e *Engine) Recycle(tx *http1.Transaction) { e.http.Recycle(tx) }
+
+func inOrder(sessions []*session) []*session {
+	slices.SortFunc(sessions, func(a, b *session) int { return cmp.Compare(a.FirstSerial, b.FirstSerial) })
+	return slices.Compact(sessions)
+}
+
+func (e *Engine) account(s *session) {
+	held := s.footprint()
+	e.held, s.held = e.held+held-s.held, held
+}
+
+func (e *Engine) end(s *session, reason flow.Reason) {
+	s.close()
+	e.table.remove(s)
+	e.held -= s.held
+	s.Reason = reason
+	e.observer.FlowEnd(&s.Flow)
+}
+
+// evict frees an eighth of the budget, so that its cost is spread over many packets.
+// Closed flows go first, then those that hold most and have been idle longest, so
+// that a flood pushes out itself rather than its neighbours.
+func (e *Engine) evict() {
+	type candidate struct {
+		session *session
+		waste   float64
+	}
+	candidates := make([]candidate, 0, len(e.table.sessions))
+	for _, s := range e.table.sessions {
+		waste := float64(s.held) * (1 + float64(e.now-s.touched)/1e9)
+		if s.finished() {
+			waste = math.Inf(1)
+		} else if s.PayloadBytes == 0 {
+			waste *= 16
+		}
+		candidates = append(candidates, candidate{s, waste})
+	}
+	slices.SortFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(b.waste, a.waste), cmp.Compare(a.session.LastSerial, b.session.LastSerial))
+	})
+	for _, c := range candidates {
+		if e.held <= e.limit-e.limit/8 {
+			return
+		}
+		if !c.session.finished() {
+			c.session.Oddity(oddity.FlowEvicted)
+		}
+		e.end(c.session, flow.Forced)
+	}
+}

@@ -1,0 +1,208 @@
+package http1
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"weir/reassembly/carve"
+	"weir/reassembly/coding"
+	"weir/reassembly/multipart"
+	"weir/reassembly/oddity"
+	"weir/reassembly/spool"
+	"weir/reassembly/subject"
+)
+
+// partOverhead charges each part against maxInspected, which so bounds their number.
+const partOverhead = 128
+
+// body is the content of the message being read. A coded body is collected and
+// decoded at its end, so that no connection holds a decompressor.
+type body struct {
+	codings coding.Stack
+	coded   spool.Buffer
+	file    *carve.Writer
+
+	parts *multipart.Parser
+	// partName is set within a part that is a file, and partFile once that has content.
+	partName []byte
+	partFile *carve.Writer
+
+	started, gaps, overLimit bool
+}
+
+func (b *body) held() int {
+	return b.coded.Held() + b.file.Held() + b.parts.Held() + b.partFile.Held()
+}
+
+func (r *reader) beginBody(f *framing) {
+	if f.codings.Unknown {
+		r.conn.out.Oddity(oddity.UnknownCoding)
+	}
+	r.body.codings = f.codings
+	const prefix = "multipart/"
+	if r.isRequest && len(f.contentType) > len(prefix) && bytes.EqualFold(f.contentType[:len(prefix)], []byte(prefix)) {
+		if boundary := multipart.Parameter(f.contentType, "boundary"); len(boundary) > 0 && len(boundary) <= multipart.MaxBoundary {
+			r.body.parts = multipart.NewParser(boundary, content{r})
+		}
+	}
+}
+
+func (r *reader) writeBody(data []byte) {
+	b := &r.body
+	if b.started = true; !r.isRequest {
+		r.tx.Length += int64(len(data))
+	}
+	if !b.codings.Decodable() {
+		_, _ = content{r}.Write(data)
+	} else if !b.gaps {
+		b.coded.Append(data, r.conn.parser.disk)
+	}
+}
+
+func (r *reader) bodyGap() {
+	r.body.started, r.body.gaps = true, true
+	if r.body.partFile != nil {
+		r.body.partFile.Gap()
+	}
+}
+
+func (r *reader) endBody(incomplete oddity.Name) {
+	b := &r.body
+	if b.started && b.codings.Decodable() {
+		if failure := r.decodeBody(); incomplete == "" {
+			incomplete = failure
+		}
+	}
+	if b.gaps {
+		incomplete = oddity.FileGap
+	}
+	if b.parts != nil {
+		b.parts.Close()
+		// Without a closing boundary, a complete body's end is its last part's end.
+		r.closePart(incomplete)
+	}
+	if b.file != nil {
+		if b.gaps {
+			b.file.Gap()
+		}
+		if tx := r.tx; incomplete == "" && !r.isRequest && tx.Status == 206 && (tx.Range.Start != 0 || tx.Range.End+1 != tx.Range.Size) {
+			incomplete = oddity.FileRange
+		}
+		r.closeFile(b.file, r.bodyName(), incomplete)
+	}
+	*b = body{}
+}
+
+// decodeBody returns why the decoded content is not whole, or nothing.
+func (r *reader) decodeBody() oddity.Name {
+	b, parser := &r.body, r.conn.parser
+	defer b.coded.Reset()
+	if b.coded.Finish(parser.disk) != nil {
+		r.conn.out.Oddity(oddity.SpoolFailed)
+		return ""
+	}
+	written, err := parser.decoder.Decode(b.codings, b.coded.Reader(), b.coded.Size(), content{r})
+	switch {
+	case err == nil:
+		return ""
+	case errors.Is(err, coding.ErrExpansion):
+		return oddity.FileExpansion
+	case written > 0:
+		return oddity.FileCorrupt
+	}
+	// A false label must not hide a plain body.
+	r.conn.out.Oddity(oddity.WrongCoding)
+	if _, err := io.Copy(content{r}, b.coded.Reader()); err != nil {
+		return oddity.FileCutShort
+	}
+	return ""
+}
+
+func (r *reader) bodyName() []byte {
+	if !r.isRequest && r.tx.disposition != nil {
+		if name := multipart.Filename(r.tx.disposition); len(name) > 0 {
+			return name
+		}
+	}
+	_, path := r.tx.splitTarget()
+	return path
+}
+
+func (r *reader) closePart(incomplete oddity.Name) {
+	if b := &r.body; b.partFile != nil {
+		r.closeFile(b.partFile, b.partName, incomplete)
+	}
+	r.body.partFile, r.body.partName = nil, nil
+}
+
+func (r *reader) closeFile(w *carve.Writer, name []byte, incomplete oddity.Name) {
+	const maxName = 4096
+	file, err := w.Close(string(name[:min(len(name), maxName)]), incomplete)
+	if err != nil {
+		r.conn.out.Oddity(oddity.SpoolFailed)
+	}
+	r.conn.out.File(r.tx, r.side, file)
+}
+
+// content receives a body's decoded bytes, and the pieces of a multipart one.
+type content struct{ r *reader }
+
+func (c content) Write(data []byte) (int, error) {
+	if parts := c.r.body.parts; parts != nil {
+		parts.Feed(data)
+	} else {
+		c.Outside(data)
+	}
+	return len(data), nil
+}
+
+func (c content) Outside(data []byte) {
+	if c.carve(&c.r.body.file, data); c.r.isRequest {
+		request := &c.r.tx.Request
+		request.Body = append(request.Body, data[:c.admit(len(data))]...)
+	}
+}
+
+func (c content) BeginPart(disposition []byte, cut bool) {
+	part := subject.Part{Name: multipart.Parameter(disposition, "name"), Filename: multipart.Filename(disposition)}
+	if cut {
+		c.r.conn.out.Oddity(oddity.PartHeadLimit)
+	}
+	c.r.body.partName = part.Filename
+	if size := partOverhead + len(disposition); c.admit(size) == size {
+		c.r.tx.Request.Parts = append(c.r.tx.Request.Parts, part)
+	}
+}
+
+func (c content) PartData(data []byte) {
+	if len(c.r.body.partName) > 0 {
+		c.carve(&c.r.body.partFile, data)
+	} else if size := c.admit(len(data)); size > 0 {
+		part := &c.r.tx.Request.Parts[len(c.r.tx.Request.Parts)-1]
+		part.Value = append(part.Value, data[:size]...)
+	}
+}
+
+func (c content) EndPart() { c.r.closePart("") }
+
+// carve opens a file only for content, so that an empty body is no file.
+func (c content) carve(w **carve.Writer, data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	if *w == nil {
+		*w = c.r.conn.parser.carver.Open()
+	}
+	_, _ = (*w).Write(data)
+}
+
+// admit returns how many of size more bytes may be kept for inspection.
+func (c content) admit(size int) int {
+	admitted := min(size, maxInspected-c.r.tx.inspected)
+	if c.r.tx.inspected += admitted; admitted < size && !c.r.body.overLimit {
+		c.r.body.overLimit = true
+		c.r.conn.out.Oddity(oddity.RequestTooLarge)
+	}
+	return admitted
+}

@@ -1,0 +1,132 @@
+// Package http1 rebuilds HTTP/1.x transactions and their files from two byte streams.
+//
+// Either side may turn out to be the client. After a gap or junk, a side looks for
+// the next start line. The result does not depend on how a stream is cut up.
+package http1
+
+import (
+	"weir/reassembly/carve"
+	"weir/reassembly/coding"
+	"weir/reassembly/oddity"
+	"weir/reassembly/packet"
+	"weir/reassembly/spool"
+	"weir/reassembly/subject"
+)
+
+// The parser's limits. docs/limits.md states them.
+const (
+	maxHead       = 1 << 20
+	maxHeaders    = 10_000
+	maxUnanswered = 256
+	// maxInspected bounds the request body kept for detectors. Files are hashed beyond it.
+	maxInspected = 8 << 20
+	// probeLength is how far into a stream HTTP may begin, after a proxy's preamble.
+	probeLength = 2048
+)
+
+// Handler receives what a Conn finds.
+type Handler interface {
+	// Request is called once tx.Request is final, if there is one.
+	Request(tx *Transaction)
+	// File hands over a file that from sent within tx.
+	File(tx *Transaction, from packet.Side, file *subject.File)
+	// Transaction is the last call about tx. The handler may then pass it to Parser.Recycle.
+	Transaction(tx *Transaction)
+	Oddity(oddity.Name)
+}
+
+// Parser holds what one goroutine's connections share.
+type Parser struct {
+	carver  *carve.Carver
+	disk    spool.Disk
+	decoder coding.Decoder
+	idle    []*Transaction
+}
+
+// NewParser returns a Parser whose files are carved as options say.
+func NewParser(options carve.Options) *Parser {
+	return &Parser{carver: carve.New(options), disk: options.Disk}
+}
+
+// Recycle takes back a finished transaction that is no longer used.
+func (p *Parser) Recycle(tx *Transaction) {
+	const maxIdle, maxIdleSize = 4096, 8 << 10
+	if len(p.idle) == maxIdle {
+		return
+	}
+	if tx.Held() > maxIdleSize {
+		*tx = Transaction{}
+	}
+	*tx = Transaction{request: tx.request.emptied(), response: tx.response.emptied(), Request: subject.Request{Body: tx.Request.Body[:0]}}
+	p.idle = append(p.idle, tx)
+}
+
+// Conn is the HTTP on one connection.
+type Conn struct {
+	parser *Parser
+	out    Handler
+	sides  [2]reader
+	nextID uint64
+}
+
+// NewConn begins a connection. Unless it is seen from its start, it is searched
+// for HTTP throughout.
+func (p *Parser) NewConn(fromStart bool, out Handler) *Conn {
+	c := &Conn{parser: p, out: out}
+	for side := range packet.Side(2) {
+		c.sides[side] = reader{conn: c, side: side, state: seeking}
+		if fromStart {
+			c.sides[side].probe()
+		}
+	}
+	return c
+}
+
+// Data takes the next bytes of a side.
+func (c *Conn) Data(from packet.Side, data []byte) { c.sides[from].feed(data) }
+
+// Gap says that size bytes of a side are missing; a negative size is unknown.
+func (c *Conn) Gap(from packet.Side, size int64) { c.sides[from].gap(size) }
+
+// End says that a side has closed its stream.
+func (c *Conn) End(from packet.Side) { c.sides[from].interrupt(true) }
+
+// Close finishes all that is open.
+func (c *Conn) Close() {
+	for side := range c.sides {
+		c.sides[side].interrupt(false)
+	}
+	for side := range c.sides {
+		c.sides[side].abandonUnanswered()
+	}
+}
+
+// Found reports whether there has been any HTTP.
+func (c *Conn) Found() bool { return c.nextID > 0 }
+
+// Done reports whether both sides have turned out to carry something else.
+func (c *Conn) Done() bool { return c.sides[0].state == foreign && c.sides[1].state == foreign }
+
+// Held returns the bytes of memory in use.
+func (c *Conn) Held() int {
+	const overhead = 512
+	return overhead + c.sides[0].held() + c.sides[1].held()
+}
+
+func (c *Conn) newTransaction(client packet.Side) *Transaction {
+	var tx *Transaction
+	if last := len(c.parser.idle) - 1; last >= 0 {
+		tx, c.parser.idle = c.parser.idle[last], c.parser.idle[:last]
+	} else {
+		tx = &Transaction{}
+	}
+	tx.ID, tx.Client = c.nextID, client
+	c.nextID++
+	return tx
+}
+
+func (c *Conn) finishIfDone(tx *Transaction) {
+	if tx.requestDone && tx.responseDone {
+		c.out.Transaction(tx)
+	}
+}

@@ -1,0 +1,254 @@
+package http1
+
+import (
+	"bytes"
+	"slices"
+
+	"weir/reassembly/coding"
+	"weir/reassembly/oddity"
+	"weir/reassembly/subject"
+)
+
+func (r *reader) head() *head {
+	if r.isRequest {
+		return &r.tx.request
+	}
+	return &r.tx.response
+}
+
+func (r *reader) begin(tx *Transaction, isRequest bool) {
+	r.tx, r.isRequest, r.state, r.probeLeft = tx, isRequest, inHeaders, 0
+	r.head().size = int(r.offset - r.lineStart)
+	// The peer speaks HTTP too, whatever it sent before.
+	peer := r.peer()
+	if peer.probeLeft = 0; peer.state == foreign {
+		peer.state = seeking
+	}
+}
+
+func (r *reader) beginRequest(line requestLine) {
+	if len(r.unanswered) == maxUnanswered {
+		r.conn.out.Oddity(oddity.TooManyRequests)
+		r.abandonOldest()
+	}
+	tx := r.conn.newTransaction(r.side)
+	tx.Request.Method = tx.request.keep(line.method)
+	tx.Request.Target = tx.request.keep(line.target)
+	tx.Protocol = tx.request.keep(line.protocol)
+	tx.RequestSpan.Start = r.lineStart
+	r.unanswered = append(r.unanswered, tx)
+	r.begin(tx, true)
+}
+
+func (r *reader) beginResponse(line statusLine) {
+	tx := r.peer().takeUnanswered()
+	if tx == nil {
+		r.conn.out.Oddity(oddity.NoRequest)
+		tx = r.conn.newTransaction(r.side.Peer())
+		tx.requestDone = true
+	}
+	tx.response = tx.response.emptied()
+	tx.Status, tx.ResponseProtocol = line.status, tx.response.keep(line.protocol)
+	tx.ResponseSpan.Start = r.lineStart
+	r.begin(tx, false)
+}
+
+func (r *reader) takeUnanswered() *Transaction {
+	if len(r.unanswered) == 0 {
+		return nil
+	}
+	tx := r.unanswered[0]
+	if r.unanswered = slices.Delete(r.unanswered, 0, 1); tx.requestDone {
+		r.unansweredSize -= tx.Held()
+	}
+	return tx
+}
+
+// awaitFinal puts back a transaction that has had only an interim response.
+func (r *reader) awaitFinal(tx *Transaction) {
+	if r.unanswered = slices.Insert(r.unanswered, 0, tx); tx.requestDone {
+		r.unansweredSize += tx.Held()
+	}
+}
+
+func (r *reader) abandonOldest() {
+	tx := r.takeUnanswered()
+	tx.responseDone = true
+	r.conn.finishIfDone(tx)
+}
+
+func (r *reader) abandonUnanswered() {
+	for len(r.unanswered) > 0 {
+		r.abandonOldest()
+	}
+}
+
+// framing is what a head says about its body.
+type framing struct {
+	length               int64
+	hasLength, chunked   bool
+	ambiguous            bool
+	codings              coding.Stack
+	contentType          []byte
+	transferCodingValues [][]byte
+}
+
+func (f *framing) addLength(value []byte) {
+	length, digits := leadingNumber(bytes.TrimPrefix(value, []byte("+")), 10)
+	if digits != len(value) || digits == 0 || f.hasLength && length != f.length {
+		f.ambiguous = true
+	}
+	if digits > 0 && !f.hasLength {
+		f.length, f.hasLength = length, true
+	}
+}
+
+// readHead picks out the fields that are logged and those that frame the body.
+func (r *reader) readHead() (f framing) {
+	headers := r.head().headers
+	for i := range headers {
+		switch h := &headers[i]; {
+		case h.Is("content-length"):
+			f.addLength(h.Value)
+		case h.Is("content-type"):
+			keepFirst(&f.contentType, h)
+		case h.Is("content-encoding"):
+			f.codings.Add(h.Value)
+		case h.Is("transfer-encoding"):
+			f.chunked = f.chunked || bytes.Contains(bytes.ToLower(h.Value), []byte("chunked"))
+			f.transferCodingValues = append(f.transferCodingValues, h.Value)
+		case r.isRequest:
+			r.tx.readRequestField(h)
+		default:
+			r.tx.readResponseField(h)
+		}
+	}
+	// Transfer codings are applied after content codings, wherever their header stands.
+	for _, value := range f.transferCodingValues {
+		f.codings.Add(value)
+	}
+	if !r.isRequest {
+		r.tx.ContentType = f.contentType
+	}
+	return f
+}
+
+func keepFirst(field *[]byte, h *subject.Header) {
+	if *field == nil {
+		*field = h.Value
+	}
+}
+
+func (t *Transaction) readRequestField(h *subject.Header) {
+	switch {
+	case h.Is("host"):
+		keepFirst(&t.Host, h)
+	case h.Is("user-agent"):
+		keepFirst(&t.UserAgent, h)
+	case h.Is("referer"):
+		keepFirst(&t.Referer, h)
+	case h.Is("x-forwarded-for"):
+		keepFirst(&t.ForwardedFor, h)
+	case h.Is("expect"):
+		t.expectsContinue = true
+	}
+}
+
+func (t *Transaction) readResponseField(h *subject.Header) {
+	switch {
+	case h.Is("location"):
+		keepFirst(&t.Location, h)
+	case h.Is("content-disposition"):
+		keepFirst(&t.disposition, h)
+	case h.Is("content-range"):
+		t.Range = parseRange(h.Value)
+	}
+}
+
+func parseRange(value []byte) Range {
+	first, rest, _ := bytes.Cut(bytes.TrimLeft(value, "bytesBYTES ="), []byte("-"))
+	last, total, _ := bytes.Cut(rest, []byte("/"))
+	start, startDigits := leadingNumber(first, 10)
+	end, endDigits := leadingNumber(last, 10)
+	size, sizeDigits := leadingNumber(total, 10)
+	if startDigits == 0 || endDigits == 0 {
+		return Range{}
+	}
+	if sizeDigits == 0 {
+		size = -1
+	}
+	return Range{value, start, end, size}
+}
+
+// endHead works out how the body is framed (RFC 9112, section 6.3).
+func (r *reader) endHead() {
+	tx := r.tx
+	if !r.isRequest && tx.Status < 200 && tx.Status != 101 {
+		tx.expectsContinue = false
+		r.peer().awaitFinal(tx)
+		r.tx, r.state = nil, atStart
+		return
+	}
+	f := r.readHead()
+	if f.ambiguous || f.chunked && f.hasLength {
+		r.conn.out.Oddity(oddity.AmbiguousLength)
+	}
+	if !r.isRequest && !r.responseHasBody() {
+		return
+	}
+	switch {
+	case f.chunked:
+		r.state = atChunkSize
+	case f.length > 0:
+		r.state, r.remaining = inBody, f.length
+	case f.hasLength || r.isRequest:
+		r.endMessage("", atStart)
+		return
+	default:
+		r.state = untilClose
+	}
+	r.beginBody(&f)
+	if tx.Request.Method == nil {
+		r.state, r.afterPeek = peeking, r.state
+	}
+}
+
+// responseHasBody ends the response if it cannot have one.
+func (r *reader) responseHasBody() bool {
+	tx, client := r.tx, r.peer()
+	// A client that was refused before it sent its body goes on with its next request.
+	if tx.expectsContinue && tx.Status >= 400 && client.tx == tx && client.state != inHeaders && !client.body.started {
+		client.cut(oddity.FileCutShort)
+		client.state = atStart
+	}
+	switch method := string(tx.Request.Method); {
+	case tx.Status == 101 || method == "CONNECT" && tx.Status/100 == 2:
+		r.conn.out.Oddity(oddity.Upgraded)
+		r.endMessage("", atStart)
+		if r.probe(); client.tx == nil {
+			client.probe()
+		}
+	case method == "HEAD" || tx.Status == 204 || tx.Status == 304:
+		r.endMessage("", atStart)
+	default:
+		return true
+	}
+	return false
+}
+
+// endMessage finishes the current message. incomplete is why its body is not whole, or empty.
+func (r *reader) endMessage(incomplete oddity.Name, next state) {
+	tx := r.tx
+	r.endBody(incomplete)
+	r.tx, r.state = nil, next
+	if r.isRequest {
+		tx.Request.Headers, tx.RequestSpan.End, tx.requestDone = tx.request.headers, r.offset, true
+		if last := len(r.unanswered) - 1; last >= 0 && r.unanswered[last] == tx {
+			r.unansweredSize += tx.Held()
+		}
+		r.conn.out.Request(tx)
+	} else {
+		tx.ResponseSpan.End, tx.responseDone = r.offset, true
+	}
+	r.conn.finishIfDone(tx)
+}

@@ -1,0 +1,149 @@
+package http1
+
+import (
+	"bytes"
+	"strconv"
+
+	"weir/reassembly/packet"
+	"weir/reassembly/subject"
+)
+
+// Span is a range of offsets in one side's stream.
+type Span struct{ Start, End int64 }
+
+// Range is a parsed Content-Range. Size is -1 if the sender did not know it.
+type Range struct {
+	Raw              []byte
+	Start, End, Size int64
+}
+
+// Transaction is a request and its response. Either may be missing.
+type Transaction struct {
+	// ID counts a connection's transactions from 0.
+	ID     uint64
+	Client packet.Side
+
+	// Request has no Method if it was not seen.
+	Request     subject.Request
+	RequestSpan Span
+	Protocol    []byte
+	// Host is as sent, with any port.
+	Host, UserAgent, Referer, ForwardedFor []byte
+
+	// Status is 0 if no response was seen.
+	Status                int
+	ResponseSpan          Span
+	ResponseProtocol      []byte
+	ContentType, Location []byte
+	Range                 Range
+	// Length counts the response's body as sent, without chunk framing.
+	Length int64
+
+	request, response         head
+	disposition               []byte
+	inspected                 int // bytes in Request's Body and Parts
+	expectsContinue           bool
+	requestDone, responseDone bool
+}
+
+// Hostname splits Host, or else the target's authority, into a name and a port or 0.
+func (t *Transaction) Hostname() (name []byte, port int) {
+	name = t.Host
+	if len(name) == 0 {
+		name, _ = t.splitTarget()
+		name = name[bytes.LastIndexByte(name, '@')+1:]
+	}
+	if colon := bytes.LastIndexByte(name, ':'); colon >= 0 {
+		if n, err := strconv.ParseUint(string(name[colon+1:]), 10, 16); err == nil {
+			return name[:colon], int(n)
+		}
+	}
+	return name, 0
+}
+
+func (t *Transaction) splitTarget() (authority, path []byte) {
+	path, _, _ = bytes.Cut(t.Request.Target, []byte("?"))
+	if string(t.Request.Method) == "CONNECT" {
+		return path, nil
+	}
+	if len(path) == 0 || path[0] == '/' {
+		return nil, path
+	}
+	_, rest, absolute := bytes.Cut(path, []byte("://"))
+	if !absolute {
+		return nil, path
+	}
+	if slash := bytes.IndexByte(rest, '/'); slash >= 0 {
+		return rest[:slash], rest[slash:]
+	}
+	return rest, []byte("/")
+}
+
+// Held returns the bytes of memory in use. A nil Transaction uses none.
+func (t *Transaction) Held() int {
+	const overhead = 640
+	if t == nil {
+		return 0
+	}
+	return overhead + t.request.held() + t.response.held() + max(t.inspected, cap(t.Request.Body))
+}
+
+// head stores a start line and header fields. When text grows, earlier slices
+// stay valid, since they keep the old array.
+type head struct {
+	text    []byte
+	headers []subject.Header
+	// size counts the bytes as sent.
+	size int
+}
+
+func (h *head) held() int {
+	const headerSize = 48
+	return cap(h.text) + cap(h.headers)*headerSize
+}
+
+func (h *head) emptied() head {
+	clear(h.headers)
+	return head{text: h.text[:0], headers: h.headers[:0]}
+}
+
+func (h *head) keep(text []byte) []byte {
+	start := len(h.text)
+	h.text = append(h.text, text...)
+	return h.text[start:len(h.text):len(h.text)]
+}
+
+// addField adds a non-empty header line and reports whether it was well formed.
+// One that is not is kept all the same, so that it is inspected.
+func (h *head) addField(line []byte) bool {
+	if last := len(h.headers) - 1; last >= 0 && isBlank(line[0]) {
+		start := len(h.text) - len(h.headers[last].Value)
+		if start < len(h.text) {
+			h.text = append(h.text, ' ')
+		}
+		h.keep(trimBlanks(line))
+		h.headers[last].Value = h.text[start:len(h.text):len(h.text)]
+		return true
+	}
+	line = h.keep(trimBlanks(line))
+	colon := bytes.IndexByte(line, ':')
+	if colon < 0 {
+		h.headers = append(h.headers, subject.Header{Value: line})
+		return false
+	}
+	name := trimBlanks(line[:colon:colon])
+	h.headers = append(h.headers, subject.Header{Name: name, Value: trimBlanks(line[colon+1:])})
+	return colon > 0 && len(name) == colon
+}
+
+func isBlank(c byte) bool { return c == ' ' || c == '\t' }
+
+func trimBlanks(b []byte) []byte {
+	for len(b) > 0 && isBlank(b[0]) {
+		b = b[1:]
+	}
+	for len(b) > 0 && isBlank(b[len(b)-1]) {
+		b = b[:len(b)-1]
+	}
+	return b
+}

@@ -1,0 +1,54 @@
+package multipart
+
+import (
+	"bytes"
+	"net/url"
+)
+
+// Parameter returns a copy of the named parameter of a Content-Type or
+// Content-Disposition value, or nil. Unlike mime.ParseMediaType it accepts the
+// duplicates, stray quotes and bare backslashes that servers accept.
+func Parameter(header []byte, name string) []byte {
+	for len(header) > 0 {
+		end := bytes.IndexAny(header, "=;")
+		if end < 0 {
+			break
+		}
+		key, separator := bytes.TrimSpace(header[:end]), header[end]
+		if header = header[end+1:]; separator == ';' {
+			continue
+		}
+		var value []byte
+		if value, header = cutValue(bytes.TrimLeft(header, " \t")); bytes.EqualFold(key, []byte(name)) {
+			return bytes.ReplaceAll(value, []byte(`\"`), []byte(`"`))
+		}
+	}
+	return nil
+}
+
+func cutValue(text []byte) (value, rest []byte) {
+	if len(text) == 0 || text[0] != '"' {
+		value, rest, _ = bytes.Cut(text, []byte(";"))
+		return bytes.TrimSpace(value), rest
+	}
+	for i := 1; i < len(text); i++ {
+		if text[i] == '"' && text[i-1] != '\\' {
+			return text[1:i], text[i+1:]
+		}
+	}
+	return text[1:], nil
+}
+
+// Filename returns the file name in a Content-Disposition value, or nil.
+func Filename(disposition []byte) []byte {
+	if name := Parameter(disposition, "filename"); len(name) > 0 {
+		return name
+	}
+	// RFC 8187: charset'language'percent-encoded
+	extended := bytes.SplitN(Parameter(disposition, "filename*"), []byte("'"), 3)
+	name := extended[len(extended)-1]
+	if decoded, err := url.PathUnescape(string(name)); err == nil && decoded != "" {
+		return []byte(decoded)
+	}
+	return name
+}

@@ -1,0 +1,94 @@
+// Package packet decodes frames down to the transport layer and joins IP fragments.
+package packet
+
+import (
+	"encoding/binary"
+	"net/netip"
+)
+
+// IP protocol numbers.
+const (
+	ICMP   = 1
+	TCP    = 6
+	UDP    = 17
+	ICMPv6 = 58
+	SCTP   = 132
+)
+
+// TCP flags.
+const (
+	FIN = 1 << iota
+	SYN
+	RST
+	PSH
+	ACK
+	URG
+	ECE
+	CWR
+)
+
+// Frame is a packet as captured.
+type Frame struct {
+	Data []byte
+	Link Link
+	// Length is the length on the wire, which exceeds len(Data) under a snap length.
+	Length uint32
+	// Time is in nanoseconds since 1970.
+	Time int64
+}
+
+// Side is one of a flow's two ends: an index into Key's arrays.
+type Side uint8
+
+// Peer returns the other side.
+func (s Side) Peer() Side { return s ^ 1 }
+
+// Key identifies a flow, and is the same for both directions.
+type Key struct {
+	// Addr holds an IPv4 address in its last four bytes.
+	Addr [2][16]byte
+	// Port holds, for ICMP, the message types that Community ID pairs up.
+	Port [2]uint16
+	// VLAN is zero unless VLANs separate flows.
+	VLAN    [2]uint16
+	Proto   uint8
+	Version uint8
+}
+
+// IP returns a side's address.
+func (k *Key) IP(side Side) netip.Addr {
+	if k.Version == 4 {
+		return netip.AddrFrom4([4]byte(k.Addr[side][12:]))
+	}
+	return netip.AddrFrom16(k.Addr[side])
+}
+
+// Shard spreads flows evenly over n shards.
+func (k *Key) Shard(n int) int {
+	const spread = 0x9E3779B97F4A7C15
+	h := uint64(k.Port[0])<<16 | uint64(k.Port[1])
+	for side := range k.Addr {
+		h = (h ^ binary.BigEndian.Uint64(k.Addr[side][:8])) * spread
+		h = (h ^ binary.BigEndian.Uint64(k.Addr[side][8:])) * spread
+	}
+	return int((h >> 32) * uint64(n) >> 32)
+}
+
+// Packet is a decoded IP packet.
+type Packet struct {
+	Key  Key
+	From Side
+	// Flags, Seq and Ack are valid for TCP.
+	Flags    uint8
+	Seq, Ack uint32
+	// VLAN holds the two outermost tags, or zero.
+	VLAN [2]uint16
+	// ICMPType and ICMPCode are valid for ICMP and ICMPv6.
+	ICMPType, ICMPCode uint8
+	Length             uint32
+	Time               int64
+	// Serial numbers the packets of a run from 1.
+	Serial uint64
+	// Payload points into the frame.
+	Payload []byte
+}

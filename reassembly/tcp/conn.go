@@ -1,0 +1,264 @@
+// Package tcp rebuilds the two byte streams of a TCP connection.
+//
+// Bytes that arrive in order reach the handler without a copy. Others wait in a
+// queue, where the first copy of a byte wins. A segment also waits for the bytes
+// that it acknowledges, so that a response never overtakes its request.
+package tcp
+
+import (
+	"weir/reassembly/oddity"
+	"weir/reassembly/packet"
+)
+
+// UnknownSize is the size of a gap that cannot be measured.
+const UnknownSize = -1
+
+// window is how far from the expected sequence number a segment is still believed.
+const window = 64 << 20
+
+// Handler receives the streams.
+type Handler interface {
+	// Data lends the next bytes of a side for the length of the call.
+	Data(from packet.Side, data []byte)
+	// Gap says that size bytes, or UnknownSize, will not be delivered.
+	Gap(from packet.Side, size int64)
+	// End reports a FIN. Data may follow if the FIN was forged.
+	End(from packet.Side)
+	Oddity(oddity.Name)
+}
+
+// half is one direction. Sequence numbers wrap, so they are compared through distance.
+type half struct {
+	queue queue
+	// firstAt and finAt are the times of the first packet and of the FIN.
+	firstAt, finAt int64
+	isn            uint32
+	// next is the next byte to deliver. Until synced, it is the lowest one seen.
+	next uint32
+	ack  uint32
+	fin  uint32
+	// rewindTo is where the stream stood before a skip that the receiver has not confirmed.
+	rewindTo uint32
+	strays   uint8
+
+	seen, synced, hasISN, hasAck, hasFIN, ended, mayRewind bool
+	// stoppedWaiting is set when the peer's data has been awaited in vain.
+	stoppedWaiting bool
+}
+
+// Conn is one connection. The zero value is ready for its first packet.
+type Conn struct {
+	half           [2]half
+	reset, ignored bool
+}
+
+func distance(from, to uint32) int { return int(int32(to - from)) }
+
+func near(a, b uint32) bool { d := distance(a, b); return -window < d && d < window }
+
+// Add takes the next packet. now is the packet clock, in nanoseconds.
+func (c *Conn) Add(p *packet.Packet, now int64, out Handler) {
+	h, peer := &c.half[p.From], &c.half[p.From.Peer()]
+	if p.Flags&packet.RST != 0 {
+		// A reset only shortens the time-out, since the receiver may not have accepted it.
+		c.reset = c.reset || !h.known() || c.ignored || near(h.next, p.Seq)
+		return
+	}
+	seg := segment{seq: p.Seq, ack: p.Ack, hasAck: p.Flags&packet.ACK != 0, at: now, data: p.Payload}
+	switch {
+	case p.Flags&packet.SYN != 0:
+		if !c.synchronise(p) {
+			return
+		}
+		seg.seq++
+	case !seg.hasAck && h.hasAck:
+		return // receivers drop it
+	case !h.known() || !h.synced && near(h.next, seg.seq) && distance(h.next, seg.seq) < 0:
+		h.next = seg.seq
+	}
+	if !h.seen {
+		h.seen, h.firstAt = true, now
+	}
+	if seg.hasAck {
+		h.acknowledge(seg.ack, peer)
+	}
+	fin := p.Flags&packet.FIN != 0
+	if c.ignored {
+		h.ended = h.ended || fin
+		if distance(h.next, seg.end()) > 0 {
+			h.next = seg.end()
+		}
+		return
+	}
+	if p.Flags&packet.URG != 0 {
+		out.Oddity(oddity.UrgentData)
+	}
+	if len(seg.data) > 0 || fin {
+		c.accept(p.From, seg, fin, out)
+	}
+	if c.Waiting() {
+		c.drain(out)
+		c.enforceLimits(out)
+	}
+}
+
+func (h *half) known() bool { return h.seen || h.synced }
+
+func (h *half) acknowledge(ack uint32, peer *half) {
+	if !h.hasAck || distance(h.ack, ack) > 0 || !near(h.ack, ack) {
+		h.ack, h.hasAck = ack, true
+	}
+	if peer.mayRewind && distance(peer.rewindTo, ack) > 0 {
+		peer.mayRewind = false
+	}
+}
+
+// synchronise takes the starting points from a SYN, unless it belongs to another connection.
+func (c *Conn) synchronise(p *packet.Packet) bool {
+	h, peer := &c.half[p.From], &c.half[p.From.Peer()]
+	if !h.fits(p.Seq) {
+		return false
+	}
+	h.start(p.Seq)
+	if p.Flags&packet.ACK != 0 && peer.fits(p.Ack-1) {
+		peer.start(p.Ack - 1)
+	}
+	return true
+}
+
+// fits reports whether isn could be this half's initial sequence number.
+func (h *half) fits(isn uint32) bool {
+	if h.hasISN {
+		return h.isn == isn
+	}
+	return !h.known() || near(isn, h.next) && distance(isn+1, h.next) >= 0
+}
+
+func (h *half) start(isn uint32) {
+	if !h.synced {
+		h.next = isn + 1
+	}
+	h.isn, h.hasISN, h.synced = isn, true, true
+}
+
+// Supersedes reports whether p begins another connection on the same ports.
+func (c *Conn) Supersedes(p *packet.Packet) bool {
+	h, peer := &c.half[p.From], &c.half[p.From.Peer()]
+	over := c.Closed() || c.reset
+	switch p.Flags & (packet.SYN | packet.ACK | packet.RST) {
+	case packet.SYN:
+		// A stray SYN must not unhook a live connection, so there the server's answer decides.
+		return !h.fits(p.Seq) && (over || !peer.seen)
+	case packet.SYN | packet.ACK:
+		return !h.fits(p.Seq)
+	case packet.ACK:
+		return over && len(p.Payload) > 0 && h.known() && !near(h.next, p.Seq)
+	}
+	return false
+}
+
+func (c *Conn) accept(from packet.Side, seg segment, fin bool, out Handler) {
+	h := &c.half[from]
+	if (h.mayRewind || !near(h.next, seg.seq)) && !c.relocate(from, &seg, out) {
+		out.Oddity(oddity.OutOfWindow)
+		return
+	}
+	h.strays = 0
+	if fin && !h.ended && distance(h.next, seg.end()) >= 0 {
+		h.fin, h.finAt, h.hasFIN = seg.end(), seg.at, true
+	}
+	if old := distance(seg.seq, h.next); old > 0 {
+		seg.seq, seg.data = h.next, seg.data[min(old, len(seg.data)):]
+	}
+	if len(seg.data) == 0 {
+		return
+	}
+	c.reset = false
+	if h.queue.empty() && c.deliverable(from, &seg) {
+		c.deliver(from, seg.data, out)
+	} else if conflict := h.queue.insert(seg); conflict {
+		out.Oddity(oddity.OverlapConflict)
+	}
+}
+
+// relocate moves the stream to seg if it has evidently lost track of the sender.
+// It reports whether seg is then within the window.
+func (c *Conn) relocate(from packet.Side, seg *segment, out Handler) bool {
+	const enoughStrays = 8
+	h, peer := &c.half[from], &c.half[from.Peer()]
+	rewind := h.mayRewind && seg.seq == h.rewindTo && len(seg.data) > 0
+	if !rewind {
+		if near(h.next, seg.seq) {
+			return true
+		}
+		h.strays++
+		confirmed := peer.hasAck && near(peer.ack, seg.seq) || !peer.hasAck && h.strays >= enoughStrays
+		if !confirmed {
+			return false
+		}
+	}
+	c.deliverQueues(out)
+	h.next, h.mayRewind = seg.seq, false
+	out.Gap(from, UnknownSize)
+	return true
+}
+
+func (c *Conn) deliverable(from packet.Side, seg *segment) bool {
+	h, peer := &c.half[from], &c.half[from.Peer()]
+	if !h.synced || seg.seq != h.next {
+		return false
+	}
+	unseen := distance(peer.next, seg.ack)
+	if peer.ended {
+		unseen-- // a FIN takes a sequence number
+	}
+	return unseen <= 0 || unseen >= window || !seg.hasAck || !peer.known() || h.stoppedWaiting
+}
+
+func (c *Conn) deliver(from packet.Side, data []byte, out Handler) {
+	h := &c.half[from]
+	h.next += uint32(len(data))
+	h.ended, c.half[from.Peer()].stoppedWaiting = false, false
+	out.Data(from, data)
+}
+
+// drain delivers all that has become deliverable.
+func (c *Conn) drain(out Handler) {
+	for moved := true; moved; {
+		moved = false
+		for side := range packet.Side(2) {
+			h := &c.half[side]
+			for !h.queue.empty() && c.deliverable(side, h.queue.head()) {
+				c.deliver(side, h.queue.pop(), out)
+				moved = true
+			}
+			if h.hasFIN && h.synced && distance(h.next, h.fin) <= 0 {
+				h.hasFIN, h.ended, moved = false, h.next == h.fin, true
+				if h.ended {
+					out.End(side)
+				}
+			}
+		}
+	}
+}
+
+// Ignore stops reassembly. The connection's end is still noticed. A handler may call it.
+func (c *Conn) Ignore() {
+	c.ignored = true
+	for side := range c.half {
+		h := &c.half[side]
+		h.queue, h.ended, h.hasFIN = queue{}, h.ended || h.hasFIN, false
+	}
+}
+
+// Closed reports whether both streams have ended.
+func (c *Conn) Closed() bool { return c.half[0].ended && c.half[1].ended }
+
+// Reset reports whether there was a reset, with no data after it.
+func (c *Conn) Reset() bool { return c.reset }
+
+// SawStart reports whether a side's stream is known from its first byte.
+func (c *Conn) SawStart(side packet.Side) bool { return c.half[side].hasISN }
+
+// Held returns the bytes of memory that the queues take.
+func (c *Conn) Held() int { return c.half[0].queue.held + c.half[1].queue.held }

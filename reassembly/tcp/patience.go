@@ -1,0 +1,131 @@
+package tcp
+
+import (
+	"math"
+	"time"
+
+	"weir/reassembly/packet"
+)
+
+// How long and how much data waits for what should come before it.
+const (
+	// reorderPatience is for a handshake, or for bytes that the receiver has acknowledged.
+	reorderPatience = int64(time.Second)
+	// peerPatience is for the bytes that a segment acknowledges.
+	peerPatience = int64(5 * time.Second)
+	// retransmitPatience is for bytes that the sender may yet send again.
+	retransmitPatience = int64(30 * time.Second)
+
+	maxQueuedBytes    = 32 << 20
+	maxQueuedSegments = 8192
+	maxUnsyncedBytes  = 1 << 20
+
+	forever = math.MaxInt64
+)
+
+// Waiting reports whether anything is held back. While it is, call Tick regularly.
+func (c *Conn) Waiting() bool { return c.half[0].waiting() || c.half[1].waiting() }
+
+func (h *half) waiting() bool { return h.hasFIN || !h.queue.empty() }
+
+// first returns the sequence number and arrival time of what a waiting half holds first.
+func (h *half) first() (uint32, int64) {
+	if !h.queue.empty() {
+		return h.queue.head().seq, h.queue.head().at
+	}
+	return h.fin, h.finAt
+}
+
+// Tick gives up on what has been awaited for too long.
+func (c *Conn) Tick(now int64, out Handler) {
+	for c.giveUpOnce(now, out) {
+		c.drain(out)
+	}
+}
+
+// Flush delivers all that is held, and reports bytes that were acknowledged but never seen.
+func (c *Conn) Flush(out Handler) {
+	c.deliverQueues(out)
+	for side := range packet.Side(2) {
+		h, peer := &c.half[side], &c.half[side.Peer()]
+		// One more than what was seen may be a FIN.
+		if lost := distance(h.next, peer.ack); !c.ignored && h.seen && !h.ended && peer.hasAck && lost > 1 && lost < window {
+			out.Gap(side, int64(lost))
+		}
+	}
+}
+
+func (c *Conn) deliverQueues(out Handler) { c.Tick(forever, out) }
+
+func (c *Conn) enforceLimits(out Handler) {
+	for (c.half[0].overfull() || c.half[1].overfull()) && c.giveUpOnce(forever, out) {
+		c.drain(out)
+	}
+}
+
+func (h *half) overfull() bool {
+	q := &h.queue
+	return q.held > maxQueuedBytes || len(q.segments) > maxQueuedSegments || !h.synced && q.held > maxUnsyncedBytes
+}
+
+// giveUpOnce removes one overdue obstacle, the one that loses least, and reports whether there was one.
+func (c *Conn) giveUpOnce(now int64, out Handler) bool {
+	sides := c.waitingSides()
+	for _, side := range sides {
+		if h := &c.half[side]; !h.synced && now-h.firstAt >= reorderPatience {
+			h.synced = true
+			return true
+		}
+	}
+	for _, side := range sides {
+		if c.skipHole(side, now, out) {
+			return true
+		}
+	}
+	for _, side := range sides {
+		h := &c.half[side]
+		if seq, at := h.first(); seq == h.next && !h.stoppedWaiting && now-at >= peerPatience {
+			h.stoppedWaiting = true
+			return true
+		}
+	}
+	return false
+}
+
+// waitingSides lists the sides that hold something, the one that has waited longer first.
+func (c *Conn) waitingSides() []packet.Side {
+	_, since0 := c.half[0].first()
+	_, since1 := c.half[1].first()
+	order := []packet.Side{0, 1}
+	if since1 < since0 {
+		order[0], order[1] = 1, 0
+	}
+	sides := order[:0]
+	for _, side := range order {
+		if c.half[side].waiting() {
+			sides = append(sides, side)
+		}
+	}
+	return sides
+}
+
+func (c *Conn) skipHole(side packet.Side, now int64, out Handler) bool {
+	h, peer := &c.half[side], &c.half[side.Peer()]
+	seq, at := h.first()
+	size := distance(h.next, seq)
+	received := peer.hasAck && distance(seq, peer.ack) >= 0
+	patience := retransmitPatience
+	if received {
+		patience = reorderPatience
+	}
+	if !h.synced || size <= 0 || now-at < patience {
+		return false
+	}
+	// Data planted far ahead must not make the real stream look like a retransmission.
+	if !received && !h.mayRewind {
+		h.rewindTo, h.mayRewind = h.next, true
+	}
+	h.next = seq
+	out.Gap(side, int64(size))
+	return true
+}

@@ -1,0 +1,80 @@
+package tcp
+
+import (
+	"bytes"
+	"slices"
+	"sort"
+)
+
+const (
+	segmentOverhead = 64
+	// maxRun bounds the joining of adjacent segments, and so the copying that it costs.
+	maxRun = 64 << 10
+)
+
+type segment struct {
+	seq, ack uint32
+	hasAck   bool
+	at       int64
+	data     []byte
+}
+
+func (s *segment) end() uint32 { return s.seq + uint32(len(s.data)) }
+
+// queue holds copies of segments in sequence order, without overlaps.
+type queue struct {
+	segments []segment
+	held     int
+}
+
+func (q *queue) empty() bool    { return len(q.segments) == 0 }
+func (q *queue) head() *segment { return &q.segments[0] }
+
+func (q *queue) pop() []byte {
+	data := q.segments[0].data
+	q.segments[0] = segment{}
+	if q.segments = q.segments[1:]; q.empty() {
+		q.segments = nil
+	}
+	q.held -= cap(data) + segmentOverhead
+	return data
+}
+
+// insert adds the bytes of seg that are not yet held, and reports whether the others differed.
+func (q *queue) insert(seg segment) (conflict bool) {
+	i := sort.Search(len(q.segments), func(i int) bool { return distance(seg.seq, q.segments[i].end()) > 0 })
+	for len(seg.data) > 0 {
+		size := len(seg.data)
+		if i < len(q.segments) && distance(seg.seq, q.segments[i].seq) <= 0 {
+			held := q.segments[i].data[distance(q.segments[i].seq, seg.seq):]
+			size = min(size, len(held))
+			conflict = conflict || !bytes.Equal(held[:size], seg.data[:size])
+			i++
+		} else {
+			if i < len(q.segments) {
+				size = min(size, distance(seg.seq, q.segments[i].seq))
+			}
+			piece := seg
+			piece.data = seg.data[:size]
+			i = q.place(i, piece)
+		}
+		seg.seq, seg.data = seg.seq+uint32(size), seg.data[size:]
+	}
+	return conflict
+}
+
+// place copies piece in before index i, and returns the index after it.
+func (q *queue) place(i int, piece segment) int {
+	if i > 0 {
+		if last := &q.segments[i-1]; last.end() == piece.seq && last.ack == piece.ack && len(last.data) < maxRun {
+			q.held -= cap(last.data)
+			last.data = append(last.data, piece.data...)
+			q.held += cap(last.data)
+			return i
+		}
+	}
+	piece.data = bytes.Clone(piece.data)
+	q.segments = slices.Insert(q.segments, i, piece)
+	q.held += cap(piece.data) + segmentOverhead
+	return i + 1
+}
