@@ -1,0 +1,9 @@
+//go:build !cgo
+
+package codebert
+
+import "fmt"
+
+func openNetwork(string, []byte, bool) (network, error) {
+	return nil, fmt.Errorf("%w: this weir was built with CGO_ENABLED=0, so it cannot load a library", ErrNoRuntime)
+}
