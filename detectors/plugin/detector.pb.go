@@ -247,7 +247,9 @@ type Description struct {
 	Stateful bool `protobuf:"varint,7,opt,name=stateful,proto3" json:"stateful,omitempty"`
 	// The name of another detector. If set, this one gets only the values on which that one
 	// made a finding, and where it makes a finding too, its own decides the alert.
-	Reviews       string `protobuf:"bytes,8,opt,name=reviews,proto3" json:"reviews,omitempty"`
+	Reviews string `protobuf:"bytes,8,opt,name=reviews,proto3" json:"reviews,omitempty"`
+	// If set, the only model of the reviewed detector that this one is calibrated for.
+	ReviewsModel  string `protobuf:"bytes,9,opt,name=reviews_model,json=reviewsModel,proto3" json:"reviews_model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,6 +336,13 @@ func (x *Description) GetStateful() bool {
 func (x *Description) GetReviews() string {
 	if x != nil {
 		return x.Reviews
+	}
+	return ""
+}
+
+func (x *Description) GetReviewsModel() string {
+	if x != nil {
+		return x.ReviewsModel
 	}
 	return ""
 }
@@ -634,7 +643,7 @@ type File struct {
 	Truncated bool `protobuf:"varint,4,opt,name=truncated,proto3" json:"truncated,omitempty"`
 	// The content, unless handle is set.
 	Content []byte `protobuf:"bytes,5,opt,name=content,proto3" json:"content,omitempty"`
-	// If not 0, the content is behind the read-only descriptor sent under this number.
+	// If not 0, the content is behind a read-only descriptor, which the sensor sends for this number.
 	Handle        uint64 `protobuf:"varint,6,opt,name=handle,proto3" json:"handle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -866,7 +875,7 @@ var File_detector_proto protoreflect.FileDescriptor
 const file_detector_proto_rawDesc = "" +
 	"\n" +
 	"\x0edetector.proto\x12\x10weir.detector.v1\"\x11\n" +
-	"\x0fDescribeRequest\"\x8e\x02\n" +
+	"\x0fDescribeRequest\"\xb3\x02\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x120\n" +
@@ -876,7 +885,8 @@ const file_detector_proto_rawDesc = "" +
 	"file_types\x18\x05 \x03(\tR\tfileTypes\x122\n" +
 	"\athreats\x18\x06 \x03(\v2\x18.weir.detector.v1.ThreatR\athreats\x12\x1a\n" +
 	"\bstateful\x18\a \x01(\bR\bstateful\x12\x18\n" +
-	"\areviews\x18\b \x01(\tR\areviews\"\x86\x01\n" +
+	"\areviews\x18\b \x01(\tR\areviews\x12#\n" +
+	"\rreviews_model\x18\t \x01(\tR\freviewsModel\"\x86\x01\n" +
 	"\x06Threat\x12\x14\n" +
 	"\x05class\x18\x01 \x01(\tR\x05class\x12\x10\n" +
 	"\x03sid\x18\x02 \x01(\rR\x03sid\x12\x1c\n" +

@@ -1,0 +1,119 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"weir/detectors/plugin"
+)
+
+const (
+	maxThreats            = 1000
+	maxText               = 200 // bytes in a reason, and in each text of a description
+	maxReasons            = 16
+	maxFindingsPerSubject = 64
+)
+
+var (
+	detectorName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,63}$`)
+	mediaType    = regexp.MustCompile(`^(\*|[a-z0-9][a-z0-9.+_-]*/[A-Za-z0-9][A-Za-z0-9.+_-]*)$`)
+)
+
+// checkDescription returns the first thing that is wrong with d.
+func checkDescription(d *plugin.Description) error {
+	_, knownValues := plugin.Values_name[int32(d.Values)]
+	wantsValues := d.Values != plugin.Values_VALUES_NONE
+	switch {
+	case !detectorName.MatchString(d.Name):
+		return fmt.Errorf("name %.80q is not 1 to 64 lower-case letters, digits and hyphens", d.Name)
+	case d.Model != "" && !isText(d.Model):
+		return fmt.Errorf("model is not up to %d bytes of printable text", maxText)
+	case !knownValues:
+		return fmt.Errorf("values is %d, which this sensor does not know", d.Values)
+	case d.Reviews != "" && (!detectorName.MatchString(d.Reviews) || d.Reviews == d.Name):
+		return fmt.Errorf("reviews %.80q is not the name of another detector", d.Reviews)
+	case !wantsValues && !d.Requests && len(d.FileTypes) == 0 && d.Reviews == "":
+		return errors.New("it wants no values, requests or files")
+	case len(d.Threats) == 0 || len(d.Threats) > maxThreats:
+		return fmt.Errorf("it has %d threats, not 1 to %d", len(d.Threats), maxThreats)
+	}
+	for _, fileType := range d.FileTypes {
+		if !mediaType.MatchString(fileType) {
+			return fmt.Errorf(`file type %.80q is neither "*" nor a media type such as application/pdf`, fileType)
+		}
+	}
+	for i, threat := range d.Threats {
+		if err := checkThreat(threat, d.Threats[:i]); err != nil {
+			return fmt.Errorf("threat %.80q: %w", threat.Class, err)
+		}
+	}
+	return nil
+}
+
+func checkThreat(t *plugin.Threat, before []*plugin.Threat) error {
+	switch {
+	case !isText(t.Class) || !isText(t.Signature) || !isText(t.Category):
+		return fmt.Errorf("class, signature and category must each be 1 to %d bytes of printable text", maxText)
+	case t.Sid == 0:
+		return errors.New("it has no sid")
+	case t.Severity < 1 || t.Severity > 4:
+		return fmt.Errorf("severity is %d, not 1 to 4", t.Severity)
+	case slices.ContainsFunc(before, func(b *plugin.Threat) bool { return b.Class == t.Class || b.Sid == t.Sid }):
+		return errors.New("an earlier threat has the same class or sid")
+	}
+	return nil
+}
+
+func isText(text string) bool {
+	return text != "" && len(text) <= maxText && printable(text) == text
+}
+
+// admitFindings returns an error if a finding breaks the contract. What is merely too much
+// (reasons, or a span on a request or file) is trimmed instead, since refusing it would lose an alert.
+func admitFindings(findings []*plugin.Finding, batch *plugin.Batch, d *plugin.Description) error {
+	perSubject := map[subject]int{}
+	for _, finding := range findings {
+		if err := checkFinding(finding, batch, d); err != nil {
+			return err
+		}
+		perSubject[subjectOf(finding)]++
+		if perSubject[subjectOf(finding)] > maxFindingsPerSubject {
+			return fmt.Errorf("more than %d on one subject", maxFindingsPerSubject)
+		}
+		trim(finding)
+	}
+	return nil
+}
+
+func checkFinding(f *plugin.Finding, batch *plugin.Batch, d *plugin.Description) error {
+	switch {
+	case int(f.Index) >= listLength(batch, f.Subject):
+		return fmt.Errorf("the batch has no %v with index %d", f.Subject, f.Index)
+	case !slices.ContainsFunc(d.Threats, func(t *plugin.Threat) bool { return t.Class == f.Class }):
+		return fmt.Errorf("class %.80q is not in the description", f.Class)
+	case !isFraction(f.Score) || !isFraction(f.Threshold):
+		return fmt.Errorf("score %v or threshold %v is not from 0 to 1", f.Score, f.Threshold)
+	case f.Subject == plugin.Subject_SUBJECT_VALUE && (f.Start > f.End || int(f.End) > len(batch.Values[f.Index])):
+		return fmt.Errorf("span %d to %d is not inside a value of %d bytes", f.Start, f.End, len(batch.Values[f.Index]))
+	}
+	return nil
+}
+
+// isFraction is false for NaN too.
+func isFraction(x float64) bool { return x >= 0 && x <= 1 }
+
+// trim bounds the memory that a finding holds, as it may stay in the verdict cache.
+func trim(f *plugin.Finding) {
+	f.ProtoReflect().SetUnknown(nil)
+	if f.Subject != plugin.Subject_SUBJECT_VALUE {
+		f.Start, f.End = 0, 0
+	}
+	if len(f.Reasons) > maxReasons {
+		f.Reasons = slices.Clone(f.Reasons[:maxReasons])
+	}
+	for i, reason := range f.Reasons {
+		f.Reasons[i] = cut(reason, maxText)
+	}
+}

@@ -1,0 +1,138 @@
+// Package plugin is the contract between the sensor and a detector, and the SDK for writing a
+// detector in Go: implement [Detector] and call [Serve] from main. docs/plugins.md has an example.
+package plugin
+
+//go:generate protoc --go_out=. --go_opt=paths=source_relative --go-grpc_out=. --go-grpc_opt=paths=source_relative detector.proto
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"weir/detectors/plugin/wire"
+)
+
+// Detector judges the subjects that the sensor takes from traffic.
+type Detector interface {
+	// Describe says what the detector wants and what it may find.
+	Describe() *Description
+	// Judge returns findings on the subjects of batch, and none for a clean subject.
+	// It is called from several goroutines at once. After an error or a panic, the sensor offers
+	// the subjects again in smaller batches, and reports those that still fail as not inspected.
+	Judge(ctx context.Context, batch *Batch) ([]*Finding, error)
+}
+
+// Serve answers the sensor that started this process. It never returns: the process exits when
+// the sensor closes it or goes away.
+func Serve(detector Detector) {
+	ServeFunc(func() (Detector, error) { return detector, nil })
+}
+
+// ServeFunc is [Serve] for a detector that may fail to start. The sensor shows the error from open.
+func ServeFunc(open func() (Detector, error)) {
+	if os.Getenv(wire.Handshake.MagicCookieKey) != wire.Handshake.MagicCookieValue {
+		exit("this is a detector for weir, which starts it: list it under detectors.plugins in the configuration")
+	}
+	// A service manager signals every process at once, but the sensor needs its detectors to drain.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+
+	files, err := dialFiles()
+	if err != nil {
+		exit("no connection to the sensor: " + err.Error())
+	}
+	go func() {
+		files.receive()
+		os.Exit(0)
+	}()
+
+	stdout, stderr := os.Stdout, os.Stderr
+	service := &server{files: files, restoreOutput: sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })}
+	service.detector, service.openErr = open()
+	goplugin.Serve(&goplugin.ServeConfig{
+		HandshakeConfig: wire.Handshake,
+		Plugins:         wire.Plugins(func(s *grpc.Server) { RegisterDetectorServer(s, service) }),
+		GRPCServer:      newGRPCServer,
+		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error, Output: stderr, DisableTime: true}),
+	})
+	os.Exit(1)
+}
+
+func exit(reason string) {
+	fmt.Fprintln(os.Stderr, reason)
+	os.Exit(2)
+}
+
+func newGRPCServer(options []grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append(options,
+		grpc.MaxRecvMsgSize(math.MaxInt32),
+		grpc.StaticStreamWindowSize(wire.Window),
+		grpc.StaticConnWindowSize(wire.Window),
+		grpc.ReadBufferSize(wire.Buffer),
+		// Workers keep their grown stacks. go-plugin's own two streams each hold one for good.
+		grpc.NumStreamWorkers(uint32(runtime.GOMAXPROCS(0))+2),
+	)...)
+}
+
+// server puts a Detector behind the gRPC service.
+type server struct {
+	UnimplementedDetectorServer
+	detector Detector
+	openErr  error
+	files    *fileSocket
+	// go-plugin sends os.Stdout and os.Stderr through gRPC, which loses a dying process's last words.
+	restoreOutput func()
+}
+
+func (s *server) Describe(context.Context, *DescribeRequest) (*Description, error) {
+	s.restoreOutput()
+	if s.openErr != nil {
+		return nil, status.Error(codes.FailedPrecondition, s.openErr.Error())
+	}
+	return s.detector.Describe(), nil
+}
+
+func (s *server) Judge(ctx context.Context, batch *Batch) (_ *Judgement, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			fmt.Fprintf(os.Stderr, "panic: %v\n%s", cause, debug.Stack())
+			err = status.Errorf(codes.Aborted, "panic: %v", cause)
+		}
+	}()
+	if len(batch.Files) > 0 {
+		opened := &openFiles{socket: s.files}
+		defer opened.close()
+		ctx = context.WithValue(ctx, openFilesKey{}, opened)
+	}
+	findings, err := s.detector.Judge(ctx, batch)
+	if err != nil {
+		// A status from the detector's own gRPC calls must not pass for one of this connection.
+		return nil, status.Error(codes.Unknown, err.Error())
+	}
+	for _, finding := range findings {
+		repairReasons(finding.GetReasons())
+	}
+	return &Judgement{Findings: findings}, nil
+}
+
+// repairReasons makes reasons valid UTF-8. They quote traffic and protobuf refuses anything else,
+// so one stray byte in an attack would otherwise cost its alert.
+func repairReasons(reasons []string) {
+	for i, reason := range reasons {
+		if valid := strings.ToValidUTF8(reason, "\uFFFD"); valid != reason {
+			reasons[i] = valid
+		}
+	}
+}
