@@ -74,7 +74,10 @@ func New(options Options) (plugin.Detector, error) {
 }
 
 func (d *detector) Describe() *plugin.Description {
-	return &plugin.Description{Name: Name, Model: d.id, Reviews: "payload", Threats: payload.Threats()}
+	return &plugin.Description{
+		Name: Name, Model: d.id, Threats: payload.Threats(),
+		Reviews: "payload", ReviewsModel: d.cascade.Forest,
+	}
 }
 
 // Judge rescores each of the forest's findings. It returns those that it clears too, below the
