@@ -40,7 +40,7 @@ func TestOnlyTheGuiltySubjectFails(t *testing.T) {
 		restarts      uint64
 	}{
 		{"!crash", host.Crashed, 0, 4},
-		{"!panic", host.Crashed, 0, 0},
+		{"!panic", host.Crashed, 0, 4},
 		{"!error", host.Errored, 0, 0},
 		{"!hang", host.Timeout, shortDeadline, 2},
 		{"!freeze", host.Timeout, shortDeadline, 2},
@@ -84,7 +84,7 @@ func TestGuiltySubjectsSideBySideDoNotHideTheRest(t *testing.T) {
 	for i := range 30 {
 		indexes = append(indexes, i)
 	}
-	batch, want := poisoned(200, "!panic", host.Crashed, indexes...)
+	batch, want := poisoned(200, "!crash", host.Crashed, indexes...)
 	expect(t, start(t, fakeSpec()).Judge(t.Context(), batch, nil), want...)
 }
 

@@ -79,7 +79,7 @@ func TestNoDescriptorLeaks(t *testing.T) {
 
 	detector := start(t, fakeSpec())
 	theirs := descriptors(t, pid(detector))
-	for order, reason := range map[string]string{"!error": host.Errored, "!panic": host.Crashed, "!class": host.BadFinding} {
+	for order, reason := range map[string]string{"!error": host.Errored, "!class": host.BadFinding} {
 		batch := values(order)
 		batch.Files = []*plugin.File{{}, {}}
 		expect(t, detector.Judge(t.Context(), batch, []*os.File{file, file}), "VALUE 0 "+reason, found(0), found(1))

@@ -161,8 +161,6 @@ func (p *process) judge(ctx context.Context, w work, limit time.Duration) (_ []*
 	case answer.Code() == codes.Unavailable || !p.alive():
 		p.end(nil)
 		return nil, Crashed
-	case answer.Code() == codes.Aborted:
-		return nil, Crashed
 	}
 	p.log.printf("error: %s", answer.Message())
 	return nil, Errored

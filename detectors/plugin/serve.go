@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
@@ -61,12 +60,16 @@ func ServeFunc(open func() (Detector, error)) {
 	stdout, stderr := os.Stdout, os.Stderr
 	service := &server{files: files, restoreOutput: sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })}
 	service.detector, service.openErr = open()
+	// Each batch is garbage at once, and a small heap would be collected every few calls.
+	// These pages are never touched, but count towards the size at which that happens.
+	ballast := make([]byte, 8<<20)
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: wire.Handshake,
 		Plugins:         wire.Plugins(func(s *grpc.Server) { RegisterDetectorServer(s, service) }),
 		GRPCServer:      newGRPCServer,
 		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error, Output: stderr, DisableTime: true}),
 	})
+	runtime.KeepAlive(ballast)
 	os.Exit(1)
 }
 
@@ -78,6 +81,7 @@ func exit(reason string) {
 func newGRPCServer(options []grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(options,
 		grpc.MaxRecvMsgSize(math.MaxInt32),
+		grpc.ForceServerCodecV2(newBatchCodec()),
 		grpc.StaticStreamWindowSize(wire.Window),
 		grpc.StaticConnWindowSize(wire.Window),
 		grpc.ReadBufferSize(wire.Buffer),
@@ -104,13 +108,8 @@ func (s *server) Describe(context.Context, *DescribeRequest) (*Description, erro
 	return s.detector.Describe(), nil
 }
 
-func (s *server) Judge(ctx context.Context, batch *Batch) (_ *Judgement, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			fmt.Fprintf(os.Stderr, "panic: %v\n%s", cause, debug.Stack())
-			err = status.Errorf(codes.Aborted, "panic: %v", cause)
-		}
-	}()
+// Judge lets a panic end the process: its state is in doubt, and the sensor starts a fresh one.
+func (s *server) Judge(ctx context.Context, batch *Batch) (*Judgement, error) {
 	if len(batch.Files) > 0 {
 		opened := &openFiles{socket: s.files}
 		defer opened.close()
