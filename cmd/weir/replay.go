@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"weir/reassembly/subject"
+	"weir/sensor/capture"
+	"weir/sensor/inspect"
+	"weir/sensor/pipeline"
+	"weir/sensor/summary"
+)
+
+// exitInterrupted is what shells report after Ctrl-C.
+const exitInterrupted exitStatus = 130
+
+func replayCommand(s *settings) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "replay CAPTURE...",
+		Short: "Judge the traffic in capture files",
+		Long: `Reads pcap and pcapng files (plain, gzip or zstd), folders of them, or - for standard
+input. Appends events to eve.json and prints a summary. Exits 0 whether or not it alerts.`,
+		Example: `  weir replay traffic.pcap
+  weir replay captures/ -l logs --hashes malware.sha256 --store alerts
+  tcpdump -U -w - -i eth0 | weir replay -`,
+		RunE: func(command *cobra.Command, paths []string) error {
+			if len(paths) == 0 {
+				return errors.New("name a capture file, a folder, or - for standard input (see weir replay --help)")
+			}
+			return replay(command, s, paths)
+		},
+	}
+	s.addSensorFlags(command)
+	return command
+}
+
+func replay(command *cobra.Command, s *settings, paths []string) (err error) {
+	start, console := time.Now(), &summary.Console{Out: command.ErrOrStderr()}
+	run := &pipeline.Replay{Warn: console.Warn}
+	if run.Config, err = s.load(); err != nil {
+		return err
+	}
+	var skipped []string
+	if run.Sources, skipped, err = capture.Find(paths); err != nil {
+		return err
+	}
+	if len(skipped) > 0 {
+		console.Warn(fmt.Sprintf("skipped %s, such as %s: %v", english.Plural(len(skipped), "file", ""), skipped[0], capture.ErrNotCapture))
+	}
+	if run.Inspector, err = inspect.Open(command.Context(), run.Config, console.Warn); err != nil {
+		return err
+	}
+	defer run.Inspector.Close()
+
+	// The first signal ends reading, and a second one the program.
+	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	stopProgress := func() {}
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		stopProgress = console.ShowProgress(&run.Progress, capture.TotalSize(run.Sources))
+	}
+	report, err := run.Run(ctx)
+	if stopProgress(); err != nil {
+		return err
+	}
+	summary.Print(command.OutOrStdout(), report, time.Since(start))
+	fmt.Fprintf(command.OutOrStdout(), "\nEvents are in %s.\n", subject.Printable(filepath.Join(run.Config.LogDir, "eve.json")))
+	if ctx.Err() != nil {
+		console.Warn("interrupted; the rest of the input was not read")
+		return exitInterrupted
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"weir/sensor/inspect"
+	"weir/sensor/scan"
+	"weir/sensor/summary"
+)
+
+func scanCommand(s *settings) *cobra.Command {
+	var texts []string
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "scan [PATH...]",
+		Short: "Judge files or values without a network",
+		Long: `Gives files, the files under folders, or - for standard input the verdict that they would
+get on the wire. Exits 0 if all is clean, 1 if something is found, and otherwise 2 if
+something could not be inspected.`,
+		Example: `  weir scan downloads/ --hashes malware.sha256
+  weir scan --text "<script>alert(1)</script>"
+  weir scan --json setup.exe`,
+		RunE: func(command *cobra.Command, paths []string) error {
+			if len(paths)+len(texts) == 0 {
+				return errors.New("name a file or a folder, or give --text VALUE (see weir scan --help)")
+			}
+			c, err := s.load()
+			if err != nil {
+				return err
+			}
+			in, err := inspect.Open(command.Context(), c, (&summary.Console{Out: command.ErrOrStderr()}).Warn)
+			if err != nil {
+				return err
+			}
+			defer in.Close()
+			printer := summary.NewScanPrinter(bufio.NewWriter(command.OutOrStdout()), asJSON)
+			for _, text := range texts {
+				printer.Print(scan.Text(command.Context(), in, text))
+			}
+			scan.Paths(command.Context(), in, paths, c.WorkerCount(), printer.Print)
+			switch err := printer.Close(); {
+			case err != nil:
+				return err
+			case printer.Counts[scan.Found] > 0:
+				return exitFound
+			case printer.Counts[scan.Failed] > 0:
+				return exitError
+			}
+			return nil
+		},
+	}
+	command.Flags().StringArrayVar(&texts, "text", nil, "judge this `value` as a request's field (repeatable)")
+	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON object for each file or value")
+	s.addJudgingFlags(command)
+	return command
+}

@@ -1,0 +1,35 @@
+package judge
+
+import "sync/atomic"
+
+const (
+	cleanBuckets = 1 << 17
+	cleanWays    = 4
+)
+
+// cleanSet remembers, without locks, the keys of values that raised no alert.
+// It forgets at random when it is full. Keys are hashes under a secret seed, so
+// traffic cannot make an attack pass for a clean value.
+type cleanSet [cleanBuckets][cleanWays]atomic.Uint64
+
+func (s *cleanSet) Has(key uint64) bool {
+	bucket := &s[key%cleanBuckets]
+	for i := range bucket {
+		if bucket[i].Load() == key {
+			return key != 0
+		}
+	}
+	return false
+}
+
+func (s *cleanSet) Add(key uint64) {
+	bucket := &s[key%cleanBuckets]
+	for i := range bucket {
+		if held := bucket[i].Load(); held == 0 || held == key {
+			bucket[i].Store(key)
+			return
+		}
+	}
+	// The victim depends on what is held, so that two keys cannot keep evicting each other.
+	bucket[(key^bucket[0].Load()^bucket[1].Load()^bucket[2].Load()^bucket[3].Load())>>62].Store(key)
+}

@@ -1,0 +1,198 @@
+package judge
+
+import (
+	"slices"
+
+	"weir/detectors/fields"
+	"weir/detectors/finding"
+	"weir/detectors/plugin"
+	"weir/reassembly/subject"
+)
+
+// maxFieldsPerClass bounds the evidence on one request.
+const maxFieldsPerClass = 8
+
+// Outcome is what the detectors made of a subject.
+type Outcome struct {
+	Findings []finding.Finding
+	// Problems holds stable names for why some of the subject was not inspected.
+	Problems []string
+}
+
+func (o *Outcome) addProblem(name string) {
+	if name != "" && !slices.Contains(o.Problems, name) {
+		o.Problems = append(o.Problems, name)
+	}
+}
+
+// Case identifies a subject within its Docket.
+type Case int32
+
+type entry struct {
+	// One of these is set.
+	request *subject.Request
+	file    *subject.File
+	text    []byte
+	// refs[firstRef:endRef] are the subject's values that were not known to be clean.
+	firstRef, endRef int32
+	outcome          Outcome
+}
+
+type value struct {
+	key        uint64
+	place      plugin.Place
+	start, end int32
+}
+
+// Docket is one batch of subjects. Add them, call Judge, read each Outcome, then
+// Reset it. Subjects must not change meanwhile. It is not safe for concurrent use.
+type Docket struct {
+	panel                *Panel
+	extractor, explainer *fields.Extractor
+	collect              func(*fields.Field) bool
+	entries              []entry
+	// wholes counts the requests and files that go to a detector as they are.
+	wholes int
+
+	// The distinct values that need a verdict.
+	values []value
+	arena  []byte
+	byKey  map[uint64]int32
+	refs   []int32
+	// notable holds the outcomes of the few values that are not clean.
+	notable map[int32]*Outcome
+}
+
+// NewDocket returns an empty batch.
+func (p *Panel) NewDocket() *Docket {
+	d := &Docket{panel: p, extractor: p.newExtractor(true), explainer: p.newExtractor(false), byKey: map[uint64]int32{}, notable: map[int32]*Outcome{}}
+	d.collect = d.addValue
+	return d
+}
+
+// AddRequest adds a request and its fields.
+func (d *Docket) AddRequest(request *subject.Request) Case {
+	if d.panel.wantsRequests {
+		d.wholes++
+	}
+	return d.addWithValues(entry{request: request})
+}
+
+// AddText adds a value that belongs to no request.
+func (d *Docket) AddText(text []byte) Case { return d.addWithValues(entry{text: text}) }
+
+// AddFile adds a file. It reaches detectors only if its content was kept.
+func (d *Docket) AddFile(file *subject.File) Case {
+	if file.Kept() {
+		d.wholes++
+	}
+	d.entries = append(d.entries, entry{file: file})
+	return Case(len(d.entries) - 1)
+}
+
+func (d *Docket) addWithValues(e entry) Case {
+	e.firstRef = int32(len(d.refs))
+	if d.panel.wantsValues {
+		e.outcome.addProblem(e.extract(d.extractor, d.collect))
+	}
+	e.endRef = int32(len(d.refs))
+	d.entries = append(d.entries, e)
+	return Case(len(d.entries) - 1)
+}
+
+func (e *entry) extract(extractor *fields.Extractor, visit func(*fields.Field) bool) string {
+	if e.request != nil {
+		return extractor.Request(e.request, visit)
+	}
+	return extractor.Text(e.text, visit)
+}
+
+func (d *Docket) addValue(field *fields.Field) (clean bool) {
+	index, present := d.byKey[field.Key]
+	if !present {
+		index = int32(len(d.values))
+		if d.panel.cacheValues {
+			d.byKey[field.Key] = index
+		}
+		start := int32(len(d.arena))
+		d.arena = append(d.arena, field.Value...)
+		d.values = append(d.values, value{field.Key, field.Place, start, int32(len(d.arena))})
+	}
+	d.refs = append(d.refs, index)
+	return false
+}
+
+// Idle reports whether Judge would have nothing to ask.
+func (d *Docket) Idle() bool { return len(d.values) == 0 && d.wholes == 0 }
+
+// Held returns roughly the bytes of memory that the batch takes beyond its subjects.
+func (d *Docket) Held() int { return len(d.arena) + 64*len(d.values) + 4*len(d.refs) }
+
+// Outcome returns what was found in a subject.
+func (d *Docket) Outcome(c Case) Outcome {
+	e := &d.entries[c]
+	outcome := e.outcome
+	if len(d.notable) == 0 {
+		return outcome
+	}
+	var flagged map[uint64][]finding.Finding
+	for _, index := range d.refs[e.firstRef:e.endRef] {
+		judged := d.notable[index]
+		if judged == nil {
+			continue
+		}
+		for _, problem := range judged.Problems {
+			outcome.addProblem(problem)
+		}
+		if len(judged.Findings) > 0 {
+			if flagged == nil {
+				flagged = map[uint64][]finding.Finding{}
+			}
+			flagged[d.values[index].key] = judged.Findings
+		}
+	}
+	if flagged != nil {
+		outcome.Findings = append(d.explain(e, flagged), outcome.Findings...)
+	}
+	return outcome
+}
+
+// explain takes the subject apart again, to say where the flagged values were.
+// This spares the common path from naming every field.
+func (d *Docket) explain(e *entry, flagged map[uint64][]finding.Finding) (explained []finding.Finding) {
+	named := map[string][]string{}
+	e.extract(d.explainer, func(field *fields.Field) bool {
+		findings := flagged[field.Key]
+		if findings == nil {
+			return false
+		}
+		delete(flagged, field.Key)
+		// Overlapping windows of one field show the same attack twice.
+		name, class := field.Name(), findings[slices.IndexFunc(findings, alerts)].Threat.Class
+		if len(named[class]) == maxFieldsPerClass || slices.Contains(named[class], name) {
+			return false
+		}
+		named[class] = append(named[class], name)
+		value, steps := slices.Clone(field.Value), field.Steps()
+		for _, f := range findings {
+			f.Field, f.Place, f.Value, f.Steps = name, field.Place, value, steps
+			explained = append(explained, f)
+		}
+		return false
+	})
+	return explained
+}
+
+func alerts(f finding.Finding) bool { return f.Alerts }
+
+// Reset empties the docket for reuse.
+func (d *Docket) Reset() {
+	const maxKept = 4 << 20
+	if d.Held() > maxKept {
+		d.values, d.arena, d.refs, d.byKey = nil, nil, nil, map[uint64]int32{}
+	}
+	clear(d.entries)
+	clear(d.byKey)
+	clear(d.notable)
+	d.entries, d.values, d.arena, d.refs, d.wholes = d.entries[:0], d.values[:0], d.arena[:0], d.refs[:0], 0
+}

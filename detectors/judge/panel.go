@@ -1,0 +1,94 @@
+// Package judge routes subjects to the detectors that want them, in batches, and
+// remembers verdicts. A verdict never depends on the batch or on what is remembered.
+package judge
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"weir/detectors/fields"
+	"weir/detectors/finding"
+	"weir/detectors/host"
+	"weir/detectors/plugin"
+)
+
+const (
+	rememberedAttacks = 8192
+	rememberedFiles   = 65536
+)
+
+// Detector is a running detector, such as a *host.Detector.
+type Detector interface {
+	Description() *plugin.Description
+	Judge(ctx context.Context, batch *plugin.Batch, spooled []*os.File) host.Result
+}
+
+// Panel is the set of detectors. It is safe for concurrent use.
+type Panel struct {
+	// detectors has the reviewers last.
+	detectors               []Detector
+	wantsValues, wantsPlain bool
+	wantsRequests           bool
+	cacheValues, cacheFiles bool
+	clean                   *cleanSet
+	attacks                 *lru.Cache[uint64, []finding.Finding]
+	files                   *lru.Cache[fileKey, []finding.Finding]
+}
+
+type fileKey struct {
+	sha256    [32]byte
+	truncated bool
+}
+
+// NewPanel checks that the detectors fit together.
+func NewPanel(detectors []Detector) (*Panel, error) {
+	p := &Panel{cacheValues: true, cacheFiles: true, clean: new(cleanSet)}
+	p.attacks, _ = lru.New[uint64, []finding.Finding](rememberedAttacks)
+	p.files, _ = lru.New[fileKey, []finding.Finding](rememberedFiles)
+	var reviewers []Detector
+	byName := map[string]*plugin.Description{}
+	for _, detector := range detectors {
+		d := detector.Description()
+		if byName[d.Name] != nil {
+			return nil, fmt.Errorf("two detectors are named %s", d.Name)
+		}
+		if byName[d.Name] = d; d.Reviews != "" {
+			reviewers = append(reviewers, detector)
+		} else {
+			p.detectors = append(p.detectors, detector)
+			p.wantsValues = p.wantsValues || d.Values != plugin.Values_VALUES_NONE
+			p.wantsPlain = p.wantsPlain || d.Values == plugin.Values_VALUES_ALL
+		}
+		p.wantsRequests = p.wantsRequests || d.Requests
+		p.cacheValues = p.cacheValues && (!d.Stateful || d.Values == plugin.Values_VALUES_NONE && d.Reviews == "")
+		p.cacheFiles = p.cacheFiles && (!d.Stateful || len(d.FileTypes) == 0)
+	}
+	for _, reviewer := range reviewers {
+		d := reviewer.Description()
+		if reviewed := byName[d.Reviews]; reviewed == nil || reviewed.Reviews != "" {
+			return nil, fmt.Errorf("detector %s reviews %s, which is not running or is itself a reviewer", d.Name, d.Reviews)
+		}
+	}
+	p.detectors = append(p.detectors, reviewers...)
+	return p, nil
+}
+
+// WantsFile reports whether any detector wants files of a media type.
+func (p *Panel) WantsFile(mediaType string) bool {
+	return slices.ContainsFunc(p.detectors, func(d Detector) bool { return wantsFile(d.Description(), mediaType) })
+}
+
+func wantsFile(d *plugin.Description, mediaType string) bool {
+	return slices.ContainsFunc(d.FileTypes, func(wanted string) bool { return wanted == "*" || wanted == mediaType })
+}
+
+func (p *Panel) newExtractor(remembering bool) *fields.Extractor {
+	if remembering && p.cacheValues {
+		return fields.New(p.clean, !p.wantsPlain)
+	}
+	return fields.New(nil, !p.wantsPlain)
+}

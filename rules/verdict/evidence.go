@@ -1,0 +1,80 @@
+package verdict
+
+import (
+	"bytes"
+	"math"
+	"regexp"
+	"sync"
+
+	"weir/detectors/finding"
+	"weir/detectors/plugin"
+	"weir/reassembly/subject"
+)
+
+// Evidence is a finding or a hash match as it is logged: bounded, redacted and valid UTF-8.
+type Evidence struct {
+	Detector  string  `json:"detector"`
+	Model     string  `json:"model,omitempty"`
+	Class     string  `json:"class,omitempty"`
+	Score     float64 `json:"score"`
+	Threshold float64 `json:"threshold"`
+
+	Field   string `json:"field,omitempty"`
+	Excerpt string `json:"excerpt,omitempty"`
+	Value   string `json:"value,omitempty"`
+	// Span is where Excerpt stands in Value, in bytes.
+	Span    []int    `json:"span,omitempty"`
+	Steps   []string `json:"steps,omitempty"`
+	Reasons []string `json:"reasons,omitempty"`
+
+	Algorithm string `json:"algorithm,omitempty"`
+	Hash      string `json:"hash,omitempty"`
+	Label     string `json:"label,omitempty"`
+	Source    string `json:"source,omitempty"`
+}
+
+func rounded(score float64) float64 { return math.Round(score*1e4) / 1e4 }
+
+func evidenceOf(f finding.Finding) Evidence {
+	e := Evidence{
+		Detector: f.Detector, Model: f.Model, Class: f.Threat.Class, Score: rounded(f.Score), Threshold: rounded(f.Threshold),
+		Field: subject.Text([]byte(f.Field)), Steps: f.Steps, Reasons: f.Reasons,
+	}
+	if f.Value == nil {
+		return e
+	}
+	before, after := f.Value[:f.Start], f.Value[f.End:]
+	if mayHoldSecret(&f) {
+		before, after = masked(before), masked(after)
+	}
+	prefix := subject.Text(before)
+	e.Excerpt = subject.Text(f.Value[f.Start:f.End])
+	e.Value, e.Span = prefix+e.Excerpt+subject.Text(after), []int{len(prefix), len(prefix) + len(e.Excerpt)}
+	return e
+}
+
+// secretHint matches the names that secrets go by, and runs long enough to be a token or a card number.
+var secretHint = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)pass|pwd|\bpw\b|psw|secret|token|key|auth|sess|sid\b|cookie|cred|bearer|jwt|sig|csrf|xsrf|otp|\bpin\b|code|card|cvv|ssn|[\w+/=-]{20}|\d{12}`)
+})
+
+// mayHoldSecret errs on the side of hiding. Only what the http event logs anyway is always shown.
+func mayHoldSecret(f *finding.Finding) bool {
+	switch f.Place {
+	case plugin.Place_PLACE_TEXT, plugin.Place_PLACE_PATH, plugin.Place_PLACE_QUERY,
+		plugin.Place_PLACE_REFERER, plugin.Place_PLACE_USER_AGENT, plugin.Place_PLACE_FILENAME:
+		return false
+	case plugin.Place_PLACE_BODY:
+		// A window of an unnamed body may begin just after the word "password".
+		return f.Field == "body" || secretHint().MatchString(f.Field) || secretHint().Match(f.Value)
+	}
+	return true
+}
+
+// masked hides text and its length.
+func masked(text []byte) []byte {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return text
+	}
+	return []byte("***")
+}

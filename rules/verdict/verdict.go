@@ -1,0 +1,88 @@
+// Package verdict turns findings and hash matches into alerts.
+package verdict
+
+import (
+	"slices"
+
+	"weir/detectors/finding"
+	"weir/rules/hashes"
+)
+
+// ListedFileSID is the alert for a file on a block list.
+const ListedFileSID = 1990900
+
+// What an alert rests on.
+const (
+	BasisModel = "ml"
+	BasisHash  = "hash"
+)
+
+// Alert is one kind of threat in one subject.
+type Alert struct {
+	SID       uint32   `json:"signature_id"`
+	Signature string   `json:"signature"`
+	Category  string   `json:"category"`
+	Severity  uint32   `json:"severity"`
+	Basis     []string `json:"basis"`
+	// Score is the highest among the findings that raised the alert, and 1 for a listed hash.
+	Score    float64    `json:"score"`
+	Evidence []Evidence `json:"findings"`
+}
+
+// Decide returns a subject's alerts. match is nil unless the subject is a file on a list.
+//
+// An allow list beats every model, and a block list needs none. Otherwise each class
+// with a finding over its threshold raises one alert, which carries the class's findings.
+func Decide(findings []finding.Finding, match *hashes.Match) []Alert {
+	if match != nil {
+		if match.Allowed {
+			return nil
+		}
+		return []Alert{listedFile(findings, match)}
+	}
+	var alerts []Alert
+	var classes []string
+	for _, lead := range findings {
+		if !lead.Alerts || slices.Contains(classes, lead.Threat.Class) {
+			continue
+		}
+		classes = append(classes, lead.Threat.Class)
+		alert := Alert{SID: lead.Threat.Sid, Signature: lead.Threat.Signature, Category: lead.Threat.Category, Severity: lead.Threat.Severity, Basis: []string{BasisModel}}
+		for _, f := range findings {
+			if f.Threat.Class == lead.Threat.Class {
+				if alert.Evidence = append(alert.Evidence, evidenceOf(f)); f.Alerts {
+					alert.Score = max(alert.Score, rounded(f.Score))
+				}
+			}
+		}
+		alerts = append(alerts, alert)
+	}
+	return alerts
+}
+
+func listedFile(findings []finding.Finding, match *hashes.Match) Alert {
+	alert := Alert{
+		SID: ListedFileSID, Signature: "WEIR File matches a hash on a block list", Category: "A Network Trojan was detected",
+		Severity: 1, Basis: []string{BasisHash}, Score: 1,
+		Evidence: []Evidence{{Detector: "hashes", Score: 1, Threshold: 1, Algorithm: match.Algorithm, Hash: match.Hash, Label: match.Label, Source: match.Source}},
+	}
+	for _, f := range findings {
+		if alert.Evidence = append(alert.Evidence, evidenceOf(f)); f.Alerts && len(alert.Basis) == 1 {
+			alert.Basis = append(alert.Basis, BasisModel)
+		}
+	}
+	return alert
+}
+
+// ModelOnly reports whether the alert rests on models alone.
+func (a *Alert) ModelOnly() bool { return len(a.Basis) == 1 && a.Basis[0] == BasisModel }
+
+// Detectors lists the detectors that gave evidence.
+func (a *Alert) Detectors() (names []string) {
+	for _, e := range a.Evidence {
+		if !slices.Contains(names, e.Detector) {
+			names = append(names, e.Detector)
+		}
+	}
+	return names
+}

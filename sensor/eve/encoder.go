@@ -1,0 +1,145 @@
+// Package eve writes events in Suricata's EVE format, one JSON object a line.
+//
+// The frequent events are appended field by field, since reflection would cost more
+// than all of reassembly.
+package eve
+
+import (
+	"encoding/hex"
+	"strconv"
+	"time"
+	"unicode/utf8"
+	"unsafe"
+
+	"github.com/segmentio/encoding/json"
+
+	"weir/reassembly/flow"
+	"weir/reassembly/packet"
+	"weir/reassembly/subject"
+)
+
+// Encoder appends events to Text. It is not safe for concurrent use.
+type Encoder struct {
+	Text []byte
+
+	// second is the time that stamp was formatted for.
+	second int64
+	stamp  []byte
+}
+
+// Origin says when, on which flow and in which direction something happened.
+type Origin struct {
+	// Time is in nanoseconds since 1970.
+	Time int64
+	Flow *flow.Flow
+	From packet.Side
+}
+
+func (e *Encoder) raw(text string) { e.Text = append(e.Text, text...) }
+
+// The keys given to these helpers include their punctuation: `,"name":`.
+
+func (e *Encoder) number(key string, n int64) {
+	e.Text = strconv.AppendInt(append(e.Text, key...), n, 10)
+}
+
+func (e *Encoder) boolean(key string, b bool) {
+	e.Text = strconv.AppendBool(append(e.Text, key...), b)
+}
+
+// word appends text that needs no escaping.
+func (e *Encoder) word(key, text string) {
+	e.Text = append(append(append(append(e.Text, key...), '"'), text...), '"')
+}
+
+func (e *Encoder) hex(key string, digest []byte) {
+	if digest != nil {
+		e.Text = append(hex.AppendEncode(append(append(e.Text, key...), '"'), digest), '"')
+	}
+}
+
+// text appends text from traffic.
+func (e *Encoder) text(key, text string) {
+	if !utf8.ValidString(text) {
+		text = subject.Text([]byte(text))
+	}
+	e.Text = json.AppendEscape(append(e.Text, key...), text, 0)
+}
+
+// field appends bytes from traffic, unless there are none.
+func (e *Encoder) field(key string, value []byte) {
+	if len(value) > 0 {
+		e.text(key, unsafe.String(&value[0], len(value)))
+	}
+}
+
+// value appends a rare structure through reflection.
+func (e *Encoder) value(key string, value any) {
+	// Only channels, functions and NaN fail, and events hold none.
+	e.Text, _ = json.Append(append(e.Text, key...), value, json.SortMapKeys)
+}
+
+// object appends an object whose members each begin with a comma.
+func (e *Encoder) object(key string, members func()) {
+	e.raw(key)
+	start := len(e.Text)
+	if members(); len(e.Text) == start {
+		e.raw("{")
+	}
+	e.Text[start] = '{'
+	e.raw("}")
+}
+
+func (e *Encoder) time(key string, nanoseconds int64) {
+	const layout, fractionEnd = "2006-01-02T15:04:05.000000-0700", len("2006-01-02T15:04:05.000000")
+	if second := nanoseconds / 1e9; second != e.second || e.stamp == nil {
+		e.second, e.stamp = second, time.Unix(second, 0).AppendFormat(e.stamp[:0], layout)
+	}
+	micros := nanoseconds % 1e9 / 1e3
+	for i := fractionEnd - 1; i >= fractionEnd-6; i-- {
+		e.stamp[i], micros = '0'+byte(micros%10), micros/10
+	}
+	e.Text = append(append(append(append(e.Text, key...), '"'), e.stamp...), '"')
+}
+
+// envelope opens an event.
+func (e *Encoder) envelope(o Origin, eventType string) {
+	f, to := o.Flow, o.From.Peer()
+	e.time(`{"timestamp":`, o.Time)
+	e.number(`,"flow_id":`, int64(f.ID()))
+	e.word(`,"event_type":`, eventType)
+	if f.VLAN[0] != 0 {
+		if e.number(`,"vlan":[`, int64(f.VLAN[0])); f.VLAN[1] != 0 {
+			e.number(",", int64(f.VLAN[1]))
+		}
+		e.raw("]")
+	}
+	e.endpoint(`,"src_ip":"`, `,"src_port":`, f, o.From)
+	e.endpoint(`,"dest_ip":"`, `,"dest_port":`, f, to)
+	e.word(`,"proto":`, protocolName(f.Key.Proto))
+	e.Text = append(append(append(e.Text, `,"community_id":"`...), f.CommunityID()...), '"')
+}
+
+func (e *Encoder) endpoint(addressKey, portKey string, f *flow.Flow, side packet.Side) {
+	if e.Text = append(f.Key.IP(side).AppendTo(append(e.Text, addressKey...)), '"'); f.HasPorts() {
+		e.number(portKey, int64(f.Key.Port[side]))
+	}
+}
+
+func (e *Encoder) end() { e.raw("}\n") }
+
+func protocolName(proto uint8) string {
+	switch proto {
+	case packet.TCP:
+		return "TCP"
+	case packet.UDP:
+		return "UDP"
+	case packet.ICMP:
+		return "ICMP"
+	case packet.ICMPv6:
+		return "IPv6-ICMP"
+	case packet.SCTP:
+		return "SCTP"
+	}
+	return strconv.Itoa(int(proto))
+}

@@ -1,0 +1,111 @@
+package eve
+
+import (
+	"bytes"
+
+	"weir/reassembly/http1"
+	"weir/reassembly/packet"
+	"weir/reassembly/subject"
+)
+
+// HTTP appends an http event.
+func (e *Encoder) HTTP(o Origin, tx *http1.Transaction) {
+	e.envelope(o, "http")
+	e.number(`,"tx_id":`, int64(tx.ID))
+	e.http(tx, true)
+	e.end()
+}
+
+// File is a file with what became of it.
+type File struct {
+	*subject.File
+	Stored bool
+}
+
+// FileInfo appends a fileinfo event for a file that o.From sent.
+func (e *Encoder) FileInfo(o Origin, tx *http1.Transaction, file File) {
+	e.envelope(o, "fileinfo")
+	// An upload is logged when it ends, which may be before or after the response begins.
+	e.http(tx, o.From != tx.Client)
+	e.raw(`,"app_proto":"http"`)
+	e.file(`,"fileinfo":`, tx, o.From, file)
+	e.end()
+}
+
+func (e *Encoder) http(tx *http1.Transaction, withResponse bool) {
+	e.object(`,"http":`, func() {
+		hostname, port := tx.Hostname()
+		if e.field(`,"hostname":`, lowerCase(hostname)); port != 0 {
+			e.number(`,"http_port":`, int64(port))
+		}
+		e.field(`,"url":`, tx.Request.Target)
+		e.field(`,"http_user_agent":`, tx.UserAgent)
+		e.field(`,"xff":`, tx.ForwardedFor)
+		e.field(`,"http_refer":`, tx.Referer)
+		e.field(`,"http_method":`, tx.Request.Method)
+		if tx.Request.Method != nil {
+			e.field(`,"protocol":`, tx.Protocol)
+		} else {
+			e.field(`,"protocol":`, tx.ResponseProtocol)
+		}
+		if withResponse {
+			e.response(tx)
+		}
+	})
+}
+
+func (e *Encoder) response(tx *http1.Transaction) {
+	contentType, _, _ := bytes.Cut(tx.ContentType, []byte(";"))
+	e.field(`,"http_content_type":`, contentType)
+	if r := &tx.Range; r.Raw != nil {
+		e.object(`,"content_range":`, func() {
+			e.field(`,"raw":`, r.Raw)
+			e.number(`,"start":`, r.Start)
+			if e.number(`,"end":`, r.End); r.Size >= 0 {
+				e.number(`,"size":`, r.Size)
+			}
+		})
+	}
+	if tx.Status != 0 {
+		e.number(`,"status":`, int64(tx.Status))
+	}
+	e.field(`,"redirect":`, tx.Location)
+	e.number(`,"length":`, tx.Length)
+}
+
+// lowerCase changes ASCII only, and allocates only if it must.
+func lowerCase(name []byte) []byte {
+	lowered := name
+	for i, c := range name {
+		if 'A' <= c && c <= 'Z' {
+			if &lowered[0] == &name[0] {
+				lowered = bytes.Clone(name)
+			}
+			lowered[i] += 'a' - 'A'
+		}
+	}
+	return lowered
+}
+
+func (e *Encoder) file(key string, tx *http1.Transaction, from packet.Side, file File) {
+	e.object(key, func() {
+		e.text(`,"filename":`, file.Name)
+		e.word(`,"magic":`, file.MediaType)
+		e.boolean(`,"gaps":`, file.Gaps)
+		if file.Incomplete == "" {
+			e.raw(`,"state":"CLOSED"`)
+		} else {
+			e.raw(`,"state":"TRUNCATED"`)
+		}
+		e.hex(`,"md5":`, file.MD5)
+		e.hex(`,"sha1":`, file.SHA1)
+		e.hex(`,"sha256":`, file.SHA256[:])
+		e.boolean(`,"stored":`, file.Stored)
+		e.number(`,"size":`, file.Size)
+		if from != tx.Client && tx.Range.Raw != nil {
+			e.number(`,"start":`, tx.Range.Start)
+			e.number(`,"end":`, tx.Range.End)
+		}
+		e.number(`,"tx_id":`, int64(tx.ID))
+	})
+}

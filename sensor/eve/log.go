@@ -1,0 +1,52 @@
+package eve
+
+import (
+	"errors"
+	"os"
+)
+
+const flushSize = 256 << 10
+
+// Log is a file of lines. Each write holds whole lines, so that a reader or a
+// second writer never meets half of one. It is not safe for concurrent use.
+type Log struct {
+	file    *os.File
+	pending []byte
+	err     error
+}
+
+// OpenLog opens a file for appending.
+func OpenLog(path string) (*Log, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o640)
+	if err != nil {
+		return nil, err
+	}
+	log := &Log{file: file}
+	// A line torn by a crash must not take the next one with it.
+	if info, err := file.Stat(); err == nil && info.Size() > 0 {
+		last := make([]byte, 1)
+		if _, err := file.ReadAt(last, info.Size()-1); err == nil && last[0] != '\n' {
+			log.pending = []byte("\n")
+		}
+	}
+	return log, nil
+}
+
+// Append adds whole lines. Flush reports any error.
+func (l *Log) Append(lines []byte) {
+	if l.pending = append(l.pending, lines...); len(l.pending) >= flushSize {
+		_ = l.Flush()
+	}
+}
+
+// Flush writes what is pending, and returns the first error that the log has had.
+func (l *Log) Flush() error {
+	if l.err == nil && len(l.pending) > 0 {
+		_, l.err = l.file.Write(l.pending)
+	}
+	l.pending = l.pending[:0]
+	return l.err
+}
+
+// Close flushes and closes the file.
+func (l *Log) Close() error { return errors.Join(l.Flush(), l.file.Close()) }

@@ -1,0 +1,120 @@
+// Package inspect judges subjects with the configured detectors and hash lists.
+// Replay and scan share it, so they give the same verdicts.
+package inspect
+
+import (
+	"context"
+	"errors"
+
+	"weir/detectors/host"
+	"weir/detectors/judge"
+	"weir/reassembly/carve"
+	"weir/reassembly/spool"
+	"weir/reassembly/subject"
+	"weir/rules/hashes"
+	"weir/rules/verdict"
+	"weir/sensor/config"
+)
+
+// Inspector holds the running detectors and the open hash lists. It is safe for concurrent use.
+type Inspector struct {
+	settings  config.Files
+	hashes    *hashes.Set
+	detectors []*host.Detector
+	panel     *judge.Panel
+}
+
+// Open loads the lists and starts the detectors. warn gets lines for the user, possibly
+// from several goroutines at once.
+func Open(ctx context.Context, c *config.Config, warn func(line string)) (*Inspector, error) {
+	set, err := hashes.Open(hashes.Sources{Database: c.Hashes.Database, Block: c.Hashes.Block, Allow: c.Hashes.Allow})
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range set.Warnings() {
+		warn(warning)
+	}
+	in := &Inspector{settings: c.Files, hashes: set}
+	if in.detectors, err = startDetectors(ctx, &c.Detectors, warn); err == nil {
+		seated := make([]judge.Detector, len(in.detectors))
+		for i, detector := range in.detectors {
+			seated[i] = detector
+		}
+		in.panel, err = judge.NewPanel(seated)
+	}
+	if err != nil {
+		return nil, errors.Join(err, in.Close())
+	}
+	return in, nil
+}
+
+// Close stops the detectors.
+func (in *Inspector) Close() error {
+	stopDetectors(in.detectors)
+	return in.hashes.Close()
+}
+
+// Detectors returns the running detectors.
+func (in *Inspector) Detectors() []*host.Detector { return in.detectors }
+
+// CarveOptions says what must be worked out and kept of each file.
+func (in *Inspector) CarveOptions(disk spool.Disk) carve.Options {
+	md5, sha1 := in.hashes.Needs()
+	return carve.Options{MD5: md5 || in.settings.MD5, SHA1: sha1 || in.settings.SHA1, Keep: in.panel.WantsFile, Disk: disk}
+}
+
+// Batch is subjects that are judged together: add them, call Judge, read each Verdict,
+// then Reset it. It is not safe for concurrent use.
+type Batch struct {
+	hashes  *hashes.Set
+	docket  *judge.Docket
+	matches map[Ticket]*hashes.Match
+}
+
+// Ticket identifies a subject within its Batch.
+type Ticket = judge.Case
+
+// NewBatch returns an empty batch.
+func (in *Inspector) NewBatch() *Batch {
+	return &Batch{hashes: in.hashes, docket: in.panel.NewDocket(), matches: map[Ticket]*hashes.Match{}}
+}
+
+// AddRequest adds a request.
+func (b *Batch) AddRequest(request *subject.Request) Ticket { return b.docket.AddRequest(request) }
+
+// AddText adds a value that belongs to no request.
+func (b *Batch) AddText(text []byte) Ticket { return b.docket.AddText(text) }
+
+// AddFile adds a file.
+func (b *Batch) AddFile(file *subject.File) Ticket {
+	match, listed := b.hashes.Lookup(file.SHA256[:], file.SHA1, file.MD5, file.Size)
+	if listed && match.Allowed {
+		file = &subject.File{} // no detector need see it
+	}
+	ticket := b.docket.AddFile(file)
+	if listed {
+		b.matches[ticket] = new(match)
+	}
+	return ticket
+}
+
+// Idle reports whether Judge would have nothing to do.
+func (b *Batch) Idle() bool { return b.docket.Idle() }
+
+// Held returns roughly the bytes of memory that the batch takes beyond its subjects.
+func (b *Batch) Held() int { return b.docket.Held() }
+
+// Judge waits for the detectors.
+func (b *Batch) Judge(ctx context.Context) { b.docket.Judge(ctx) }
+
+// Verdict returns a subject's alerts, and the stable names of what kept it from being fully inspected.
+func (b *Batch) Verdict(ticket Ticket) (alerts []verdict.Alert, problems []string) {
+	outcome := b.docket.Outcome(ticket)
+	return verdict.Decide(outcome.Findings, b.matches[ticket]), outcome.Problems
+}
+
+// Reset empties the batch for reuse.
+func (b *Batch) Reset() {
+	b.docket.Reset()
+	clear(b.matches)
+}

@@ -1,0 +1,201 @@
+// Package scan judges files and values that did not come from a network.
+package scan
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"weir/reassembly/carve"
+	"weir/reassembly/subject"
+	"weir/rules/verdict"
+	"weir/sensor/inspect"
+	"weir/sensor/store"
+)
+
+const (
+	filesPerBatch = 32
+	// Larger files reach detectors as they lie on disk.
+	maxCopiedSize = 1 << 20
+)
+
+// The verdicts.
+const (
+	Clean  = "clean"
+	Found  = "found"
+	Failed = "error"
+)
+
+// Result is the verdict on a file or a value.
+type Result struct {
+	Path      string `json:"path,omitempty"`
+	MediaType string `json:"type,omitempty"`
+	Size      int64  `json:"size"`
+	SHA256    string `json:"sha256,omitempty"`
+	// Verdict is never Clean for what was not fully inspected.
+	Verdict string          `json:"verdict"`
+	Alerts  []verdict.Alert `json:"alerts"`
+	Error   string          `json:"error,omitempty"`
+}
+
+func (r *Result) conclude(alerts []verdict.Alert, problems []string) {
+	r.Verdict, r.Alerts = Clean, append([]verdict.Alert{}, alerts...)
+	if len(problems) > 0 {
+		r.Verdict, r.Error = Failed, "not inspected: "+strings.Join(problems, ", ")
+	}
+	if len(alerts) > 0 {
+		r.Verdict = Found
+	}
+}
+
+// Text judges a value as if it were a request's field.
+func Text(ctx context.Context, in *inspect.Inspector, text string) *Result {
+	batch, result := in.NewBatch(), &Result{Size: int64(len(text))}
+	ticket := batch.AddText([]byte(text))
+	batch.Judge(ctx)
+	result.conclude(batch.Verdict(ticket))
+	return result
+}
+
+// job is files that are judged together.
+type job struct {
+	paths []string
+	// failures holds what the walk could not read.
+	failures map[int]error
+	results  chan []Result
+}
+
+// Paths judges files, the regular files under folders, and standard input for "-".
+// It calls report for each in order, from the caller's goroutine.
+func Paths(ctx context.Context, in *inspect.Inspector, paths []string, workers int, report func(*Result)) {
+	jobs, ordered := make(chan *job), make(chan *job, 4*workers)
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer close(ordered)
+		defer close(jobs)
+		walk(paths, func(j *job) {
+			ordered <- j
+			jobs <- j
+		})
+	})
+	for range workers {
+		running.Go(func() {
+			s := newScanner(in)
+			for j := range jobs {
+				j.results <- s.judge(ctx, j)
+			}
+		})
+	}
+	for j := range ordered {
+		for _, result := range <-j.results {
+			report(&result)
+		}
+	}
+	running.Wait()
+}
+
+func walk(paths []string, submit func(*job)) {
+	var open *job
+	add := func(path string, err error) {
+		if open == nil {
+			open = &job{failures: map[int]error{}, results: make(chan []Result, 1)}
+		}
+		open.failures[len(open.paths)] = err
+		if open.paths = append(open.paths, path); len(open.paths) == filesPerBatch {
+			submit(open)
+			open = nil
+		}
+	}
+	for _, root := range paths {
+		if info, err := os.Stat(root); root == "-" || err != nil || !info.IsDir() {
+			add(root, nil)
+			continue
+		}
+		// The separator makes a link to a folder count as the folder. Links under it are not followed.
+		_ = filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.Type().IsRegular() {
+				add(path, err)
+			}
+			return nil
+		})
+	}
+	if open != nil {
+		submit(open)
+	}
+}
+
+type scanner struct {
+	batch  *inspect.Batch
+	wanted func(mediaType string) bool
+	// copier keeps the content that detectors want, and hasher never does.
+	copier, hasher *carve.Carver
+	buffer         []byte
+}
+
+func newScanner(in *inspect.Inspector) *scanner {
+	options := in.CarveOptions(store.Disk(os.TempDir()))
+	s := &scanner{batch: in.NewBatch(), wanted: options.Keep, copier: carve.New(options), buffer: make([]byte, 256<<10)}
+	options.Keep = nil
+	s.hasher = carve.New(options)
+	return s
+}
+
+func (s *scanner) judge(ctx context.Context, j *job) []Result {
+	defer s.batch.Reset()
+	results, tickets := make([]Result, len(j.paths)), map[int]inspect.Ticket{}
+	for i, path := range j.paths {
+		var file *subject.File
+		err := j.failures[i]
+		if err == nil {
+			file, err = s.read(path)
+		}
+		if results[i].Path = subject.Text([]byte(path)); err != nil {
+			if pathError, ok := errors.AsType[*fs.PathError](err); ok && pathError.Path == path {
+				err = pathError.Err
+			}
+			results[i].Verdict, results[i].Alerts, results[i].Error = Failed, []verdict.Alert{}, err.Error()
+			continue
+		}
+		defer file.Release()
+		results[i].MediaType, results[i].Size, results[i].SHA256 = file.MediaType, file.Size, hex.EncodeToString(file.SHA256[:])
+		tickets[i] = s.batch.AddFile(file)
+	}
+	s.batch.Judge(ctx)
+	for i, ticket := range tickets {
+		results[i].conclude(s.batch.Verdict(ticket))
+	}
+	return results
+}
+
+func (s *scanner) read(path string) (file *subject.File, err error) {
+	input := os.Stdin
+	if path != "-" {
+		if input, err = os.Open(path); err != nil {
+			return nil, err
+		}
+	}
+	carver := s.copier
+	if info, err := input.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > maxCopiedSize {
+		carver = s.hasher
+	}
+	writer := carver.Open()
+	// Without the wrapper, the file would copy itself with a new buffer each time.
+	_, readErr := io.CopyBuffer(writer, struct{ io.Reader }{input}, s.buffer)
+	file, spoolErr := writer.Close(path, "")
+	if carver == s.hasher && s.wanted(file.MediaType) {
+		file.Spilled = input
+	} else {
+		input.Close()
+	}
+	if err := errors.Join(readErr, spoolErr); err != nil {
+		file.Release()
+		return nil, err
+	}
+	return file, nil
+}

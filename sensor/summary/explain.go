@@ -1,0 +1,71 @@
+package summary
+
+import (
+	"weir/detectors/fields"
+	"weir/detectors/host"
+	"weir/reassembly/oddity"
+	"weir/sensor/pipeline"
+)
+
+type meaning struct {
+	// inspected is set if nothing was lost.
+	inspected bool
+	text      string
+}
+
+func lost(text string) meaning { return meaning{text: text} }
+func odd(text string) meaning  { return meaning{inspected: true, text: text} }
+
+var meanings = map[oddity.Name]meaning{
+	pipeline.CaptureCutShort: lost("a capture ends inside a record"),
+	pipeline.CaptureDamaged:  lost("a capture could not be read past a damaged record"),
+
+	oddity.UnknownLink:      lost("packets of a link type that is not decoded"),
+	oddity.Tunnelled:        lost("packets in a tunnel or mirror encapsulation, which is not opened"),
+	oddity.MalformedLink:    lost("frames too short for their link header"),
+	oddity.MalformedIP:      lost("packets with a broken IP header"),
+	oddity.MalformedHeader:  lost("packets with a broken TCP, UDP or ICMP header"),
+	oddity.SnapLength:       lost("packets that the capture kept only the start of"),
+	oddity.FragmentInvalid:  lost("IP fragments that are empty, nested or past 64 KiB"),
+	oddity.FragmentOverlap:  odd("IP fragments that overlap; the first was used"),
+	oddity.FragmentsMissing: lost("datagrams whose fragments did not all come"),
+
+	oddity.FlowEvicted:     lost("flows ended early to stay within the memory budget"),
+	oddity.Gap:             lost("places where stream data is missing from the capture"),
+	oddity.OverlapConflict: odd("segments that overlap with other bytes; the first was used"),
+	oddity.OutOfWindow:     lost("segments far outside their stream"),
+	oddity.UrgentData:      odd("segments with urgent data, which was read in line"),
+
+	oddity.HeadTooLarge:    lost("heads over 1 MiB or 10,000 fields; the start was judged"),
+	oddity.HeadIncomplete:  lost("heads that break off; the start was judged"),
+	oddity.MalformedField:  odd("header lines without a proper name"),
+	oddity.AmbiguousLength: odd("messages with an invalid length, or more than one"),
+	oddity.BadChunk:        lost("chunked bodies with broken framing"),
+	oddity.UnexpectedData:  lost("places where something else stood instead of a message"),
+	oddity.NoRequest:       lost("responses whose request is not in the capture"),
+	oddity.TooManyRequests: odd("requests logged without a response, as 256 more were waiting"),
+	oddity.RequestTooLarge: lost("request bodies whose fields past 8 MiB were not judged"),
+	oddity.Upgraded:        lost("tunnels and upgrades; only plain HTTP/1 inside them is read"),
+	oddity.PartHeadLimit:   odd("multipart headers over 64 KiB; the rest was taken as content"),
+
+	oddity.UnknownCoding: lost("bodies in a coding that is not known"),
+	oddity.WrongCoding:   odd("bodies that were not in their declared coding, and were taken as they are"),
+	oddity.SpoolFailed:   lost("large bodies that did not fit on the log folder's disk"),
+	oddity.FileGap:       lost("files with missing bytes, whose hashes cannot match"),
+	oddity.FileCutShort:  lost("files whose end is missing, whose hashes cannot match"),
+	oddity.FileRange:     lost("ranges of larger files, which are not joined"),
+	oddity.FileCorrupt:   lost("files whose compressed data breaks off"),
+	oddity.FileExpansion: lost("files that expand past the decompression limit"),
+	pipeline.StoreFailed: odd("files that could not be written to the file store"),
+
+	fields.LimitDepth: lost("requests with a value nested or escaped too deeply"),
+
+	host.Crashed:     lost("subjects that made a detector crash"),
+	host.Timeout:     lost("subjects that made a detector hang"),
+	host.Errored:     lost("subjects that a detector answered with an error"),
+	host.BadFinding:  lost("subjects on which a detector broke its contract"),
+	host.Unavailable: lost("subjects that came while a detector was down"),
+	host.Cancelled:   lost("subjects whose verdict was not awaited"),
+}
+
+func explain(name string) meaning { return meanings[oddity.Name(name)] }
