@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -101,7 +100,7 @@ type Detector struct {
 }
 
 // Start starts the detector and checks its description. ctx bounds only the start. The error is
-// one printable line, which holds the detector's own reason if it gave one.
+// one printable line, with the detector's own reason if it gave one. The caller adds the name.
 func Start(ctx context.Context, spec Spec) (*Detector, error) {
 	if len(spec.Command) == 0 {
 		return nil, errors.New("a detector has no command")
@@ -112,7 +111,7 @@ func Start(ctx context.Context, spec Spec) (*Detector, error) {
 	log := &logger{sink: spec.Log}
 	first, err := startProcess(ctx, spec, log)
 	if err != nil {
-		return nil, fmt.Errorf("%s did not start: %w", printable(filepath.Base(spec.Command[0])), err)
+		return nil, fmt.Errorf("did not start: %w", err)
 	}
 	slotCount := int64(max(4, runtime.GOMAXPROCS(0)))
 	return &Detector{
