@@ -23,6 +23,8 @@ const (
 	maxZstdWindow = 32 << 20
 )
 
+const gzipMagic = "\x1f\x8b"
+
 // ErrExpansion means that the content grew past the limit.
 var ErrExpansion = errors.New("decompression limit reached")
 
@@ -112,9 +114,8 @@ func (l *layer) open(k kind, encoded io.Reader, limit int64) (err error) {
 	start, _ := l.input.Peek(2)
 	if k == kindGzip || k == kindDeflate {
 		// Senders mix up gzip, zlib and bare deflate, and receivers accept them.
-		if string(start) == "\x1f\x8b" {
-			l.output = &l.gzip
-			return l.gzip.Reset(&l.input)
+		if string(start) == gzipMagic {
+			return l.openGzipMember()
 		}
 		if isZlibHeader(start) {
 			_, _ = l.input.Discard(2)
@@ -141,6 +142,12 @@ func (l *layer) open(k kind, encoded io.Reader, limit int64) (err error) {
 	return l.zstd.Reset(&l.input)
 }
 
+func (l *layer) openGzipMember() error {
+	l.output = &l.gzip
+	defer l.gzip.Multistream(false)
+	return l.gzip.Reset(&l.input)
+}
+
 func isZlibHeader(b []byte) bool {
 	return len(b) == 2 && b[0]&0x8F == 8 && (int(b[0])<<8|int(b[1]))%31 == 0
 }
@@ -151,8 +158,11 @@ func (l *layer) Read(p []byte) (int, error) {
 		n, err = int(l.allowed), ErrExpansion
 	}
 	l.allowed -= int64(n)
-	if errors.Is(err, gzip.ErrHeader) {
-		err = io.EOF // padding after the last member
+	if errors.Is(err, io.EOF) && l.output == &l.gzip {
+		// What follows the last member is padding, which the library would take for damage.
+		if next, _ := l.input.Peek(2); string(next) == gzipMagic {
+			err = l.openGzipMember()
+		}
 	}
 	return n, err
 }

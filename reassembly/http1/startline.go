@@ -31,7 +31,11 @@ func parseUnversioned(line []byte) (requestLine, bool) {
 	if end == 0 || end == len(line) || !isBlank(line[end]) {
 		return requestLine{}, false
 	}
-	return requestLine{method: line[:end], target: trimBlanks(line[end:])}, true
+	parsed := requestLine{method: line[:end], target: trimBlanks(line[end:])}
+	if string(parsed.method) == "CONNECT" {
+		parsed.target, _, _ = bytes.Cut(parsed.target, []byte(" ")) // proxies read only the authority
+	}
+	return parsed, true
 }
 
 // parseFragment recognises a request line without a version: HTTP/0.9, or one that was cut.

@@ -208,11 +208,14 @@ func (c *Conn) deliverable(from packet.Side, seg *segment) bool {
 	if !h.synced || seg.seq != h.next {
 		return false
 	}
+	if !seg.hasAck || h.stoppedWaiting {
+		return true
+	}
 	unseen := distance(peer.next, seg.ack)
 	if peer.ended {
 		unseen-- // a FIN takes a sequence number
 	}
-	return unseen <= 0 || unseen >= window || !seg.hasAck || !peer.known() || h.stoppedWaiting
+	return peer.synced && (unseen <= 0 || unseen >= window)
 }
 
 func (c *Conn) deliver(from packet.Side, data []byte, out Handler) {

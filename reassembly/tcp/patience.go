@@ -9,7 +9,7 @@ import (
 
 // How long and how much data waits for what should come before it.
 const (
-	// reorderPatience is for a handshake, or for bytes that the receiver has acknowledged.
+	// reorderPatience is for a handshake, a silent peer, or bytes that the receiver has acknowledged.
 	reorderPatience = int64(time.Second)
 	// peerPatience is for the bytes that a segment acknowledges.
 	peerPatience = int64(5 * time.Second)
@@ -71,8 +71,8 @@ func (h *half) overfull() bool {
 // giveUpOnce removes one overdue obstacle, the one that loses least, and reports whether there was one.
 func (c *Conn) giveUpOnce(now int64, out Handler) bool {
 	sides := c.waitingSides()
-	for _, side := range sides {
-		if h := &c.half[side]; !h.synced && now-h.firstAt >= reorderPatience {
+	for side := range c.half {
+		if h := &c.half[side]; len(sides) > 0 && h.seen && !h.synced && now-h.firstAt >= reorderPatience {
 			h.synced = true
 			return true
 		}
@@ -83,8 +83,11 @@ func (c *Conn) giveUpOnce(now int64, out Handler) bool {
 		}
 	}
 	for _, side := range sides {
-		h := &c.half[side]
-		if seq, at := h.first(); seq == h.next && !h.stoppedWaiting && now-at >= peerPatience {
+		h, patience := &c.half[side], peerPatience
+		if !c.half[side.Peer()].known() {
+			patience = reorderPatience
+		}
+		if seq, at := h.first(); seq == h.next && !h.stoppedWaiting && now-at >= patience {
 			h.stoppedWaiting = true
 			return true
 		}
