@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [corpus]
+  build-tags: [corpus, onnx]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, modernize, nilerr, nolintlint, revive, unconvert, unparam, usetesting]

@@ -1,0 +1,74 @@
+// Command weir-bench times weir beside Suricata on the same captures.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+)
+
+func main() {
+	weir := flag.String("weir", "bin/weir", "the weir `program`")
+	suricata := flag.String("suricata", "suricata", "the Suricata `program`, or nothing to time weir alone")
+	runs := flag.Int("runs", 3, "how many times to run each")
+	megabytes := flag.Int("size", 300, "the size of each generated capture, in `MB`")
+	scratch := flag.String("scratch", os.TempDir(), "the `folder` for generated captures and for logs")
+	flag.Usage = func() {
+		fmt.Fprintln(os.Stderr, "Usage: weir-bench [flags] [CAPTURE...]\n\nWithout captures, it generates three workloads: web, files and mixed.")
+		flag.PrintDefaults()
+	}
+	flag.Parse()
+	if err := run(*weir, *suricata, *scratch, flag.Args(), *runs, *megabytes); err != nil {
+		fmt.Fprintln(os.Stderr, "weir-bench:", err)
+		os.Exit(2)
+	}
+}
+
+func run(weir, suricata, scratch string, captures []string, runs, megabytes int) error {
+	if runs < 1 || megabytes < 1 {
+		return errors.New("-runs and -size must be at least 1")
+	}
+	folder, err := os.MkdirTemp(scratch, "weir-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	engines, err := newEngines(weir, suricata, folder)
+	if err != nil {
+		return err
+	}
+	empty := filepath.Join(folder, "empty.pcap")
+	if err := generate(empty, 1, workloads[0]); err != nil {
+		return err
+	}
+	if len(captures) == 0 {
+		for _, w := range workloads {
+			captures = append(captures, filepath.Join(folder, w.name+".pcap"))
+			if err := generate(captures[len(captures)-1], megabytes*1e6, w); err != nil {
+				return err
+			}
+		}
+	}
+
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	defer table.Flush()
+	fmt.Fprintln(table, "capture\tengine\tseconds\tstart-up\tagainst weir\tpeak memory\thttp\tfileinfo\tflow\talert")
+	for _, capture := range captures {
+		fmt.Fprintln(os.Stderr, "timing", filepath.Base(capture))
+		timings, err := race(engines, capture, empty, filepath.Join(folder, "logs"), runs)
+		if err != nil {
+			return err
+		}
+		for i, t := range timings {
+			fmt.Fprintf(table, "%s\t%s\t%.2f\t%.2f\t%.1fx\t%s\t%d\t%d\t%d\t%d\n", filepath.Base(capture), engines[i].name,
+				t.net.Seconds(), t.startUp.Seconds(), float64(t.net)/float64(timings[0].net), humanize.Bytes(t.peakMemory),
+				t.events["http"], t.events["fileinfo"], t.events["flow"], t.events["alert"])
+		}
+	}
+	return nil
+}

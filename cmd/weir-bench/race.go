@@ -1,0 +1,138 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	_ "embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+//go:embed suricata.yaml
+var suricataConfig []byte
+
+type engine struct {
+	name    string
+	command func(capture, logs string) *exec.Cmd
+}
+
+// newEngines returns weir first, then Suricata in each of its run modes for files.
+func newEngines(weir, suricata, folder string) ([]engine, error) {
+	engines := []engine{{"weir", func(capture, logs string) *exec.Cmd { return exec.Command(weir, "replay", capture, "-l", logs) }}}
+	if suricata == "" {
+		return engines, nil
+	}
+	if _, err := exec.LookPath(suricata); err != nil {
+		return nil, fmt.Errorf(`%w; install it, or give -suricata "" to time weir alone`, err)
+	}
+	config := filepath.Join(folder, "suricata.yaml")
+	for _, mode := range []string{"single", "autofp"} {
+		engines = append(engines, engine{"suricata " + mode, func(capture, logs string) *exec.Cmd {
+			return exec.Command(suricata, "-c", config, "--runmode", mode, "-S", os.DevNull, "-r", capture, "-l", logs)
+		}})
+	}
+	return engines, os.WriteFile(config, suricataConfig, 0o600)
+}
+
+type timing struct {
+	// net is the median time, less startUp, which is the best time on a capture of one connection.
+	net, startUp time.Duration
+	peakMemory   uint64
+	events       map[string]int
+}
+
+// race lets the engines take turns, so that noise falls on all alike.
+func race(engines []engine, capture, empty, logs string, runs int) ([]timing, error) {
+	timings := make([]timing, len(engines))
+	idle, busy := make([][]time.Duration, len(engines)), make([][]time.Duration, len(engines))
+	for range runs {
+		for i, e := range engines {
+			startUp, _, err := e.time(empty, logs)
+			if err != nil {
+				return nil, err
+			}
+			took, peak, err := e.time(capture, logs)
+			if err != nil {
+				return nil, err
+			}
+			idle[i], busy[i], timings[i].peakMemory = append(idle[i], startUp), append(busy[i], took), max(timings[i].peakMemory, peak)
+			if timings[i].events, err = countEvents(filepath.Join(logs, "eve.json")); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for i := range timings {
+		slices.Sort(busy[i])
+		timings[i].startUp = slices.Min(idle[i])
+		timings[i].net = max(busy[i][runs/2]-timings[i].startUp, time.Millisecond)
+	}
+	return timings, nil
+}
+
+func (e engine) time(capture, logs string) (took time.Duration, peakMemory uint64, err error) {
+	if err := os.RemoveAll(logs); err != nil {
+		return 0, 0, err
+	}
+	if err := os.Mkdir(logs, 0o700); err != nil {
+		return 0, 0, err
+	}
+	var complaints bytes.Buffer
+	command, start := e.command(capture, logs), time.Now()
+	command.Stderr = &complaints
+	if err := command.Start(); err != nil {
+		return 0, 0, err
+	}
+	done, peaks := make(chan error), map[string]uint64{}
+	go func() { done <- command.Wait() }()
+	for tick := time.Tick(20 * time.Millisecond); ; {
+		select {
+		case <-tick:
+			notePeaks(fmt.Sprint(command.Process.Pid), peaks)
+		case err := <-done:
+			if err != nil {
+				return 0, 0, fmt.Errorf("%s: %w: %s", e.name, err, bytes.TrimSpace(complaints.Bytes()))
+			}
+			for _, peak := range peaks {
+				peakMemory += peak
+			}
+			return time.Since(start), peakMemory, nil
+		}
+	}
+}
+
+// notePeaks records the peak resident size of a process and of its descendants. One that has just ended is passed over.
+func notePeaks(pid string, peaks map[string]uint64) {
+	status, _ := os.ReadFile("/proc/" + pid + "/status")
+	var kibibytes uint64
+	if _, rest, found := strings.Cut(string(status), "VmHWM:"); found {
+		_, _ = fmt.Sscan(rest, &kibibytes)
+		peaks[pid] = kibibytes << 10
+	}
+	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for child := range strings.FieldsSeq(string(children)) {
+			notePeaks(child, peaks)
+		}
+	}
+}
+
+func countEvents(path string) (map[string]int, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	counts, lines := map[string]int{}, bufio.NewScanner(file)
+	for lines.Buffer(nil, 64<<20); lines.Scan(); {
+		_, rest, _ := bytes.Cut(lines.Bytes(), []byte(`"event_type":"`))
+		kind, _, _ := bytes.Cut(rest, []byte(`"`))
+		counts[string(kind)]++
+	}
+	return counts, lines.Err()
+}
