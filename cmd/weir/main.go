@@ -58,7 +58,7 @@ machine-learning detectors and hash lists, and writes Suricata's EVE events.`,
 		return fmt.Errorf("%w (see %s --help)", err, command.CommandPath())
 	})
 	s := newSettings(root)
-	root.AddCommand(replayCommand(s), scanCommand(s), configCommand(s), detectorCommand())
+	root.AddCommand(replayCommand(s), scanCommand(s), configCommand(s), hashesCommand(s.load), modelsCommand(s.load), featuresCommand(), detectorCommand())
 	return root
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"syscall"
 )
 
 // Format is the version of the manifest's layout.
@@ -75,8 +76,11 @@ func Folder(path string, embedded fs.FS) fs.FS {
 // Inspect reads the manifest of any detector's bundle.
 func Inspect(files fs.FS) (*Bundle, error) {
 	text, err := fs.ReadFile(files, manifestName)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, fmt.Errorf("not a folder with a %s", manifestName)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("not a bundle folder: %w", err)
+		return nil, err
 	}
 	sum := sha256.Sum256(text)
 	b := &Bundle{files: files}

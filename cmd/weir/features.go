@@ -1,0 +1,87 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/spf13/cobra"
+
+	"weir/detectors/payload/export"
+	"weir/reassembly/http1"
+	"weir/reassembly/subject"
+	"weir/sensor/pipeline"
+)
+
+func featuresCommand() *cobra.Command {
+	var captures []string
+	var plain bool
+	command := &cobra.Command{
+		Use:   "features [FILE...]",
+		Short: "Export request fields and their features for training",
+		Long: `Reads labelled JSON Lines or CSV (zstd-compressed if named *.zst) and writes the fields
+and features that the web attack detector sees, as JSON Lines. A row has a label (0 or 1)
+and either text (one value) or raw_b64 (an HTTP request). docs/training.md has the details.`,
+		Example: `  weir features labelled.csv > features.jsonl
+  weir features --benign-capture monday.pcap > features.jsonl`,
+		RunE: func(command *cobra.Command, paths []string) error {
+			if len(paths)+len(captures) == 0 {
+				return errors.New("name a labelled file or a --benign-capture")
+			}
+			out := bufio.NewWriterSize(command.OutOrStdout(), 1<<16)
+			w, err := export.NewWriter(out, plain)
+			if err != nil {
+				return err
+			}
+			for _, path := range paths {
+				if err := exportSamples(w, path); err != nil {
+					return err
+				}
+			}
+			if len(captures) > 0 {
+				if err := exportCaptures(command, w, captures); err != nil {
+					return err
+				}
+			}
+			return out.Flush()
+		},
+	}
+	command.Flags().StringArrayVar(&captures, "benign-capture", nil, "a capture `FILE` or folder whose requests are all benign; may be repeated")
+	command.Flags().BoolVar(&plain, "plain", false, "also export plain words and numbers, which the detector skips")
+	return command
+}
+
+func exportSamples(w *export.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var input io.Reader = file
+	if filepath.Ext(path) == ".zst" {
+		decoder, err := zstd.NewReader(file)
+		if err != nil {
+			return err
+		}
+		defer decoder.Close()
+		input = decoder
+	}
+	if err := w.Samples(input, http1.ParseStored); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func exportCaptures(command *cobra.Command, w *export.Writer, paths []string) error {
+	var failed error
+	warn := func(warning string) { command.PrintErrln("weir:", subject.Printable(warning)) }
+	err := pipeline.Requests(command.Context(), paths, warn, func(request *subject.Request) {
+		failed = cmp.Or(failed, w.Request(request, export.Labels{}))
+	})
+	return cmp.Or(err, failed)
+}

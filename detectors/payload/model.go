@@ -1,0 +1,111 @@
+package payload
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"weir/detectors/bundle"
+	"weir/detectors/forest"
+	"weir/detectors/plugin"
+)
+
+const (
+	maxReasons     = 4
+	maxReasonBytes = 48
+)
+
+// model is a vocabulary with its forest. The forest's features are the counts, then the vocabulary.
+type model struct {
+	columns *table // term hash to feature
+	idf     []float32
+	forest  *forest.Forest
+}
+
+// loadModel reads forest.bin and vocabulary.bin, which holds a hash (uint32) and
+// an inverse document frequency (float32) for each term, little-endian.
+func loadModel(b *bundle.Bundle) (*model, error) {
+	vocabulary, err := b.Read("vocabulary.bin")
+	if err != nil {
+		return nil, err
+	}
+	m := &model{columns: newTable(len(vocabulary) / 8), idf: make([]float32, NumCounts)}
+	for entry := range slices.Chunk(vocabulary, 8) {
+		if len(entry) < 8 {
+			return nil, fmt.Errorf("%w: vocabulary.bin is cut short", bundle.ErrMismatch)
+		}
+		m.columns.put(binary.LittleEndian.Uint32(entry), uint32(len(m.idf)))
+		m.idf = append(m.idf, math.Float32frombits(binary.LittleEndian.Uint32(entry[4:])))
+	}
+	trees, err := b.Read("forest.bin")
+	if err != nil {
+		return nil, err
+	}
+	m.forest, err = forest.Parse(trees, len(m.idf), len(classes))
+	return m, err
+}
+
+// A scorer holds one goroutine's working memory.
+type scorer struct {
+	*model
+	features Features
+	// x is the forest's input. Only the counts and the columns of present are not zero.
+	x       []float32
+	present []presence
+	credit  []float32
+}
+
+// A presence is the first occurrence of a term of the vocabulary.
+type presence struct {
+	column uint32
+	term   int32
+}
+
+func (m *model) newScorer() *scorer {
+	return &scorer{model: m, x: make([]float32, len(m.idf)), credit: make([]float32, len(m.idf))}
+}
+
+func (s *scorer) score(value []byte, place plugin.Place) (score float64, class int) {
+	for _, p := range s.present {
+		s.x[p.column] = 0
+	}
+	s.present = s.present[:0]
+	s.features.Compute(value, place)
+	for i, count := range s.features.Counts {
+		s.x[i] = float32(count)
+	}
+	for i, term := range s.features.Terms {
+		if column, ok := s.columns.get(term.Hash); ok {
+			if s.x[column] == 0 {
+				s.present = append(s.present, presence{column, int32(i)})
+			}
+			s.x[column] += s.idf[column]
+		}
+	}
+	return s.forest.Score(s.x)
+}
+
+// explain returns the n-grams that most raised the last score, and the bytes that hold them.
+func (s *scorer) explain(value []byte) (start, end int, reasons []string) {
+	clear(s.credit)
+	s.forest.Attribute(s.x, s.credit)
+	slices.SortStableFunc(s.present, func(a, b presence) int { return cmp.Compare(s.credit[b.column], s.credit[a.column]) })
+	start = len(value)
+	for _, p := range s.present {
+		if len(reasons) == maxReasons || s.credit[p.column] <= 0 {
+			break
+		}
+		term := s.features.Terms[p.term]
+		reason := strings.TrimSpace(strings.ToValidUTF8(string(value[term.Start:min(term.End, term.Start+maxReasonBytes)]), "?"))
+		if slices.ContainsFunc(reasons, func(r string) bool { return strings.Contains(r, reason) }) || reason == "" {
+			continue
+		}
+		reasons = slices.DeleteFunc(reasons, func(r string) bool { return strings.Contains(reason, r) })
+		reasons = append(reasons, reason)
+		start, end = min(start, int(term.Start)), max(end, int(term.End))
+	}
+	return min(start, end), end, reasons
+}

@@ -1,0 +1,78 @@
+// Package payload is the web attack detector: a random forest over the TF-IDF
+// weighted n-grams of request fields. docs/models/payload.md is its model card.
+package payload
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	"weir/detectors/bundle"
+	"weir/detectors/fields"
+	"weir/detectors/plugin"
+)
+
+// Name is the detector's name in alerts and bundles.
+const Name = "payload"
+
+//go:embed default
+var embedded embed.FS
+
+// Embedded returns the bundle that is built in.
+func Embedded() fs.FS {
+	folder, _ := fs.Sub(embedded, "default") // fails only on a malformed name
+	return folder
+}
+
+type detector struct {
+	bundle  *bundle.Bundle
+	scorers sync.Pool
+}
+
+// New loads the bundle in the folder bundlePath, or the embedded one if that is empty.
+//
+// The detector makes a finding on every value that reaches the bundle's doubt
+// floor. Those below its threshold raise no alert, and are there to be reviewed.
+func New(bundlePath string) (plugin.Detector, error) {
+	b, err := bundle.Open(bundle.Folder(bundlePath, Embedded()), Name, FeatureVersion)
+	var m *model
+	if err == nil {
+		m, err = loadModel(b)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("bundle %s: %w", cmp.Or(bundlePath, "built in"), err)
+	}
+	return &detector{bundle: b, scorers: sync.Pool{New: func() any { return m.newScorer() }}}, nil
+}
+
+func (d *detector) Describe() *plugin.Description {
+	return &plugin.Description{Name: Name, Model: d.bundle.ID, Values: plugin.Values_VALUES_UNLESS_PLAIN, Threats: Threats()}
+}
+
+func (d *detector) Judge(_ context.Context, batch *plugin.Batch) ([]*plugin.Finding, error) {
+	if len(batch.Places) != len(batch.Values) {
+		return nil, fmt.Errorf("%d places for %d values", len(batch.Places), len(batch.Values))
+	}
+	s := d.scorers.Get().(*scorer)
+	defer d.scorers.Put(s)
+	floor := cmp.Or(d.bundle.Doubt, d.bundle.Threshold)
+	var findings []*plugin.Finding
+	for i, value := range batch.Values {
+		if len(value) > fields.MaxValue {
+			return nil, fmt.Errorf("a value of %d bytes was not cut into windows of %d", len(value), fields.MaxValue)
+		}
+		score, class := s.score(value, batch.Places[i])
+		if score < floor {
+			continue
+		}
+		start, end, reasons := s.explain(value)
+		findings = append(findings, &plugin.Finding{
+			Index: uint32(i), Class: classes[class].name, Score: score, Threshold: d.bundle.Threshold,
+			Start: uint32(start), End: uint32(end), Reasons: reasons,
+		})
+	}
+	return findings, nil
+}

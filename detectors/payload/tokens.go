@@ -1,0 +1,175 @@
+package payload
+
+import (
+	"bytes"
+	_ "embed"
+	"strings"
+	"sync"
+)
+
+// A token is a word, a run of white space or one other character.
+type token struct {
+	// text identifies the spelling in lower case; all numbers share one, as do all identifiers.
+	text uint32
+	// shape is the character itself, or the kind or family of a word.
+	shape      uint32
+	start, end int32
+}
+
+// Shapes below 256 are characters.
+const (
+	shapeWord uint32 = 256 + iota
+	shapeLetter
+	shapeNumber
+	shapeHexNumber
+	shapeIdentifier
+	shapeForeign
+	shapeComment
+	shapeStart
+	shapeEnd
+	shapeHandler // the first family: onclick, onerror
+	shapeDunder  // __class__, __import__
+	shapeListed  // the first family of lexicon.txt
+)
+
+// maxRepeat is how many times in a row one character counts.
+const maxRepeat = 4
+
+//go:embed lexicon.txt
+var lexiconText string
+
+// families maps the hash of a listed word to its shape.
+var families = sync.OnceValue(func() *table {
+	words := newTable(len(strings.Fields(lexiconText)))
+	shape := shapeListed - 1
+	for line := range strings.Lines(lexiconText) {
+		switch line[0] {
+		case '#':
+		case '[':
+			shape++
+		default:
+			for word := range strings.FieldsSeq(line) {
+				words.put(hashWord([]byte(word)), shape)
+			}
+		}
+	}
+	return words
+})
+
+// eventStems are the first four letters of the names of DOM events.
+var eventStems = func() map[[4]byte]bool {
+	stems := map[[4]byte]bool{}
+	for stem := range strings.FieldsSeq(`abor acti afte anim auxc befo begi blur boun canc canp cell chan clic clos cont copy
+		cuec data dblc deac drag drop dura empt ende erro filt fini focu form full gest gotp hash help inpu inva keyd keyp keyu
+		load lose lost medi mess mous move mozf offl page past paus play poin pops prog prop rate read repe rese resi rowe rows
+		scro sear secu seek sele show slot stal star stop stor subm susp time togg touc tran unha unlo volu wait webk whee`) {
+		stems[[4]byte([]byte(stem))] = true
+	}
+	return stems
+}()
+
+func isDigit(c byte) bool  { return c-'0' < 10 }
+func isLetter(c byte) bool { return c|0x20-'a' < 26 }
+func inWord(c byte) bool   { return isLetter(c) || isDigit(c) || c == '_' }
+func isSpace(c byte) bool  { return c == ' ' || '\t' <= c && c <= '\r' }
+
+// hashWord is FNV-1a without regard to letter case.
+func hashWord(word []byte) uint32 {
+	h := uint32(2166136261)
+	for _, c := range word {
+		h = (h ^ uint32(c|0x20)) * 16777619
+	}
+	return h
+}
+
+// tokenize appends the tokens of value, between a start and an end mark.
+func tokenize(tokens []token, value []byte) []token {
+	listed := families()
+	tokens = append(tokens, token{text: shapeStart, shape: shapeStart})
+	for at := 0; at < len(value); {
+		rest := value[at:]
+		c := rest[0]
+		text, shape, n := uint32(c), uint32(c), 1
+		switch {
+		case inWord(c):
+			text, shape, n = readWord(rest, listed)
+		case c >= 0x80:
+			for n < len(rest) && rest[n] >= 0x80 {
+				n++
+			}
+			text, shape = shapeForeign, shapeForeign
+		case isSpace(c):
+			for n < len(rest) && isSpace(rest[n]) {
+				n++
+			}
+			text, shape = ' ', ' '
+			if bytes.IndexByte(rest[:n], '\n') >= 0 {
+				shape = '\n'
+			}
+		case c == '/' && commentLength(rest) > 0:
+			text, shape, n = ' ', shapeComment, commentLength(rest)
+		case len(tokens) > maxRepeat && at >= maxRepeat && bytes.Count(value[at-maxRepeat:at], rest[:1]) == maxRepeat:
+			at++
+			continue
+		}
+		tokens = append(tokens, token{text, shape, int32(at), int32(at + n)})
+		at += n
+	}
+	return append(tokens, token{shapeEnd, shapeEnd, int32(len(value)), int32(len(value))})
+}
+
+// commentLength is the length of a leading /* comment */ of words alone, which
+// stands for a space in SQL and scripts. Any other comment might hide an attack.
+func commentLength(b []byte) int {
+	if len(b) < 4 || b[1] != '*' {
+		return 0
+	}
+	n := 2
+	for n < len(b) && inWord(b[n]) {
+		n++
+	}
+	if !bytes.HasPrefix(b[n:], []byte("*/")) {
+		return 0
+	}
+	return n + 2
+}
+
+func readWord(b []byte, listed *table) (text, shape uint32, n int) {
+	digits, leading := 0, 0
+	for ; n < len(b) && inWord(b[n]); n++ {
+		if isDigit(b[n]) {
+			if digits++; digits == n+1 {
+				leading = digits
+			}
+		}
+	}
+	if digits == n {
+		return shapeNumber, shapeNumber, n
+	}
+	word := b[:n]
+	text = hashWord(word)
+	if family, ok := listed.get(text); ok {
+		return text, family, n
+	}
+	switch {
+	case n > 2 && word[0] == '0' && word[1]|0x20 == 'x':
+		return shapeHexNumber, shapeHexNumber, n
+	case leading > 0 && n-leading >= 3 && digits == leading:
+		// SQL needs no space after a number: 1union, /*!50000select.
+		if _, ok := listed.get(hashWord(word[leading:])); ok {
+			return shapeNumber, shapeNumber, leading
+		}
+	}
+	switch {
+	case digits > 0 || n > 32:
+		return shapeIdentifier, shapeIdentifier, n
+	case n == 1:
+		return text, shapeLetter, n
+	case n >= 6 && word[0]|0x20 == 'o' && word[1]|0x20 == 'n' &&
+		eventStems[[4]byte{word[2] | 0x20, word[3] | 0x20, word[4] | 0x20, word[5] | 0x20}]:
+		return text, shapeHandler, n
+	case n > 4 && string(word[:2]) == "__" && string(word[n-2:]) == "__":
+		return text, shapeDunder, n
+	}
+	return text, shapeWord, n
+}
