@@ -51,7 +51,7 @@ func (db Database) Import(request Import) ([]Outcome, error) {
 	var outcomes []Outcome
 	origins := map[store.Origin]bool{}
 	for _, path := range request.Paths {
-		origin := store.Origin{Name: cmp.Or(list.Printable(request.Source, maxSourceName), sourceName(path)), Allow: request.Allow}
+		origin := store.Origin{Name: cmp.Or(list.Brief(request.Source, maxSourceName), sourceName(path)), Allow: request.Allow}
 		report, err := importFile(&batch, origin, path, request.Stdin)
 		if err != nil {
 			return nil, err
@@ -208,5 +208,5 @@ func sourceName(path string) string {
 	if path == "-" {
 		return "stdin"
 	}
-	return list.Printable(filepath.Base(path), maxSourceName)
+	return list.Brief(filepath.Base(path), maxSourceName)
 }

@@ -24,7 +24,7 @@ type Feed struct {
 	// Headers are sent to the URL's own server only, never to one that it redirects to.
 	Headers map[string]string `yaml:"headers,omitempty"`
 	// KeyEnv names the environment variable whose value replaces "{key}" in URL and Headers.
-	KeyEnv string `yaml:"key_env,omitempty"`
+	KeyEnv string `yaml:"key-env,omitempty"`
 }
 
 var (
@@ -50,7 +50,7 @@ func (f Feed) validateRequest() error {
 		return errors.New("url must be an https:// or http:// address")
 	}
 	if address.User != nil {
-		return errors.New("url holds a user name or password: use key_env and an Authorization header")
+		return errors.New("url holds a user name or password: use key-env and an Authorization header")
 	}
 	usesKey := strings.Contains(f.URL, keyPlaceholder)
 	for name, value := range f.Headers {
@@ -61,9 +61,9 @@ func (f Feed) validateRequest() error {
 	}
 	switch {
 	case usesKey && !validVariable.MatchString(f.KeyEnv):
-		return errors.New("key_env must name the environment variable that holds {key}")
+		return errors.New("key-env must name the environment variable that holds {key}")
 	case !usesKey && f.KeyEnv != "":
-		return errors.New("key_env is set, but {key} is in neither url nor headers")
+		return errors.New("key-env is set, but {key} is in neither url nor headers")
 	case usesKey && address.Scheme == "http" && !isLoopback(address.Hostname()):
 		return errors.New("the key would cross the network unencrypted: use https")
 	}

@@ -30,8 +30,8 @@ func (f Feed) Fetch(ctx context.Context, add func(d digest.Digest, label string)
 	}
 	key := strings.TrimSpace(os.Getenv(f.KeyEnv))
 	if f.KeyEnv != "" && key == "" {
-		// The name is not quoted: people paste the key itself into key_env.
-		return list.Report{}, errors.New("the environment variable that key_env names is not set")
+		// The name is not quoted: people paste the key itself into key-env.
+		return list.Report{}, errors.New("the environment variable that key-env names is not set")
 	}
 	report, err := f.download(ctx, key, add)
 	if err != nil {
@@ -104,7 +104,7 @@ func redact(err error, key string) error {
 	if key != "" {
 		message = strings.NewReplacer(key, keyPlaceholder, escape(key), keyPlaceholder).Replace(message)
 	}
-	return errors.New(list.Printable(message, maxMessage))
+	return errors.New(list.Brief(message, maxMessage))
 }
 
 // watched puts off the watchdog for as long as bytes arrive.

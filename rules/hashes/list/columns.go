@@ -125,7 +125,15 @@ func parseHeader(line string, strict bool) *header {
 		return nil
 	}
 	slices.SortStableFunc(h.labels, func(a, b int) int { return labelRank(cells[a]) - labelRank(cells[b]) })
+	if len(h.labels) == 0 && known == 1 && named == 2 { // the other of two columns, whatever its name
+		h.labels = []int{slices.Index(h.roles, unknown)}
+	}
 	return h
+}
+
+// covers reports whether line has the shape of a row under h, which may be nil.
+func (h *header) covers(line string) bool {
+	return h != nil && h.separator != 0 && (strings.IndexByte(line, h.separator) >= 0 || line[0] == '"' && strings.Count(line, `"`)%2 == 1)
 }
 
 // cell returns the row's first cell of the role.

@@ -20,8 +20,6 @@ var (
 	// "SHA256 (name) = hash" from BSD and OpenSSL; "MD5: hash", "sha1=hash name" from reports and PowerShell.
 	bsdTagged = regexp.MustCompile(`^\\?([\w/-]+) ?\((.*)\) ?= ?([[:xdigit:]]+)$`)
 	tagged    = regexp.MustCompile(`^[-*•\s]*([A-Za-z][\w /-]{1,22}?)[\s:=]+([[:xdigit:]]{32,})(?:\s+(.*))?$`)
-	// PowerShell's Format-List gives each hash three lines.
-	listProperty = regexp.MustCompile(`^(Algorithm|Path) +: `)
 )
 
 // lineReader reads every format but JSON. Each line is judged by itself, under the latest header,
@@ -103,7 +101,7 @@ func (r *lineReader) read(line string) (reason string, err error) {
 		}
 		return "", nil
 	}
-	if r.header != nil && r.header.separator != 0 && strings.IndexByte(line, r.header.separator) >= 0 {
+	if r.header.covers(line) {
 		return r.readRow(line)
 	}
 	return r.readLoose(trimmed)
@@ -128,8 +126,11 @@ func (r *lineReader) adopt(h *header) bool {
 
 // readLoose reads a line that is no row of a table with a header.
 func (r *lineReader) readLoose(line string) (reason string, err error) {
+	if strings.HasPrefix(line, "Algorithm : ") || strings.HasPrefix(line, "Path      : ") { // PowerShell's Format-List
+		return "", nil
+	}
 	if longestHex(line) < hashLike {
-		if listProperty.MatchString(line) || r.adopt(parseHeader(line, r.header != nil && r.header.proven && r.header.separator != 0)) {
+		if r.adopt(parseHeader(line, r.header != nil && r.header.proven && r.header.separator != 0)) {
 			return "", nil
 		}
 		return noHash, nil

@@ -8,11 +8,11 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize/english"
 
+	"weir/reassembly/subject"
 	"weir/rules/hashes/digest"
 )
 
@@ -61,7 +61,7 @@ func (s Skip) String() string {
 		unit, first = "line", fmt.Sprintf(", first at line %d", s.Line)
 	}
 	if s.Excerpt != "" {
-		first += fmt.Sprintf(": %q", s.Excerpt)
+		first += ": " + s.Excerpt
 	}
 	return fmt.Sprintf("skipped %s (%s)%s", english.Plural(s.Count, unit, ""), s.Reason, first)
 }
@@ -129,7 +129,7 @@ func (c *collector) take(d digest.Digest, label string) {
 	if c.err == nil {
 		c.Hashes++
 		c.EmptyFile = c.EmptyFile || !c.Allow && d.OfEmptyFile()
-		c.err = c.add(d, Printable(label, maxLabel))
+		c.err = c.add(d, Brief(label, maxLabel))
 	}
 }
 
@@ -141,7 +141,7 @@ func (c *collector) skip(reason, text string) {
 	if c.Confidential {
 		text = ""
 	}
-	c.Skipped = append(c.Skipped, Skip{reason, 1, c.line, Printable(text, maxExcerpt)})
+	c.Skipped = append(c.Skipped, Skip{reason, 1, c.line, Brief(text, maxExcerpt)})
 }
 
 // takeIfForIDS takes a hash that carries MISP's to_ids flag, or holds it back for settleUnflagged.
@@ -149,7 +149,7 @@ func (c *collector) takeIfForIDS(d digest.Digest, label string, toIDS bool) {
 	if toIDS || c.Allow {
 		c.take(d, label)
 	} else {
-		c.unflagged = append(c.unflagged, unflaggedHash{d, Printable(label, maxLabel), c.line})
+		c.unflagged = append(c.unflagged, unflaggedHash{d, Brief(label, maxLabel), c.line})
 	}
 }
 
@@ -166,14 +166,11 @@ func (c *collector) settleUnflagged() {
 	}
 }
 
-// Printable makes text safe for a terminal or a log, and cuts it to at most limit bytes.
-func Printable(text string, limit int) string {
-	text = strings.TrimSpace(strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text))
+// Brief makes one printable line of at most limit bytes out of text.
+func Brief(text string, limit int) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		text = subject.Printable(strings.Join(strings.Fields(text), " "))
+	}
 	if len(text) <= limit {
 		return text
 	}

@@ -64,10 +64,15 @@ func (r *lineReader) readRow(row string) (reason string, err error) {
 		return reason, nil
 	case inForeign:
 		return notFileHash, nil
-	case !h.proven && (inUnknown || h.separator == ' '):
+	case !h.proven && (inUnknown || h.separator == ' '), isChecksumLine(row):
 		return r.readLoose(strings.TrimSpace(row))
 	}
 	return whyNoHash(row), nil
+}
+
+func isChecksumLine(line string) bool {
+	_, _, ok := leadingHash(line)
+	return ok
 }
 
 func dividesHashes(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == ';' || r == '|' }
@@ -82,11 +87,11 @@ func (r *lineReader) readUnnamed(line string) (reason string) {
 		// line or follows a file's name.
 		r.cells, _ = split(r.cells[:0], line, ' ')
 		found, others = sortCells(r.cells)
-		first := slices.IndexFunc(r.cells, func(cell string) bool { return strings.TrimFunc(cell, isDecoration) != "" })
+		first := slices.IndexFunc(r.cells, func(cell string) bool { return len(cell) >= hashLike || strings.ContainsFunc(cell, unicode.IsLetter) })
 		if _, leads := parseHash(r.cells[first]); len(found) == 0 || !leads && !strings.Contains(r.cells[first], ".") {
 			return whyNoHash(line)
 		}
-		if len(others) > 0 && r.isOtherKind(others[0]) && len(others) == 1 {
+		if len(others) == 1 && r.namesOtherHash(others[0]) {
 			return notFileHash
 		}
 		others = []string{strings.Join(others, " ")}

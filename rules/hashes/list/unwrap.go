@@ -82,7 +82,7 @@ func (c *collector) unzip(content io.Reader, layers int) error {
 			continue
 		}
 		if err := c.readMember(member, layers); err != nil {
-			return fmt.Errorf("%q in the zip archive: %w", Printable(member.Name, maxExcerpt), err)
+			return fmt.Errorf("%q in the zip archive: %w", Brief(member.Name, maxExcerpt), err)
 		}
 	}
 	return nil

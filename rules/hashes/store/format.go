@@ -54,6 +54,20 @@ type Origin struct {
 	Feed  bool   `json:"feed"`
 }
 
+// Kind is "block list", "allow list", "block feed" or "allow feed".
+func (o Origin) Kind() string {
+	purpose, supply := "block", "list"
+	if o.Allow {
+		purpose = "allow"
+	}
+	if o.Feed {
+		supply = "feed"
+	}
+	return purpose + " " + supply
+}
+
+func (o Origin) String() string { return o.Kind() + " " + o.Name }
+
 // Source is a list whose hashes are in the database.
 type Source struct {
 	Origin
