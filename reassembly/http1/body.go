@@ -1,7 +1,6 @@
 package http1
 
 import (
-	"bytes"
 	"errors"
 	"io"
 
@@ -24,6 +23,8 @@ type body struct {
 	file    *carve.Writer
 
 	parts *multipart.Parser
+	// isForm is set for multipart/form-data, which as a whole is no file.
+	isForm bool
 	// partName is set within a part that is a file, and partFile once that has content.
 	partName []byte
 	partFile *carve.Writer
@@ -40,10 +41,9 @@ func (r *reader) beginBody(f *framing) {
 		r.conn.out.Oddity(oddity.UnknownCoding)
 	}
 	r.body.codings = f.codings
-	const prefix = "multipart/"
-	if r.isRequest && len(f.contentType) > len(prefix) && bytes.EqualFold(f.contentType[:len(prefix)], []byte(prefix)) {
+	if r.isRequest && hasPrefixFold(f.contentType, "multipart/") {
 		if boundary := multipart.Parameter(f.contentType, "boundary"); len(boundary) > 0 && len(boundary) <= multipart.MaxBoundary {
-			r.body.parts = multipart.NewParser(boundary, content{r})
+			r.body.parts, r.body.isForm = multipart.NewParser(boundary, content{r}), hasPrefixFold(f.contentType, "multipart/form-data")
 		}
 	}
 }
@@ -149,8 +149,12 @@ func (r *reader) closeFile(w *carve.Writer, name []byte, incomplete oddity.Name)
 type content struct{ r *reader }
 
 func (c content) Write(data []byte) (int, error) {
-	if parts := c.r.body.parts; parts != nil {
-		parts.Feed(data)
+	b := &c.r.body
+	if !b.isForm {
+		c.carve(&b.file, data)
+	}
+	if b.parts != nil {
+		b.parts.Feed(data)
 	} else {
 		c.Outside(data)
 	}
@@ -158,7 +162,10 @@ func (c content) Write(data []byte) (int, error) {
 }
 
 func (c content) Outside(data []byte) {
-	if c.carve(&c.r.body.file, data); c.r.isRequest {
+	if c.r.body.isForm {
+		c.carve(&c.r.body.file, data)
+	}
+	if c.r.isRequest {
 		request := &c.r.tx.Request
 		request.Body = append(request.Body, data[:c.admit(len(data))]...)
 	}

@@ -81,6 +81,10 @@ func TestMultipart(t *testing.T) {
 		},
 		"a false label hides nothing": {turns: []turn{asks(upload("id=1 or 1"))}, want: `file / "id=1 or 1"; request POST / body "id=1 or 1"; done / 0`},
 		"nor does the epilogue":       {turns: []turn{asks(upload("--B--\r\nid=1"))}, want: `file / "id=1"; request POST / body "id=1"; done / 0`},
+		"other multipart is a file as a whole too": {
+			turns: []turn{asks(message("POST / HTTP/1.1\r\nContent-Type: multipart/related; boundary=B", file+"\n--B--"))},
+			want:  `file x "content"; file / ` + brief([]byte(file+"\n--B--")) + `; request POST / f[x]=""; done / 0`,
+		},
 		"endless part header": {
 			turns: []turn{asks(upload("--B\n" + strings.Repeat("x", 70_000)))},
 			want:  `http.part_head_too_large; request POST / []=(70000 bytes); done / 0`,

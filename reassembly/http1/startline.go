@@ -28,7 +28,7 @@ func parseUnversioned(line []byte) (requestLine, bool) {
 	for end < len(line) && isTokenByte(line[end]) {
 		end++
 	}
-	if end == 0 || end == len(line) || !isBlank(line[end]) {
+	if end == 0 || end < len(line) && !isBlank(line[end]) {
 		return requestLine{}, false
 	}
 	parsed := requestLine{method: line[:end], target: trimBlanks(line[end:])}
@@ -101,7 +101,7 @@ const maxVersionLength = 16
 // versionLength returns the length of the "HTTP/1.1" that text begins with, or 0.
 func versionLength(text []byte) int {
 	const name = "HTTP/"
-	if len(text) <= len(name) || text[4] != '/' || !bytes.EqualFold(text[:4], []byte("HTTP")) || !isDigit(text[5]) {
+	if len(text) <= len(name) || !isDigit(text[len(name)]) || !hasPrefixFold(text, name) {
 		return 0
 	}
 	end := len(name)
@@ -129,6 +129,10 @@ func leadingNumber(text []byte, base int64) (value int64, digits int) {
 		value, digits = value*base+digit, digits+1
 	}
 	return value, digits
+}
+
+func hasPrefixFold(text []byte, prefix string) bool {
+	return len(text) >= len(prefix) && bytes.EqualFold(text[:len(prefix)], []byte(prefix))
 }
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }

@@ -64,7 +64,7 @@ func (c *Conn) Add(p *packet.Packet, now int64, out Handler) {
 		c.reset = c.reset || !h.known() || c.ignored || near(h.next, p.Seq)
 		return
 	}
-	seg := segment{seq: p.Seq, ack: p.Ack, hasAck: p.Flags&packet.ACK != 0, at: now, data: p.Payload}
+	seg := segment{seq: p.Seq, ack: p.Ack, hasAck: p.Flags&packet.ACK != 0, at: now, serial: p.Serial, data: p.Payload}
 	switch {
 	case p.Flags&packet.SYN != 0:
 		if !c.synchronise(p) {
@@ -227,22 +227,37 @@ func (c *Conn) deliver(from packet.Side, data []byte, out Handler) {
 
 // drain delivers all that has become deliverable.
 func (c *Conn) drain(out Handler) {
-	for moved := true; moved; {
-		moved = false
-		for side := range packet.Side(2) {
-			h := &c.half[side]
-			for !h.queue.empty() && c.deliverable(side, h.queue.head()) {
-				c.deliver(side, h.queue.pop(), out)
-				moved = true
-			}
-			if h.hasFIN && h.synced && distance(h.next, h.fin) <= 0 {
-				h.hasFIN, h.ended, moved = false, h.next == h.fin, true
-				if h.ended {
-					out.End(side)
-				}
-			}
+	for {
+		first := c.waitedLonger()
+		if !c.deliverNext(first, out) && !c.deliverNext(first.Peer(), out) {
+			return
 		}
 	}
+}
+
+// deliverNext passes on a side's next segment or its end, and reports whether it could.
+func (c *Conn) deliverNext(side packet.Side, out Handler) bool {
+	h := &c.half[side]
+	switch {
+	case !h.queue.empty() && c.deliverable(side, h.queue.head()):
+		c.deliver(side, h.queue.pop(), out)
+	case h.hasFIN && h.synced && distance(h.next, h.fin) <= 0:
+		if h.hasFIN, h.ended = false, h.next == h.fin; h.ended {
+			out.End(side)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+// waitedLonger returns the side whose queue begins with the earlier packet.
+func (c *Conn) waitedLonger() packet.Side {
+	a, b := &c.half[0].queue, &c.half[1].queue
+	if a.empty() || !b.empty() && b.head().serial < a.head().serial {
+		return 1
+	}
+	return 0
 }
 
 // Ignore stops reassembly. The connection's end is still noticed. A handler may call it.

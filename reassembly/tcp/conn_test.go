@@ -118,6 +118,14 @@ func TestAnySegmentationOrderAndDuplicationGivesTheSameConversation(t *testing.T
 	}
 }
 
+func TestWithoutAcknowledgementsTheCapturesOrderStands(t *testing.T) {
+	l := &link{}
+	l.add(&packet.Packet{From: server, Serial: 1, Payload: []byte("first")})
+	l.add(&packet.Packet{From: client, Serial: 2, Payload: []byte("second")})
+	l.conn.Flush(l)
+	l.expect(t, "1:first 0:second")
+}
+
 func TestDataOnSYN(t *testing.T) {
 	l := &link{}
 	l.add(l.packet(client, packet.SYN, -1, 0, "fast"))

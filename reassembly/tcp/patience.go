@@ -70,15 +70,22 @@ func (h *half) overfull() bool {
 
 // giveUpOnce removes one overdue obstacle, the one that loses least, and reports whether there was one.
 func (c *Conn) giveUpOnce(now int64, out Handler) bool {
-	sides := c.waitingSides()
+	if !c.Waiting() {
+		return false
+	}
+	first := c.waitedLonger()
+	sides := [2]packet.Side{first, first.Peer()}
+	synced := false
 	for side := range c.half {
-		if h := &c.half[side]; len(sides) > 0 && h.seen && !h.synced && now-h.firstAt >= reorderPatience {
-			h.synced = true
-			return true
+		if h := &c.half[side]; h.seen && !h.synced && now-h.firstAt >= reorderPatience {
+			h.synced, synced = true, true
 		}
 	}
+	if synced {
+		return true
+	}
 	for _, side := range sides {
-		if c.skipHole(side, now, out) {
+		if c.half[side].waiting() && c.skipHole(side, now, out) {
 			return true
 		}
 	}
@@ -87,29 +94,12 @@ func (c *Conn) giveUpOnce(now int64, out Handler) bool {
 		if !c.half[side.Peer()].known() {
 			patience = reorderPatience
 		}
-		if seq, at := h.first(); seq == h.next && !h.stoppedWaiting && now-at >= patience {
+		if seq, at := h.first(); h.waiting() && seq == h.next && !h.stoppedWaiting && now-at >= patience {
 			h.stoppedWaiting = true
 			return true
 		}
 	}
 	return false
-}
-
-// waitingSides lists the sides that hold something, the one that has waited longer first.
-func (c *Conn) waitingSides() []packet.Side {
-	_, since0 := c.half[0].first()
-	_, since1 := c.half[1].first()
-	order := []packet.Side{0, 1}
-	if since1 < since0 {
-		order[0], order[1] = 1, 0
-	}
-	sides := order[:0]
-	for _, side := range order {
-		if c.half[side].waiting() {
-			sides = append(sides, side)
-		}
-	}
-	return sides
 }
 
 func (c *Conn) skipHole(side packet.Side, now int64, out Handler) bool {

@@ -15,8 +15,10 @@ const (
 type segment struct {
 	seq, ack uint32
 	hasAck   bool
-	at       int64
-	data     []byte
+	// at is the clock when the segment came, and serial its packet's.
+	at     int64
+	serial uint64
+	data   []byte
 }
 
 func (s *segment) end() uint32 { return s.seq + uint32(len(s.data)) }
