@@ -54,7 +54,17 @@ func hashesUpdateCommand(run hashesRunner) *cobra.Command {
 			if len(settings.Feeds) == 0 {
 				return errors.New("no feeds are configured: list them under hashes.feeds, and give that file with -c")
 			}
-			outcomes, err := hashes.Database(settings.Database).Update(command.Context(), settings.Feeds)
+			db := hashes.Database(settings.Database)
+			sources, err := db.Sources()
+			if err != nil {
+				return err
+			}
+			for _, source := range sources {
+				if source.Feed && !slices.ContainsFunc(settings.Feeds, func(f hashes.Feed) bool { return f.Name == source.Name }) {
+					sayLine(command.ErrOrStderr(), "warning: %s is no longer configured; its hashes apply until you remove it with --source", source.Origin)
+				}
+			}
+			outcomes, err := db.Update(command.Context(), settings.Feeds)
 			if err != nil {
 				return err
 			}

@@ -16,6 +16,7 @@ func TestHashesCommands(t *testing.T) {
 	defer server.Close()
 	settings := saveFile(t, "weir.yaml", fmt.Appendf(nil,
 		"hashes:\n  feeds:\n    - {name: sound, url: %[1]s/list}\n    - {name: lost, url: %[1]s/gone}\n", server.URL))
+	renamed := saveFile(t, "weir.yaml", fmt.Appendf(nil, "hashes: {feeds: [{name: other, url: '%s/list'}]}", server.URL))
 	database := filepath.Join(t.TempDir(), "hashes.db")
 	for _, step := range []struct {
 		args   []string
@@ -37,6 +38,7 @@ func TestHashesCommands(t *testing.T) {
 		{[]string{"update", "-c", settings}, 2, "feed lost: the server answered 404"},
 		{[]string{"lookup", sample}, 1, "blocked by sound"},
 		{[]string{"list"}, 0, "block feed"},
+		{[]string{"update", "-c", renamed}, 0, "block feed sound is no longer configured"},
 		{[]string{"improt"}, 2, "unknown command"},
 	} {
 		got := runWeir(t, strings.NewReader(hash+"  Family\njunk\n"), append([]string{"hashes", "--database", database}, step.args...)...)

@@ -158,3 +158,15 @@ func TestFeedSettingsAreChecked(t *testing.T) {
 		}
 	}
 }
+
+func TestRedirectToPlainHTTPIsRefused(t *testing.T) {
+	plain := serve(t, "", answer(200, listOf("x")))
+	secure := httptest.NewTLSServer(http.RedirectHandler(plain.URL, http.StatusFound))
+	defer secure.Close()
+	defer func(original http.RoundTripper) { http.DefaultTransport = original }(http.DefaultTransport)
+	http.DefaultTransport = secure.Client().Transport
+	outcome := must(newDatabase(t).Update(t.Context(), []hashes.Feed{{Name: "feed", URL: secure.URL}}))[0]
+	if outcome.Err == nil || !strings.Contains(outcome.Err.Error(), "from https to http") {
+		t.Errorf("got %v", outcome.Err)
+	}
+}

@@ -3,7 +3,6 @@ package hashes
 
 import (
 	"bufio"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -136,7 +135,7 @@ func (s *Set) Lookup(sha256, sha1, md5 []byte, size int64) (Match, bool) {
 				allowed := entry.Allow || layer.allowAll
 				saysMore := best.Label == "" && entry.Label != "" && best.Algorithm == algorithm.String()
 				if allowed || size != 0 && (!found || saysMore) {
-					best, found = Match{allowed, algorithm.String(), hex.EncodeToString(sum), entry.Label, entry.Name}, true
+					best, found = Match{allowed, algorithm.String(), digest.New(algorithm, sum).String(), entry.Label, entry.Name}, true
 				}
 				if allowed {
 					return best, true

@@ -69,7 +69,10 @@ func New(algorithm Algorithm, sum []byte) Digest {
 func (d *Digest) Bytes() []byte { return d.sum[:d.Algorithm.Size()] }
 
 // String is the value in lower-case hexadecimal.
-func (d Digest) String() string { return hex.EncodeToString(d.Bytes()) }
+func (d Digest) String() string {
+	var digits [2 * sha256.Size]byte
+	return string(digits[:hex.Encode(digits[:], d.Bytes())])
+}
 
 var emptySHA256, emptySHA1, emptyMD5 = sha256.Sum256(nil), sha1.Sum(nil), md5.Sum(nil)
 

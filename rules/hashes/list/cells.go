@@ -86,15 +86,19 @@ func isDecoration(r rune) bool {
 	return r != '/' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
 }
 
-func isHexDigit(b byte) bool { return '0' <= b && b <= '9' || 'a' <= b|0x20 && b|0x20 <= 'f' }
+// hexDigits is a table because comparisons mispredict on random digits.
+var hexDigits = func() (table [256]int) {
+	for _, digit := range "0123456789abcdefABCDEF" {
+		table[digit] = 1
+	}
+	return table
+}()
 
 // longestHex is the length of the longest run of hexadecimal digits in text.
 func longestHex(text string) (longest int) {
 	run := 0
 	for i := range len(text) {
-		if run++; !isHexDigit(text[i]) {
-			run = 0
-		}
+		run = (run + 1) * hexDigits[text[i]]
 		longest = max(longest, run)
 	}
 	return longest

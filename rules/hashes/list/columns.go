@@ -11,19 +11,20 @@ import (
 type role uint8
 
 const (
-	unknown     role = iota
-	fileHash         // sha256, "File hash"
-	indicator        // a hash or something else, as the type column says
-	kind             // the type column
-	foreign          // looks like a file hash but is none
-	description      // may serve as the label
-	toIDS
+	unknown       role = iota
+	fileHash           // sha256, "File hash"
+	indicator          // a hash or something else, as the type column says
+	kind               // the type column
+	foreign            // looks like a file hash but is none
+	description        // may serve as the label
+	detectionFlag      // MISP's to_ids
 )
 
 // These match the result of words.
 var (
-	otherHash = regexp.MustCompile(`imp(ort)? ?hash|impfuzzy|authenti|ssdeep|tlsh|telfhash|\b(v|pe|d|p|cd|sym|toc) ?hash|\brich|` +
-		`\bja[34]|\bjarm|hassh|\bcert(s|ificate.*)?\b|x509|thumbprint|fingerprint|\bsha ?(3|224|512)|blake|ripemd|\brmd|\bsm3|\bmd[24]\b|\bntlm`)
+	otherHash = regexp.MustCompile(`imp(ort)? ?hash|impfuzzy|authenti(hash|code)|ssdeep|tlsh|telfhash|\b(v|pe|d|p|cd|sym|toc) ?hash|` +
+		`\brich ?(pe|header|hash)|\bja[34]|\bjarm\b|hassh|x509|thumbprint|fingerprint|^certificates?$|\bcert(ificate)? ?(md ?5|sha|hash\b)|` +
+		`\bsha ?(3|224|512)|blake ?[23]|ripemd|\brmd ?160|\bsm3\b|\bmd[24]\b|\bntlm ?hash`)
 	otherSubject = regexp.MustCompile(`parent|initiating|section|icon|serial|password|\b(uu|gu)?id$`)
 	otherKind    = regexp.MustCompile(`^(mutex|file ?(name|path)|domain|host ?name|ur[li]|text|comment|user ?agent|reg ?key|named pipe)$`)
 	hashName     = regexp.MustCompile(`md ?5|sha ?(1|2)|hash|checksum|digest`)
@@ -60,7 +61,7 @@ func roleOf(cell string) role {
 	}
 	switch name := words(cell); {
 	case name == "to ids":
-		return toIDS
+		return detectionFlag
 	case kindName.MatchString(name):
 		return kind
 	case otherHash.MatchString(name), otherSubject.MatchString(name):

@@ -158,7 +158,7 @@ func (r *lineReader) readLoose(line string) (reason string, err error) {
 func leadingHash(line string) (d digest.Digest, label string, ok bool) {
 	line = strings.TrimPrefix(line, `\`) // sha256sum's mark for an escaped name
 	end := 0
-	for end < len(line) && isHexDigit(line[end]) {
+	for end < len(line) && hexDigits[line[end]] == 1 {
 		end++
 	}
 	d, ok = digest.Parse(line[:end])

@@ -28,7 +28,7 @@ const (
 	notFileHash   = "not the SHA-256, SHA-1 or MD5 of a file"
 	unnamedColumn = "several hashes of one length, and no header to say which is the file's"
 	unplaced      = "a hash, but not in a place that marks it as a listed file"
-	notForIDS     = "to_ids is off"
+	notActionable = "to_ids is off"
 	deleted       = "deleted"
 )
 
@@ -144,9 +144,9 @@ func (c *collector) skip(reason, text string) {
 	c.Skipped = append(c.Skipped, Skip{reason, 1, c.line, Brief(text, maxExcerpt)})
 }
 
-// takeIfForIDS takes a hash that carries MISP's to_ids flag, or holds it back for settleUnflagged.
-func (c *collector) takeIfForIDS(d digest.Digest, label string, toIDS bool) {
-	if toIDS || c.Allow {
+// takeIfActionable takes a hash that carries MISP's to_ids flag, or holds it back for settleUnflagged.
+func (c *collector) takeIfActionable(d digest.Digest, label string, actionable bool) {
+	if actionable || c.Allow {
 		c.take(d, label)
 	} else {
 		c.unflagged = append(c.unflagged, unflaggedHash{d, Brief(label, maxLabel), c.line})
@@ -158,7 +158,7 @@ func (c *collector) takeIfForIDS(d digest.Digest, label string, toIDS bool) {
 func (c *collector) settleUnflagged() {
 	for _, held := range c.unflagged {
 		if c.line = held.line; c.flagged {
-			c.skip(notForIDS, held.digest.String())
+			c.skip(notActionable, held.digest.String())
 		} else {
 			c.Unflagged = true
 			c.take(held.digest, held.label)

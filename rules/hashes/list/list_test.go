@@ -82,6 +82,7 @@ var formats = map[string]struct {
 }{
 	"plain":                {"# list\n$UPPER\n\n  $S  \n$M # note\n; $B\n#$B\n", labels{"$A": "", "$S": "", "$M": "note"}, 0},
 	"pasted":               {"- `$A`\n\"$B\",\n0x$M\n\u00a0$S\u200b\n", labels{"$A": "", "$B": "", "$M": "", "$S": ""}, 0},
+	"publishers' names":    {"# CERT\nCERT-UA report, hashes\n$A,CERT-UA\n# Richard\n$B\n", labels{"$A": "CERT-UA", "$B": ""}, 0},
 	"numbered":             {"1. $A\n2) $B\n", labels{"$A": "", "$B": ""}, 0},
 	"one line":             {"$A, $B\n$M $I\n", labels{"$A": "", "$B": "", "$M": "", "$I": ""}, 0},
 	"words after":          {"$A Bad thing\n$B,70\n", labels{"$A": "Bad thing", "$B": ""}, 0},
@@ -189,6 +190,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		expand("<!DOCTYPE html>\n$A\n"):         "HTML",
 		expand("Error\n<html>\n$A\n"):           "HTML",
 		expand(`{"sha256": "$A"}`):              "MISP",
+		expand("// export\n" + misp):            "JSON with other text",
 		expand(misp[:200]):                      "cut short",
 		"{\n\"Event\": oops}":                   "line 2: invalid JSON",
 		strings.Repeat(`{"Event":`, 100):        "nested",

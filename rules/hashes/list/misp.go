@@ -20,7 +20,7 @@ type mispNode struct {
 
 	Info, Name, Type, Value, Comment mispText
 	Deleted                          mispText
-	ToIDS                            mispText `json:"to_ids"`
+	Actionable                       mispText `json:"to_ids"`
 }
 
 // mispNodes is a JSON array of nodes, or a single one.
@@ -142,8 +142,8 @@ func mispHash(attribute mispNode) (string, bool) {
 }
 
 func (c *collector) readAttribute(attribute mispNode, event string, gone bool) {
-	toIDS := attribute.ToIDS == "" || isOn(string(attribute.ToIDS))
-	c.flagged = c.flagged || isOn(string(attribute.ToIDS))
+	actionable := attribute.Actionable == "" || isOn(string(attribute.Actionable))
+	c.flagged = c.flagged || isOn(string(attribute.Actionable))
 	text, ok := mispHash(attribute)
 	if !ok {
 		if otherHash.MatchString(words(string(attribute.Type))) {
@@ -157,8 +157,8 @@ func (c *collector) readAttribute(attribute mispNode, event string, gone bool) {
 	case !ok:
 		c.skip(whyNoHash(text), text)
 	case event != "" && attribute.Comment != "":
-		c.takeIfForIDS(d, string(attribute.Comment)+" ("+event+")", toIDS)
+		c.takeIfActionable(d, string(attribute.Comment)+" ("+event+")", actionable)
 	default:
-		c.takeIfForIDS(d, cmp.Or(string(attribute.Comment), event), toIDS)
+		c.takeIfActionable(d, cmp.Or(string(attribute.Comment), event), actionable)
 	}
 }

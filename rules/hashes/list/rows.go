@@ -24,7 +24,7 @@ func (r *lineReader) readRow(row string) (reason string, err error) {
 			return "", fmt.Errorf("line %d: a quote is never closed", start)
 		}
 	}
-	flag, typeCell := h.cell(r.cells, toIDS), h.cell(r.cells, kind)
+	flag, typeCell := h.cell(r.cells, detectionFlag), h.cell(r.cells, kind)
 	r.flagged = r.flagged || flag != "" && isOn(flag)
 	if longestHex(row) < hashLike {
 		// A row whose hash is missing can resemble a header through its type: "n/a,md5".
@@ -52,7 +52,7 @@ func (r *lineReader) readRow(row string) (reason string, err error) {
 		}
 		for text := range strings.FieldsFuncSeq(cell, dividesHashes) {
 			if d, ok := parseHash(text); ok {
-				r.takeIfForIDS(d, h.label(r.cells), flag == "" || isOn(flag))
+				r.takeIfActionable(d, h.label(r.cells), flag == "" || isOn(flag))
 				taken, h.proven = true, true
 			} else if whyNoHash(text) == wrongLength {
 				reason = wrongLength

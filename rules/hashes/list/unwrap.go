@@ -29,6 +29,7 @@ const (
 var (
 	markupStart = regexp.MustCompile(`^\s*<[!?a-zA-Z]|(?im)^\s*<(!doctype|html)\b`)
 	jsonStart   = regexp.MustCompile(`^\s*(\{|\[\s*[\[\]{"])`)
+	jsonMember  = regexp.MustCompile(`(?m)^[\s\[{]*"\w+" ?: ?["\[{]`)
 )
 
 // unwrap takes off compression and reads what is inside.
@@ -115,6 +116,8 @@ func (c *collector) decode(content io.Reader) error {
 		return errors.New("this is an HTML or XML page, not a hash list")
 	case jsonStart.MatchString(head):
 		return c.readMISP(text)
+	case jsonMember.MatchString(head):
+		return errors.New("this is JSON with other text before it: remove what stands before the first { or [")
 	}
 	return c.readLines(text)
 }
