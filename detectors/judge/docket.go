@@ -35,6 +35,7 @@ type entry struct {
 	text    []byte
 	// refs[firstRef:endRef] are the subject's values that were not known to be clean.
 	firstRef, endRef int32
+	waits            bool
 	outcome          Outcome
 }
 
@@ -51,8 +52,7 @@ type Docket struct {
 	extractor, explainer *fields.Extractor
 	collect              func(*fields.Field) bool
 	entries              []entry
-	// wholes counts the requests and files that go to a detector as they are.
-	wholes int
+	waiting              int
 
 	// The distinct values that need a verdict.
 	values []value
@@ -72,10 +72,7 @@ func (p *Panel) NewDocket() *Docket {
 
 // AddRequest adds a request and its fields.
 func (d *Docket) AddRequest(request *subject.Request) Case {
-	if d.panel.wantsRequests {
-		d.wholes++
-	}
-	return d.addWithValues(entry{request: request})
+	return d.addWithValues(entry{request: request, waits: d.panel.wantsRequests})
 }
 
 // AddText adds a value that belongs to no request.
@@ -83,10 +80,14 @@ func (d *Docket) AddText(text []byte) Case { return d.addWithValues(entry{text: 
 
 // AddFile adds a file. It reaches detectors only if its content was kept.
 func (d *Docket) AddFile(file *subject.File) Case {
-	if file.Kept() {
-		d.wholes++
+	return d.add(entry{file: file, waits: file.Kept() && d.panel.WantsFile(file.MediaType)})
+}
+
+func (d *Docket) add(e entry) Case {
+	if e.waits {
+		d.waiting++
 	}
-	d.entries = append(d.entries, entry{file: file})
+	d.entries = append(d.entries, e)
 	return Case(len(d.entries) - 1)
 }
 
@@ -96,8 +97,8 @@ func (d *Docket) addWithValues(e entry) Case {
 		e.outcome.addProblem(e.extract(d.extractor, d.collect))
 	}
 	e.endRef = int32(len(d.refs))
-	d.entries = append(d.entries, e)
-	return Case(len(d.entries) - 1)
+	e.waits = e.waits || e.endRef > e.firstRef
+	return d.add(e)
 }
 
 func (e *entry) extract(extractor *fields.Extractor, visit func(*fields.Field) bool) string {
@@ -123,7 +124,11 @@ func (d *Docket) addValue(field *fields.Field) (clean bool) {
 }
 
 // Idle reports whether Judge would have nothing to ask.
-func (d *Docket) Idle() bool { return len(d.values) == 0 && d.wholes == 0 }
+func (d *Docket) Idle() bool { return d.waiting == 0 }
+
+// Waits reports whether a subject needs Judge. If not, its Outcome is final and
+// the docket is done with it.
+func (d *Docket) Waits(c Case) bool { return d.entries[c].waits }
 
 // Held returns roughly the bytes of memory that the batch takes beyond its subjects.
 func (d *Docket) Held() int { return len(d.arena) + 64*len(d.values) + 4*len(d.refs) }
@@ -194,5 +199,5 @@ func (d *Docket) Reset() {
 	clear(d.entries)
 	clear(d.byKey)
 	clear(d.notable)
-	d.entries, d.values, d.arena, d.refs, d.wholes = d.entries[:0], d.values[:0], d.arena[:0], d.refs[:0], 0
+	d.entries, d.values, d.arena, d.refs, d.waiting = d.entries[:0], d.values[:0], d.arena[:0], d.refs[:0], 0
 }

@@ -61,7 +61,7 @@ func keyOf(file *subject.File) fileKey { return fileKey{file.SHA256, file.Incomp
 // recallFiles returns the entries whose files remain to be judged.
 func (d *Docket) recallFiles() (open []*entry) {
 	for i := range d.entries {
-		if e := &d.entries[i]; e.file != nil && e.file.Kept() && d.panel.WantsFile(e.file.MediaType) {
+		if e := &d.entries[i]; e.file != nil && e.waits {
 			var known bool
 			if e.outcome.Findings, known = d.panel.files.Get(keyOf(e.file)); !known {
 				open = append(open, e)

@@ -9,6 +9,9 @@ import (
 // sniffLength is how far into a file PDF readers look for its header.
 const sniffLength = 1024
 
+// textSample is enough to tell text from binary, which is the dearest test.
+const textSample = 128
+
 type magic struct {
 	at        int
 	bytes     string
@@ -49,6 +52,6 @@ func MediaType(start []byte) string {
 	if bytes.Contains(start, []byte("%PDF-")) {
 		return "application/pdf"
 	}
-	mediaType, _, _ := strings.Cut(http.DetectContentType(start), ";")
+	mediaType, _, _ := strings.Cut(http.DetectContentType(start[:min(len(start), textSample)]), ";")
 	return mediaType
 }

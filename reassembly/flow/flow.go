@@ -73,6 +73,10 @@ type Flow struct {
 	// Reason is empty until the flow ends.
 	Reason Reason
 
+	// Reassembly leaves these to its observer. Unjudged counts what still awaits a verdict.
+	Alerted  bool
+	Unjudged int32
+
 	id          uint64
 	communityID [30]byte
 }

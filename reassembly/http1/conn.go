@@ -50,7 +50,7 @@ func NewParser(options carve.Options) *Parser {
 
 // Recycle takes back a finished transaction that is no longer used.
 func (p *Parser) Recycle(tx *Transaction) {
-	const maxIdle, maxIdleSize = 4096, 8 << 10
+	const maxIdle, maxIdleSize = 1024, 16 << 10
 	if len(p.idle) == maxIdle {
 		return
 	}

@@ -33,7 +33,7 @@ func (e *Encoder) Alert(o Origin, at Position, alert *verdict.Alert, tx *http1.T
 		e.object(`,"context":`, func() { e.value(`,"findings":`, alert.Evidence) })
 	})
 	toServer := o.From == tx.Client
-	e.http(tx, file.File == nil || !toServer)
+	e.http(tx, file.File != nil && toServer)
 	if file.File != nil {
 		e.file(`,"files":[`, tx, o.From, file)
 		e.raw("]")

@@ -6,7 +6,7 @@ import (
 )
 
 // Flow appends the flow event of a flow that has ended.
-func (e *Encoder) Flow(f *flow.Flow, alerted bool) {
+func (e *Encoder) Flow(f *flow.Flow) {
 	client, server := f.Client, f.Client.Peer()
 	e.envelope(Origin{f.Last, f, client}, "flow")
 	switch {
@@ -28,7 +28,7 @@ func (e *Encoder) Flow(f *flow.Flow, alerted bool) {
 	e.number(`,"age":`, f.Last/1e9-f.Start/1e9)
 	e.word(`,"state":`, f.State.String())
 	e.word(`,"reason":`, string(f.Reason))
-	e.boolean(`,"alerted":`, alerted)
+	e.boolean(`,"alerted":`, f.Alerted)
 	if e.raw("}"); f.Key.Proto == packet.TCP {
 		e.tcp(f)
 	}

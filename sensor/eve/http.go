@@ -12,7 +12,7 @@ import (
 func (e *Encoder) HTTP(o Origin, tx *http1.Transaction) {
 	e.envelope(o, "http")
 	e.number(`,"tx_id":`, int64(tx.ID))
-	e.http(tx, true)
+	e.http(tx, false)
 	e.end()
 }
 
@@ -25,30 +25,40 @@ type File struct {
 // FileInfo appends a fileinfo event for a file that o.From sent.
 func (e *Encoder) FileInfo(o Origin, tx *http1.Transaction, file File) {
 	e.envelope(o, "fileinfo")
-	// An upload is logged when it ends, which may be before or after the response begins.
-	e.http(tx, o.From != tx.Client)
+	e.http(tx, o.From == tx.Client)
 	e.raw(`,"app_proto":"http"`)
 	e.file(`,"fileinfo":`, tx, o.From, file)
 	e.end()
 }
 
-func (e *Encoder) http(tx *http1.Transaction, withResponse bool) {
+// maxRepeated bounds the request's fields in the events of an upload, which may have
+// thousands of files. The http event has them whole.
+const maxRepeated = 4096
+
+// http appends the http object. For an upload it has no response, since that may or may not have begun.
+func (e *Encoder) http(tx *http1.Transaction, ofUpload bool) {
+	field := func(key string, value []byte) {
+		if ofUpload {
+			value = value[:min(len(value), maxRepeated)]
+		}
+		e.field(key, value)
+	}
 	e.object(`,"http":`, func() {
 		hostname, port := tx.Hostname()
-		if e.field(`,"hostname":`, lowerCase(hostname)); port != 0 {
+		if field(`,"hostname":`, lowerCase(hostname)); port != 0 {
 			e.number(`,"http_port":`, int64(port))
 		}
-		e.field(`,"url":`, tx.Request.Target)
-		e.field(`,"http_user_agent":`, tx.UserAgent)
-		e.field(`,"xff":`, tx.ForwardedFor)
-		e.field(`,"http_refer":`, tx.Referer)
-		e.field(`,"http_method":`, tx.Request.Method)
+		field(`,"url":`, tx.Request.Target)
+		field(`,"http_user_agent":`, tx.UserAgent)
+		field(`,"xff":`, tx.ForwardedFor)
+		field(`,"http_refer":`, tx.Referer)
+		field(`,"http_method":`, tx.Request.Method)
 		if tx.Request.Method != nil {
 			e.field(`,"protocol":`, tx.Protocol)
 		} else {
 			e.field(`,"protocol":`, tx.ResponseProtocol)
 		}
-		if withResponse {
+		if !ofUpload {
 			e.response(tx)
 		}
 	})

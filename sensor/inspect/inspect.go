@@ -101,6 +101,9 @@ func (b *Batch) AddFile(file *subject.File) Ticket {
 // Idle reports whether Judge would have nothing to do.
 func (b *Batch) Idle() bool { return b.docket.Idle() }
 
+// Waits reports whether a subject needs Judge. If not, its Verdict is ready at once.
+func (b *Batch) Waits(ticket Ticket) bool { return b.docket.Waits(ticket) }
+
 // Held returns roughly the bytes of memory that the batch takes beyond its subjects.
 func (b *Batch) Held() int { return b.docket.Held() }
 

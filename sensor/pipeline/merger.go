@@ -39,14 +39,14 @@ func (p position) before(other position) bool {
 
 type line struct {
 	position
-	end    int
-	health bool
-	alert  *Sighting
+	start, end int
+	health     bool
+	alert      *Sighting
 }
 
 // chunk is some of one worker's lines, in order.
 type chunk struct {
-	text  []byte
+	eve.Encoder
 	lines []line
 	// lastStep promises that the worker has no further line up to that step.
 	lastStep uint64
@@ -121,11 +121,8 @@ func (c *cursor) settle() {
 }
 
 func (m *merger) write(c *chunk, index int) {
-	l, start := &c.lines[index], 0
-	if index > 0 {
-		start = c.lines[index-1].end
-	}
-	switch text := c.text[start:l.end]; {
+	l := &c.lines[index]
+	switch text := c.Text[l.start:l.end]; {
 	case l.health:
 		m.health.Append(text)
 	case l.alert == nil || m.admit(l.alert):

@@ -3,11 +3,12 @@
 //	feeder ─► worker × N ─► merger
 //
 // The feeder reads and decodes blocks of packets, numbers each packet and clock tick as a
-// step, and shards packets by flow (feeder.go). A worker owns its flows. It collects what
-// they yield in a round, has the detectors judge the round while it goes on with the next,
-// and then renders the round's events (worker.go, renderer.go). The merger puts the workers'
-// lines in step order, and only then applies what spans flows (merger.go). So the log is the
-// same, byte for byte, for any number of workers. A full queue makes its writer wait.
+// step, and shards packets by flow (feeder.go). A worker owns its flows, and renders what
+// they yield at once unless it needs a verdict. That waits in a round, which the detectors
+// judge while the worker goes on with the next (worker.go, round.go, renderer.go). The merger
+// puts the workers' lines in step order, and only then applies what spans flows (merger.go).
+// So the log is the same, byte for byte, for any number of workers. A full queue makes its
+// writer wait.
 package pipeline
 
 import (
@@ -34,12 +35,14 @@ const (
 
 	// A round is judged when it is full, or else after roundDelay. Each costs a call to
 	// every detector, so they must not be small.
-	roundRecords   = 4096
-	roundBytes     = 8 << 20
+	roundText      = 512 << 10
+	roundDeferred  = 1024
+	roundHeld      = 4 << 20
 	roundDelay     = 10 * time.Millisecond
 	roundsInFlight = 2
 
-	chunksInFlight = 4
+	// chunksPerWorker includes one for the open round and each round in flight.
+	chunksPerWorker = roundsInFlight + 4
 )
 
 // Progress may be read while a replay runs.

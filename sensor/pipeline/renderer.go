@@ -3,7 +3,6 @@ package pipeline
 import (
 	"net/netip"
 
-	"weir/reassembly/flow"
 	"weir/reassembly/http1"
 	"weir/reassembly/subject"
 	"weir/rules/verdict"
@@ -14,12 +13,8 @@ import (
 	"weir/sensor/tally"
 )
 
-const (
-	// StoreFailed is the oddity of a file that could not be stored.
-	StoreFailed = "file.store_failed"
-	// chunkBytes bounds a chunk, since every file's event repeats its request's URL.
-	chunkBytes = 4 << 20
-)
+// StoreFailed is the oddity of a file that could not be stored.
+const StoreFailed = "file.store_failed"
 
 // heldAlerts are a request's alerts. They wait for the transaction's end, to carry its status.
 type heldAlerts struct {
@@ -27,10 +22,9 @@ type heldAlerts struct {
 	request record
 }
 
-// renderer turns a worker's judged rounds into lines.
+// renderer turns one worker's records into lines.
 type renderer struct {
-	chunks, spareChunks chan *chunk
-	tally               tally.Tally
+	tally tally.Tally
 
 	logAlerts, logHTTP, logFiles, logFlows bool
 	store                                  *store.Store
@@ -38,74 +32,51 @@ type renderer struct {
 	locate                                 func(serial uint64) eve.Position
 	recycle                                func(*http1.Transaction)
 
-	encoder eve.Encoder
-	chunk   *chunk
-	held    map[*http1.Transaction]heldAlerts
-	alerted map[*flow.Flow]bool
+	held map[*http1.Transaction]heldAlerts
+	// out is the chunk being written, and lineStart where its next line begins.
+	out       *chunk
+	lineStart int
 }
 
 func newRenderer(r *Replay, locate func(uint64) eve.Position, recycle func(*http1.Transaction)) renderer {
 	c := r.Config
-	spare := make(chan *chunk, chunksInFlight)
-	for range chunksInFlight {
-		spare <- &chunk{}
-	}
 	return renderer{
-		chunks: make(chan *chunk, chunksInFlight), spareChunks: spare,
 		logAlerts: c.Logs("alert"), logHTTP: c.Logs("http"), logFiles: c.Logs("fileinfo"), logFlows: c.Logs("flow"),
 		store: r.store, storeAll: c.Files.Store == config.StoreAll, locate: locate, recycle: recycle,
-		held: map[*http1.Transaction]heldAlerts{}, alerted: map[*flow.Flow]bool{},
+		held: map[*http1.Transaction]heldAlerts{},
 	}
 }
 
-func (r *renderer) render(judged *round) {
-	r.beginChunk()
-	for i := range judged.records {
-		rec := &judged.records[i]
-		switch rec.kind {
-		case recordRequest:
-			if alerts := r.verdict(rec, judged.batch); len(alerts) > 0 {
-				r.held[rec.tx] = heldAlerts{alerts, *rec}
-			}
-		case recordFile:
-			r.file(rec, r.verdict(rec, judged.batch))
-		case recordTransaction:
-			r.transaction(rec)
-		case recordOddity:
-			r.encoder.Health(rec.origin(), string(rec.oddity), -1, eve.File{})
-			r.endLine(rec, line{health: true})
-		case recordFlow:
-			if r.logFlows {
-				r.encoder.Flow(rec.flow, r.alerted[rec.flow])
-				r.endLine(rec, line{})
-			}
-			delete(r.alerted, rec.flow)
+// render adds a record's lines to its round's chunk. Its verdict must be ready.
+func (r *renderer) render(rec *record, in *round) {
+	r.out, r.lineStart = in.chunk, len(in.chunk.Text)
+	switch rec.kind {
+	case recordRequest:
+		if alerts := r.verdict(rec, in.batch); len(alerts) > 0 {
+			r.held[rec.tx] = heldAlerts{alerts, *rec}
 		}
-		if len(r.encoder.Text) >= chunkBytes {
-			r.sendChunk(rec.step - 1)
-			r.beginChunk()
+	case recordFile:
+		r.file(rec, r.verdict(rec, in.batch))
+	case recordTransaction:
+		r.transaction(rec)
+	case recordOddity:
+		r.out.Health(rec.origin(), string(rec.oddity), -1, eve.File{})
+		r.endLine(rec, line{health: true})
+	case recordFlow:
+		if r.logFlows {
+			r.out.Flow(rec.flow)
+			r.endLine(rec, line{})
 		}
 	}
-	r.sendChunk(judged.lastStep)
 }
 
 func (rec *record) origin() eve.Origin {
 	return eve.Origin{Time: rec.time, Flow: rec.flow, From: rec.from}
 }
 
-func (r *renderer) beginChunk() {
-	r.chunk = <-r.spareChunks
-	r.encoder.Text, r.chunk.lines = r.chunk.text[:0], r.chunk.lines[:0]
-}
-
-func (r *renderer) sendChunk(lastStep uint64) {
-	r.chunk.text, r.chunk.lastStep = r.encoder.Text, lastStep
-	r.chunks <- r.chunk
-}
-
 func (r *renderer) endLine(rec *record, l line) {
-	l.position, l.end = position{rec.step, rec.flow.FirstSerial}, len(r.encoder.Text)
-	r.chunk.lines = append(r.chunk.lines, l)
+	l.position, l.start, l.end = position{rec.step, rec.flow.FirstSerial}, r.lineStart, len(r.out.Text)
+	r.out.lines, r.lineStart = append(r.out.lines, l), l.end
 }
 
 func (r *renderer) verdict(rec *record, batch *inspect.Batch) []verdict.Alert {
@@ -119,7 +90,7 @@ func (r *renderer) verdict(rec *record, batch *inspect.Batch) []verdict.Alert {
 // problem reports a subject that was not fully inspected.
 func (r *renderer) problem(rec *record, name string) {
 	r.tally.Oddity(name, 1)
-	r.encoder.Health(rec.origin(), name, int64(rec.tx.ID), eve.File{File: rec.file})
+	r.out.Health(rec.origin(), name, int64(rec.tx.ID), eve.File{File: rec.file})
 	r.endLine(rec, line{health: true})
 }
 
@@ -136,7 +107,7 @@ func (r *renderer) file(rec *record, alerts []verdict.Alert) {
 	}
 	r.alerts(rec, rec, alerts, file)
 	if r.logFiles {
-		r.encoder.FileInfo(rec.origin(), rec.tx, file)
+		r.out.FileInfo(rec.origin(), rec.tx, file)
 		r.endLine(rec, line{})
 	}
 }
@@ -147,7 +118,7 @@ func (r *renderer) transaction(rec *record) {
 		r.alerts(rec, &held.request, held.alerts, eve.File{})
 	}
 	if r.logHTTP {
-		r.encoder.HTTP(rec.origin(), rec.tx)
+		r.out.HTTP(rec.origin(), rec.tx)
 		r.endLine(rec, line{})
 	}
 	r.recycle(rec.tx)
@@ -157,14 +128,14 @@ func (r *renderer) transaction(rec *record) {
 func (r *renderer) alerts(rec, cause *record, alerts []verdict.Alert, file eve.File) {
 	key := &cause.flow.Key
 	for i := range alerts {
-		r.alerted[cause.flow] = true
+		cause.flow.Alerted = true
 		sighting := &Sighting{
 			Alert: &alerts[i], Time: cause.time, Position: r.locate(cause.serial), Subject: describe(cause.tx, file.File),
 			Source:      netip.AddrPortFrom(key.IP(cause.from), key.Port[cause.from]),
 			Destination: netip.AddrPortFrom(key.IP(cause.from.Peer()), key.Port[cause.from.Peer()]),
 		}
 		if r.logAlerts {
-			r.encoder.Alert(cause.origin(), sighting.Position, sighting.Alert, cause.tx, file)
+			r.out.Alert(cause.origin(), sighting.Position, sighting.Alert, cause.tx, file)
 		}
 		r.endLine(rec, line{alert: sighting})
 	}

@@ -11,45 +11,9 @@ import (
 	"weir/reassembly/packet"
 	"weir/reassembly/subject"
 	"weir/sensor/config"
-	"weir/sensor/inspect"
 	"weir/sensor/store"
 	"weir/sensor/tally"
 )
-
-type recordKind uint8
-
-const (
-	recordRequest recordKind = iota
-	recordFile
-	recordTransaction
-	recordOddity
-	recordFlow
-)
-
-// record is something that a flow yielded, which waits for the round's verdicts.
-type record struct {
-	kind   recordKind
-	from   packet.Side
-	ticket inspect.Ticket
-	step   uint64
-	// time and serial are those of the flow's latest packet at that moment.
-	time   int64
-	serial uint64
-	flow   *flow.Flow
-	tx     *http1.Transaction
-	file   *subject.File
-	oddity oddity.Name
-}
-
-// round is the records whose subjects are judged together.
-type round struct {
-	records []record
-	batch   *inspect.Batch
-	held    int
-	// lastStep is the latest step that has no record in a later round.
-	lastStep uint64
-	judged   chan struct{}
-}
 
 // worker owns a shard of the flows. It writes to chunks, and closes that when it is done.
 type worker struct {
@@ -66,6 +30,7 @@ type worker struct {
 	delay  *time.Timer
 	armed  bool
 
+	chunks, spareChunks chan *chunk
 	renderer
 }
 
@@ -78,6 +43,10 @@ func newWorker(r *Replay, in *feeder, shard int) *worker {
 	}
 	w.engine = reassembly.New(reassembly.Options{Memory: in.flowMemory(r.Config), Timeouts: r.Config.Flows.Timeouts, Files: files}, w)
 	w.renderer = newRenderer(r, in.locate, w.engine.Recycle)
+	w.chunks, w.spareChunks = make(chan *chunk, chunksPerWorker), make(chan *chunk, chunksPerWorker)
+	for range chunksPerWorker {
+		w.spareChunks <- &chunk{}
+	}
 	w.openRound()
 	return w
 }
@@ -126,12 +95,14 @@ func (w *worker) openRound() {
 	} else {
 		w.open = &round{batch: w.replay.Inspector.NewBatch(), judged: make(chan struct{}, 1)}
 	}
+	c := <-w.spareChunks
+	c.Text, c.lines, w.open.chunk = c.Text[:0], c.lines[:0], c
 }
 
 // seal sends the open round to the detectors.
 func (w *worker) seal() {
 	r := w.open
-	r.lastStep, w.armed = w.step-1, false
+	r.chunk.lastStep, w.armed = w.step-1, false
 	w.delay.Stop()
 	if w.sealed = append(w.sealed, r); r.batch.Idle() {
 		r.judged <- struct{}{}
@@ -155,47 +126,41 @@ func (w *worker) settleDownTo(rounds int) {
 func (w *worker) settleOldest() {
 	r := w.sealed[0]
 	w.sealed = w.sealed[:copy(w.sealed, w.sealed[1:])]
-	w.render(r)
-	clear(r.records)
-	r.batch.Reset()
-	r.records, r.held = r.records[:0], 0
+	r.settle(&w.renderer)
+	w.chunks <- r.chunk
 	w.spare = append(w.spare, r)
 }
 
-func (w *worker) add(rec record, held int) {
+func (w *worker) add(rec record) {
 	r := w.open
 	rec.step, rec.time, rec.serial = w.step, rec.flow.Last, rec.flow.LastSerial
-	r.records, r.held = append(r.records, rec), r.held+held
-	if len(r.records) >= roundRecords || r.held+r.batch.Held() >= roundBytes {
+	isSubject := rec.kind == recordRequest || rec.kind == recordFile
+	if r.add(&rec, isSubject && r.batch.Waits(rec.ticket), &w.renderer); r.full() {
 		w.seal()
 	}
 }
 
 func (w *worker) Request(f *flow.Flow, tx *http1.Transaction) {
-	w.add(record{kind: recordRequest, flow: f, from: tx.Client, tx: tx, ticket: w.open.batch.AddRequest(&tx.Request)}, 0)
+	w.add(record{kind: recordRequest, flow: f, from: tx.Client, tx: tx, ticket: w.open.batch.AddRequest(&tx.Request)})
 }
 
 func (w *worker) File(f *flow.Flow, tx *http1.Transaction, from packet.Side, file *subject.File) {
-	held := cap(file.Content) + len(file.Name)
-	if file.Spilled != nil {
-		held += roundBytes / 16 // which bounds the open descriptors
-	}
 	w.tally.Counts[tally.Files]++
-	w.add(record{kind: recordFile, flow: f, from: from, tx: tx, file: file, ticket: w.open.batch.AddFile(file)}, held)
+	w.add(record{kind: recordFile, flow: f, from: from, tx: tx, file: file, ticket: w.open.batch.AddFile(file)})
 }
 
 func (w *worker) Transaction(f *flow.Flow, tx *http1.Transaction) {
 	w.tally.Counts[tally.Transactions]++
-	w.add(record{kind: recordTransaction, flow: f, from: tx.Client, tx: tx}, tx.Held())
+	w.add(record{kind: recordTransaction, flow: f, from: tx.Client, tx: tx})
 }
 
 func (w *worker) Oddity(f *flow.Flow, name oddity.Name, first bool) {
 	if w.tally.Oddity(string(name), 1); first {
-		w.add(record{kind: recordOddity, flow: f, from: f.Client, oddity: name}, 0)
+		w.add(record{kind: recordOddity, flow: f, from: f.Client, oddity: name})
 	}
 }
 
 func (w *worker) FlowEnd(f *flow.Flow) {
 	w.tally.Flow(f)
-	w.add(record{kind: recordFlow, flow: f}, 0)
+	w.add(record{kind: recordFlow, flow: f})
 }

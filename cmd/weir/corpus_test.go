@@ -1,0 +1,110 @@
+//go:build corpus
+
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// The groups of public captures whose every fact must be reported.
+var supportedGroups = []string{"http-basic", "http-encoding", "http-upload", "http-download", "http-upgrade", "tcp", "file-format"}
+
+type expectation struct {
+	Capture, Group string
+	HTTP           []map[string]any
+	Files          []struct{ SHA256 string }
+	Packets        *float64
+}
+
+func corpusFolder(t *testing.T) string {
+	t.Helper()
+	if os.Getenv("WEIR_SHARED") == "" {
+		t.Fatal("WEIR_SHARED must name the folder with the public captures")
+	}
+	return filepath.Join(os.Getenv("WEIR_SHARED"), "captures")
+}
+
+func TestEveryEventFitsSuricatasSchema(t *testing.T) {
+	schema, err := jsonschema.NewCompiler().Compile(filepath.Join(corpusFolder(t), "eve-schema.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	logs, types := t.TempDir(), map[any]int{}
+	settings := saveFile(t, "weir.yaml", []byte("files: {store: alerts, md5: true, sha1: true}"))
+	if result := runWeir(t, nil, "replay", corpusFolder(t), demoCapture, "--hashes", demoHashes, "-c", settings, "-l", logs); result.status != 0 {
+		t.Fatalf("%+v", result)
+	}
+	for _, e := range eventsIn(t, logs, "") {
+		if err := schema.Validate(map[string]any(e)); err != nil {
+			t.Fatalf("%v\n%v", err, e)
+		}
+		types[e["event_type"]]++
+	}
+	if len(types) != 5 {
+		t.Errorf("not every type of event was checked: %v", types)
+	}
+}
+
+func TestPublicCapturesGiveTheirKnownFacts(t *testing.T) {
+	text, err := os.ReadFile(filepath.Join(corpusFolder(t), "expected.jsonl"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	settings, groups := saveFile(t, "weir.yaml", []byte("detectors: {payload: {enabled: false}}")), map[string]bool{}
+	for line := range bytes.Lines(text) {
+		var want expectation
+		if err := json.Unmarshal(line, &want); err != nil {
+			t.Fatal(err)
+		}
+		if !slices.Contains(supportedGroups, want.Group) {
+			continue
+		}
+		groups[want.Group] = true
+		t.Run(want.Capture, func(t *testing.T) {
+			logs := t.TempDir()
+			if result := runWeir(t, nil, "replay", filepath.Join(corpusFolder(t), want.Capture), "-c", settings, "-l", logs); result.status != 0 {
+				t.Fatalf("%+v", result)
+			}
+			want.check(t, logs)
+		})
+	}
+	if len(groups) != len(supportedGroups) {
+		t.Errorf("only %v were found", groups)
+	}
+}
+
+func (want *expectation) check(t *testing.T, logs string) {
+	transactions, files := eventsIn(t, logs, "http"), eventsIn(t, logs, "fileinfo")
+	// The most specific facts choose their events first.
+	slices.SortStableFunc(want.HTTP, func(a, b map[string]any) int { return len(b) - len(a) })
+	for _, facts := range want.HTTP {
+		match := slices.IndexFunc(transactions, func(e event) bool {
+			for key, value := range facts {
+				if e.at("http."+strings.Replace(key, "method", "http_method", 1)) != value {
+					return false
+				}
+			}
+			return true
+		})
+		if match < 0 {
+			t.Fatalf("no http event for %v", facts)
+		}
+		transactions = slices.Delete(transactions, match, match+1)
+	}
+	for _, file := range want.Files {
+		if !slices.ContainsFunc(files, func(e event) bool { return e.at("fileinfo.sha256") == file.SHA256 }) {
+			t.Errorf("no file with hash %s", file.SHA256)
+		}
+	}
+	if packets := eventsIn(t, logs, "stats")[0].at("stats.decoder.pkts"); want.Packets != nil && packets != *want.Packets {
+		t.Errorf("%v packets, want %v", packets, *want.Packets)
+	}
+}

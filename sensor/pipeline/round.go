@@ -1,0 +1,85 @@
+package pipeline
+
+import (
+	"weir/reassembly/flow"
+	"weir/reassembly/http1"
+	"weir/reassembly/oddity"
+	"weir/reassembly/packet"
+	"weir/reassembly/subject"
+	"weir/sensor/inspect"
+)
+
+type recordKind uint8
+
+const (
+	recordRequest recordKind = iota
+	recordFile
+	recordTransaction
+	recordOddity
+	recordFlow
+)
+
+// record is something that a flow yielded.
+type record struct {
+	kind   recordKind
+	from   packet.Side
+	ticket inspect.Ticket
+	step   uint64
+	// time and serial are those of the flow's latest packet at that moment.
+	time   int64
+	serial uint64
+	flow   *flow.Flow
+	tx     *http1.Transaction
+	file   *subject.File
+	oddity oddity.Name
+	// linesBefore is a deferred record's place among the lines that were rendered at once.
+	linesBefore int
+}
+
+// round is a stretch of one worker's output, with the subjects in it that are judged together.
+type round struct {
+	chunk *chunk
+	batch *inspect.Batch
+	// deferred holds the records that await a verdict, or follow one that does in their flow.
+	deferred []record
+	held     int
+	judged   chan struct{}
+	// prompt is where settle keeps the lines that were rendered at once.
+	prompt []line
+}
+
+func (r *round) full() bool {
+	return len(r.chunk.Text) >= roundText || len(r.deferred) >= roundDeferred || r.held+r.batch.Held() >= roundHeld
+}
+
+// add renders a record now, while it is in the processor's cache, or else defers it.
+func (r *round) add(rec *record, waits bool, out *renderer) {
+	if !waits && rec.flow.Unjudged == 0 {
+		out.render(rec, r)
+		return
+	}
+	rec.flow.Unjudged++
+	rec.linesBefore = len(r.chunk.lines)
+	r.deferred, r.held = append(r.deferred, *rec), r.held+rec.tx.Held()
+	if rec.file != nil {
+		if r.held += cap(rec.file.Content); rec.file.Spilled != nil {
+			r.held += roundHeld / 16 // which bounds the open descriptors
+		}
+	}
+}
+
+// settle renders the deferred records into their places, and empties the round.
+func (r *round) settle(out *renderer) {
+	r.prompt, r.chunk.lines = r.chunk.lines, r.prompt[:0]
+	copied := 0
+	for i := range r.deferred {
+		rec := &r.deferred[i]
+		r.chunk.lines, copied = append(r.chunk.lines, r.prompt[copied:rec.linesBefore]...), rec.linesBefore
+		out.render(rec, r)
+		rec.flow.Unjudged--
+	}
+	r.chunk.lines = append(r.chunk.lines, r.prompt[copied:]...)
+	clear(r.deferred)
+	r.deferred, r.held = r.deferred[:0], 0
+	r.batch.Reset()
+}
