@@ -48,7 +48,7 @@ $(GOLANGCI_LINT):
 	mv $(@D)/golangci-lint $@
 
 $(VENV)/installed: $(TRAINING)/pyproject.toml
-	@.ci/need venv
+	@.ci/need venv openmp
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --editable '$(TRAINING)[check]'
 	touch $@

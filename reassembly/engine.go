@@ -122,6 +122,7 @@ func (e *Engine) evict() {
 	type candidate struct {
 		session *session
 		waste   float64
+		serial  uint64
 	}
 	candidates := make([]candidate, 0, len(e.table.sessions))
 	for _, s := range e.table.sessions {
@@ -131,10 +132,10 @@ func (e *Engine) evict() {
 		} else if s.PayloadBytes == 0 {
 			waste *= 16
 		}
-		candidates = append(candidates, candidate{s, waste})
+		candidates = append(candidates, candidate{s, waste, s.LastSerial})
 	}
 	slices.SortFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(b.waste, a.waste), cmp.Compare(a.session.LastSerial, b.session.LastSerial))
+		return cmp.Or(cmp.Compare(b.waste, a.waste), cmp.Compare(a.serial, b.serial))
 	})
 	for _, c := range candidates {
 		if e.held <= e.limit-e.limit/8 {

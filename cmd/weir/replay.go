@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -61,6 +62,7 @@ func replay(command *cobra.Command, s *settings, paths []string) (err error) {
 		return err
 	}
 	defer run.Inspector.Close()
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), pipeline.HeapLimit(run.Config)))
 
 	// The first signal ends reading, and a second one the program.
 	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)

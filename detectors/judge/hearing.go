@@ -11,14 +11,19 @@ import (
 	"weir/reassembly/subject"
 )
 
+// maxValuesPerCall keeps a request with a million fields from swelling a detector.
+const maxValuesPerCall = 8192
+
 // Judge asks each detector about the subjects that it wants and that are not remembered.
 func (d *Docket) Judge(ctx context.Context) {
 	values, files := d.recallValues(), d.recallFiles()
 	for _, detector := range d.panel.detectors {
-		h := hearing{docket: d, description: detector.Description()}
-		h.addValues(values)
-		h.addWholes(files)
-		if len(h.values)+len(h.requests)+len(h.files) > 0 {
+		for rest, last := values, false; !last; {
+			h, size := hearing{docket: d, description: detector.Description()}, min(len(rest), maxValuesPerCall)
+			h.addValues(rest[:size])
+			if rest, last = rest[size:], size == len(rest); last {
+				h.addWholes(files)
+			}
 			h.hold(ctx, detector)
 		}
 	}
@@ -158,6 +163,9 @@ func requestMessage(r *subject.Request) *plugin.Request {
 }
 
 func (h *hearing) hold(ctx context.Context, detector Detector) {
+	if len(h.values)+len(h.requests)+len(h.files) == 0 {
+		return
+	}
 	result := detector.Judge(ctx, &h.batch, h.spooled)
 	for _, failure := range result.Failed {
 		h.outcome(failure.Subject, failure.Index).addProblem(failure.Reason)

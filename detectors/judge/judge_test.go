@@ -114,6 +114,15 @@ func TestValuesAreJudgedOnceAndVerdictsDoNotDependOnIt(t *testing.T) {
 	}
 }
 
+func TestAttackIsFoundAmongManyValues(t *testing.T) {
+	target := []byte("/?first=evil1")
+	for i := range 20_000 {
+		target = fmt.Appendf(target, "&a=%d", i)
+	}
+	docket := seat(t, valueStand("words", map[string]float64{"evil": 0.9}))
+	expect(t, hear(t, docket, string(target)+"&last=evil2"), "words(query:first true) words(query:last true)")
+}
+
 func TestStatefulDetectorSeesEveryValue(t *testing.T) {
 	counter := valueStand("counter", map[string]float64{"evil": 0.9})
 	counter.description.Stateful = true

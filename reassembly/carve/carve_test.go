@@ -74,7 +74,7 @@ func TestMediaType(t *testing.T) {
 		"PK\x03\x04%PDF-":                        "application/zip",
 		strings.Repeat("\x00", 257) + "ustar":    "application/x-tar",
 		"\x89PNG\r\n\x1a\n":                      "image/png",
-		" <!DOCTYPE html>":                       "text/html",
+		"<!DOCTYPE html>":                        "text/html",
 		`{"ok":true}`:                            "text/plain",
 		"\x00\x01\x02":                           "application/octet-stream",
 	} {

@@ -62,7 +62,8 @@ func newReader(input io.Reader, magic []byte) (*Reader, error) {
 // ReadBlock fills block, and calls visit for each frame in it. Frame data stays valid
 // until block is reused. After the last frames it returns io.EOF, or what stopped it.
 func (r *Reader) ReadBlock(block []byte, visit func(*packet.Frame)) error {
-	data := append(block[:0], r.carried...)
+	data := block[:0]
+	data = append(data, r.carried...)
 	for consumed := false; ; {
 		size, isFrame, err := r.format.next(data, &r.frame)
 		switch {

@@ -45,6 +45,13 @@ const (
 	chunksPerWorker = roundsInFlight + 4
 )
 
+// HeapLimit is the memory that a replay needs at most: the budget, the queues, and room
+// for garbage. Without it the collector would let the heap grow to twice what is in use.
+func HeapLimit(c *config.Config) int64 {
+	const fixed, perWorker = 64 << 20, 32 << 20
+	return int64(c.Memory) + int64(c.Memory)/4 + fixed + perWorker*int64(c.WorkerCount())
+}
+
 // Progress may be read while a replay runs.
 type Progress struct {
 	// Bytes counts what was read from the capture files.
