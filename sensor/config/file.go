@@ -66,9 +66,10 @@ func inUsersWords(err error) error {
 		{`cannot unmarshal !!\w+ ?(.*?) into time\.Duration`, `expected a duration such as 30s, found $1`},
 		{`cannot unmarshal !!\w+ ?(.*?) into \[\][\w.]+`, `expected a list such as [a, b], found $1`},
 		{`cannot unmarshal !!\w+ ?(.*?) into bool`, `expected true or false, found $1`},
-		{`cannot unmarshal !!\w+ ?(.*?) into int`, `expected a whole number, found $1`},
+		{`cannot unmarshal !!\w+ ?(.*?) into int`, `expected a whole number without quotes, found $1`},
 		{`cannot unmarshal !!\w+ ?(.*?) into string`, `expected one value, found $1`},
 		{`cannot unmarshal !!\w+ ?(.*?) into [\w.]+`, `expected keys with values, found $1`},
+		{`found character that cannot start any token`, "a tab, @ or backtick stands where YAML allows none; indent with spaces"},
 		{`, found (;|$)`, `$1`},
 	} {
 		message = regexp.MustCompile(rule[0]).ReplaceAllString(message, rule[1])
