@@ -33,8 +33,7 @@ type Observer interface {
 
 // Options configure an Engine.
 type Options struct {
-	// Memory bounds the bytes that flows and their buffers take.
-	Memory   int
+	Budget   *Budget
 	Timeouts Timeouts
 	Files    carve.Options
 }
@@ -45,13 +44,12 @@ type Engine struct {
 	http     *http1.Parser
 	table    table
 	now      int64
-	held     int
-	limit    int
+	memory   account
 }
 
 // New returns an Engine. Give it a Tick before the first packet.
 func New(options Options, observer Observer) *Engine {
-	return &Engine{observer: observer, http: http1.NewParser(options.Files), table: newTable(options.Timeouts), limit: options.Memory}
+	return &Engine{observer: observer, http: http1.NewParser(options.Files), table: newTable(options.Timeouts), memory: account{budget: options.Budget}}
 }
 
 // Packet takes the next packet, whose payload is not kept.
@@ -67,7 +65,7 @@ func (e *Engine) Packet(p *packet.Packet) {
 	}
 	s.add(p)
 	e.table.touch(s, e.now)
-	if e.account(s); e.held > e.limit {
+	if e.account(s); e.memory.overdrawn(0) {
 		e.evict()
 	}
 }
@@ -84,6 +82,9 @@ func (e *Engine) Tick(now int64) {
 		s.tcp.Tick(now, s)
 		e.table.watch(s, now)
 		e.account(s)
+	}
+	if e.memory.overdrawn(0) {
+		e.evict()
 	}
 }
 
@@ -104,18 +105,19 @@ func inOrder(sessions []*session) []*session {
 
 func (e *Engine) account(s *session) {
 	held := s.footprint()
-	e.held, s.held = e.held+held-s.held, held
+	e.memory.add(held - s.held)
+	s.held = held
 }
 
 func (e *Engine) end(s *session, reason flow.Reason) {
 	s.close()
 	e.table.remove(s)
-	e.held -= s.held
+	e.memory.add(-s.held)
 	s.Reason = reason
 	e.observer.FlowEnd(&s.Flow)
 }
 
-// evict frees an eighth of the budget, so that its cost is spread over many packets.
+// evict frees more than it must, so that its cost is spread over many packets.
 // Closed flows go first, then those that hold most and have been idle longest, so
 // that a flood pushes out itself rather than its neighbours.
 func (e *Engine) evict() {
@@ -132,13 +134,13 @@ func (e *Engine) evict() {
 		} else if s.PayloadBytes == 0 {
 			waste *= 16
 		}
-		candidates = append(candidates, candidate{s, waste, s.LastSerial})
+		candidates = append(candidates, candidate{s, waste, s.Current.Serial})
 	}
 	slices.SortFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(b.waste, a.waste), cmp.Compare(a.serial, b.serial))
 	})
 	for _, c := range candidates {
-		if e.held <= e.limit-e.limit/8 {
+		if !e.memory.overdrawn(e.memory.budget.share / 8) {
 			return
 		}
 		if !c.session.finished() {

@@ -34,9 +34,11 @@ type bench struct {
 	oddities            map[oddity.Name]int
 }
 
-func newBench(memory int) *bench {
+func newBench(memory int) *bench { return benchOn(reassembly.NewBudget(memory, 1)) }
+
+func benchOn(budget *reassembly.Budget) *bench {
 	b := &bench{decoder: packet.NewDecoder(0, false, func(oddity.Name) {}), oddities: map[oddity.Name]int{}}
-	b.engine = reassembly.New(reassembly.Options{Memory: memory, Timeouts: reassembly.DefaultTimeouts}, b)
+	b.engine = reassembly.New(reassembly.Options{Budget: budget, Timeouts: reassembly.DefaultTimeouts}, b)
 	b.wait(0)
 	return b
 }
@@ -137,6 +139,19 @@ func TestFloodsPushOutThemselvesAndNotANeighbour(t *testing.T) {
 		if b.oddities[oddity.FlowEvicted] < 3000 || !slices.Contains(b.transactions, "10.0.0.1 /page 200") {
 			t.Errorf("%s flood: %v", name, b.oddities)
 		}
+	}
+}
+
+func TestEngineMayUseRoomThatOthersLeave(t *testing.T) {
+	budget, head := reassembly.NewBudget(1<<20, 2), "GET /"+strings.Repeat("x", 600<<10)
+	first, second := benchOn(budget), benchOn(budget)
+	frames := synth.NewConn(1).Exchange(head)
+	if first.add(frames[:len(frames)-3]...); first.oddities[oddity.FlowEvicted] != 0 {
+		t.Fatal("a flow was evicted with room to spare")
+	}
+	second.add(frames[:len(frames)*2/3]...)
+	if first.wait(time.Second); first.oddities[oddity.FlowEvicted]+second.oddities[oddity.FlowEvicted] != 1 {
+		t.Errorf("%v, %v", first.oddities, second.oddities)
 	}
 }
 

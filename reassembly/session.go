@@ -53,7 +53,7 @@ func (s *session) add(p *packet.Packet) {
 	s.Packets[p.From]++
 	s.Bytes[p.From] += uint64(p.Length)
 	s.PayloadBytes += uint64(len(p.Payload))
-	s.Last, s.LastSerial = max(s.Last, p.Time), p.Serial
+	s.Last, s.Current = max(s.Last, p.Time), p.Stamp
 	if p.Key.Proto == packet.TCP {
 		s.TCPFlags[p.From] |= p.Flags
 		if p.Flags&packet.SYN != 0 {
@@ -121,7 +121,8 @@ func (s *session) ignore() {
 	s.closeHTTP()
 }
 
-func (s *session) Data(from packet.Side, data []byte) {
+func (s *session) Data(from packet.Side, data []byte, stamp packet.Stamp) {
+	s.Current = stamp
 	if s.App == flow.Unknown && s.openingSize[from] < openingLength {
 		s.openingSize[from] += uint8(copy(s.opening[from][s.openingSize[from]:], data))
 		if s.App = identify(s.opening[from][:s.openingSize[from]]); s.App != flow.Unknown {

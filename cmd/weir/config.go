@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -100,6 +101,9 @@ func configCommand(s *settings) *cobra.Command {
 				return err
 			}
 			fmt.Fprintln(command.OutOrStdout(), "The configuration is valid.")
+			if _, err := os.Stat(c.Hashes.Database); err != nil {
+				fmt.Fprintf(command.OutOrStdout(), "There is no hash database at %q yet.\n", c.Hashes.Database)
+			}
 			return in.Close()
 		},
 	})

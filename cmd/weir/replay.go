@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"syscall"
 	"time"
 
@@ -35,8 +36,8 @@ input. Appends events to eve.json and prints a summary. Exits 0 whether or not i
   weir replay captures/ -l logs --hashes malware.sha256 --store alerts
   tcpdump -U -w - -i eth0 | weir replay -`,
 		RunE: func(command *cobra.Command, paths []string) error {
-			if len(paths) == 0 {
-				return errors.New("name a capture file, a folder, or - for standard input (see weir replay --help)")
+			if len(paths) == 0 || slices.Contains(paths, capture.StandardInput) && term.IsTerminal(int(os.Stdin.Fd())) {
+				return errors.New("name a capture file, a folder, or - with a capture piped in (see weir replay --help)")
 			}
 			return replay(command, s, paths)
 		},
@@ -62,6 +63,9 @@ func replay(command *cobra.Command, s *settings, paths []string) (err error) {
 		return err
 	}
 	defer run.Inspector.Close()
+	if !run.Inspector.ReadsFields() {
+		console.Warn(errNoFieldDetector.Error())
+	}
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), pipeline.HeapLimit(run.Config)))
 
 	// The first signal ends reading, and a second one the program.
@@ -76,7 +80,7 @@ func replay(command *cobra.Command, s *settings, paths []string) (err error) {
 	if stopProgress(); err != nil {
 		return err
 	}
-	summary.Print(command.OutOrStdout(), report, time.Since(start))
+	summary.Print(command.OutOrStdout(), report, time.Since(start), len(run.Sources) > 1)
 	fmt.Fprintf(command.OutOrStdout(), "\nEvents are in %s.\n", subject.Printable(filepath.Join(run.Config.LogDir, "eve.json")))
 	if ctx.Err() != nil {
 		console.Warn("interrupted; the rest of the input was not read")

@@ -11,6 +11,8 @@ import (
 	"weir/sensor/summary"
 )
 
+var errNoFieldDetector = errors.New("no detector that reads request fields is enabled")
+
 func scanCommand(s *settings) *cobra.Command {
 	var texts []string
 	var asJSON bool
@@ -36,6 +38,9 @@ something could not be inspected.`,
 				return err
 			}
 			defer in.Close()
+			if len(texts) > 0 && !in.ReadsFields() {
+				return errNoFieldDetector
+			}
 			printer := summary.NewScanPrinter(bufio.NewWriter(command.OutOrStdout()), asJSON)
 			for _, text := range texts {
 				printer.Print(scan.Text(command.Context(), in, text))

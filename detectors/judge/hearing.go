@@ -155,7 +155,7 @@ func requestMessage(r *subject.Request) *plugin.Request {
 		message.Headers = append(message.Headers, &plugin.Pair{Name: header.Name, Value: header.Value})
 	}
 	for _, part := range r.Parts {
-		if len(part.Filename) == 0 {
+		if len(part.Filename) == 0 || len(part.Value) > 0 {
 			message.Parts = append(message.Parts, &plugin.Pair{Name: part.Name, Value: part.Value})
 		}
 	}

@@ -77,6 +77,9 @@ func NewPanel(detectors []Detector) (*Panel, error) {
 	return p, nil
 }
 
+// WantsValues reports whether any detector reads the fields of requests.
+func (p *Panel) WantsValues() bool { return p.wantsValues }
+
 // WantsFile reports whether any detector wants files of a media type.
 func (p *Panel) WantsFile(mediaType string) bool {
 	return slices.ContainsFunc(p.detectors, func(d Detector) bool { return wantsFile(d.Description(), mediaType) })

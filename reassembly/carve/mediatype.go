@@ -12,6 +12,9 @@ const sniffLength = 1024
 // textSample is enough to tell text from binary, which is the dearest test.
 const textSample = 128
 
+// Capture is the media type of pcap and pcapng files.
+const Capture = "application/vnd.tcpdump.pcap"
+
 type magic struct {
 	at        int
 	bytes     string
@@ -37,6 +40,10 @@ var magics = []magic{
 	{0, "\x28\xb5\x2f\xfd", "application/zstd"},
 	{0, "MSCF\x00\x00\x00\x00", "application/vnd.ms-cab-compressed"},
 	{0, "!<arch>\n", "application/x-archive"},
+	{0, "\xd4\xc3\xb2\xa1", Capture},
+	{0, "\xa1\xb2\xc3\xd4", Capture},
+	{0, "\x4d\x3c\xb2\xa1", Capture},
+	{0, "\x0a\x0d\x0d\x0a", Capture},
 	{4, "1AY&SY", "application/x-bzip2"},
 	{257, "ustar", "application/x-tar"},
 }

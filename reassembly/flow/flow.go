@@ -66,10 +66,11 @@ type Flow struct {
 	VLAN               [2]uint16
 	// Start and Last are packet times, in nanoseconds since 1970.
 	Start, Last int64
-	// FirstSerial and LastSerial are the serials of the first and latest packets.
-	FirstSerial, LastSerial uint64
-	Packets, Bytes          [2]uint64
-	PayloadBytes            uint64
+	FirstSerial uint64
+	// Current is the packet being read, which is an earlier one while held data is delivered.
+	Current        packet.Stamp
+	Packets, Bytes [2]uint64
+	PayloadBytes   uint64
 	// Reason is empty until the flow ends.
 	Reason Reason
 

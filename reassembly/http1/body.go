@@ -12,8 +12,11 @@ import (
 	"weir/reassembly/subject"
 )
 
-// partOverhead charges each part against maxInspected, which so bounds their number.
-const partOverhead = 128
+const (
+	// partOverhead charges each part against maxInspected, which so bounds how many are kept.
+	partOverhead = 128
+	maxFiles     = 2048
+)
 
 // body is the content of the message being read. A coded body is collected and
 // decoded at its end, so that no connection holds a decompressor.
@@ -29,6 +32,11 @@ type body struct {
 	partName []byte
 	partFile *carve.Writer
 
+	partIsField bool
+	files       int
+
+	// keepsRaw is set if a server might read the bytes as they were sent.
+	keepsRaw                 bool
 	started, gaps, overLimit bool
 }
 
@@ -40,7 +48,7 @@ func (r *reader) beginBody(f *framing) {
 	if f.codings.Unknown {
 		r.conn.out.Oddity(oddity.UnknownCoding)
 	}
-	r.body.codings = f.codings
+	r.body.codings, r.body.keepsRaw = f.codings, r.isRequest && (f.codings.Decodable() || f.ambiguousType)
 	if r.isRequest && hasPrefixFold(f.contentType, "multipart/") {
 		if boundary := multipart.Parameter(f.contentType, "boundary"); len(boundary) > 0 && len(boundary) <= multipart.MaxBoundary {
 			r.body.parts, r.body.isForm = multipart.NewParser(boundary, content{r}), hasPrefixFold(f.contentType, "multipart/form-data")
@@ -53,10 +61,28 @@ func (r *reader) writeBody(data []byte) {
 	if b.started = true; !r.isRequest {
 		r.tx.Length += int64(len(data))
 	}
+	if b.keepsRaw {
+		r.keepResidue(data)
+	}
 	if !b.codings.Decodable() {
 		_, _ = content{r}.Write(data)
 	} else if !b.gaps {
 		b.coded.Append(data, r.conn.parser.disk)
+	}
+}
+
+func (r *reader) keepResidue(data []byte) {
+	request := &r.tx.Request
+	size := min(len(data), maxInspected-len(request.Residue))
+	if request.Residue = append(request.Residue, data[:size]...); size < len(data) {
+		r.reportTooLarge()
+	}
+}
+
+func (r *reader) reportTooLarge() {
+	if !r.body.overLimit {
+		r.body.overLimit = true
+		r.conn.out.Oddity(oddity.RequestTooLarge)
 	}
 }
 
@@ -121,7 +147,7 @@ func (r *reader) decodeBody() oddity.Name {
 
 func (r *reader) bodyName() []byte {
 	if !r.isRequest && r.tx.disposition != nil {
-		if name := multipart.Filename(r.tx.disposition); len(name) > 0 {
+		if name, _ := multipart.Filename(r.tx.disposition); len(name) > 0 {
 			return name
 		}
 	}
@@ -171,12 +197,27 @@ func (c content) Outside(data []byte) {
 	}
 }
 
+func (c content) PartHeader(value []byte) {
+	if !c.r.body.keepsRaw {
+		c.r.keepResidue(value)
+		c.r.keepResidue([]byte("&"))
+	}
+}
+
 func (c content) BeginPart(disposition []byte, cut bool) {
-	part := subject.Part{Name: multipart.Parameter(disposition, "name"), Filename: multipart.Filename(disposition)}
+	b := &c.r.body
+	filename, isFile := multipart.Filename(disposition)
+	part := subject.Part{Name: multipart.Parameter(disposition, "name"), Filename: filename}
 	if cut {
 		c.r.conn.out.Oddity(oddity.PartHeadLimit)
 	}
-	c.r.body.partName = part.Filename
+	if b.partIsField = !isFile; len(filename) > 0 {
+		if b.files++; b.files <= maxFiles {
+			b.partName = filename
+		} else if b.files == maxFiles+1 {
+			c.r.conn.out.Oddity(oddity.TooManyFiles)
+		}
+	}
 	if size := partOverhead + len(disposition); c.admit(size) == size {
 		c.r.tx.Request.Parts = append(c.r.tx.Request.Parts, part)
 	}
@@ -185,7 +226,11 @@ func (c content) BeginPart(disposition []byte, cut bool) {
 func (c content) PartData(data []byte) {
 	if len(c.r.body.partName) > 0 {
 		c.carve(&c.r.body.partFile, data)
-	} else if size := c.admit(len(data)); size > 0 {
+	}
+	if !c.r.body.partIsField {
+		return
+	}
+	if size := c.admit(len(data)); size > 0 {
 		part := &c.r.tx.Request.Parts[len(c.r.tx.Request.Parts)-1]
 		part.Value = append(part.Value, data[:size]...)
 	}
@@ -207,9 +252,8 @@ func (c content) carve(w **carve.Writer, data []byte) {
 // admit returns how many of size more bytes may be kept for inspection.
 func (c content) admit(size int) int {
 	admitted := min(size, maxInspected-c.r.tx.inspected)
-	if c.r.tx.inspected += admitted; admitted < size && !c.r.body.overLimit {
-		c.r.body.overLimit = true
-		c.r.conn.out.Oddity(oddity.RequestTooLarge)
+	if c.r.tx.inspected += admitted; admitted < size {
+		c.r.reportTooLarge()
 	}
 	return admitted
 }

@@ -5,6 +5,7 @@ import (
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -64,6 +65,27 @@ const uploadBody = "--B\r\nContent-Disposition: form-data; name=\"title\"\r\n\r\
 
 func upload(body string) string {
 	return message("POST / HTTP/1.1\r\nContent-Type: Multipart/Form-Data; boundary=\"B\"", body)
+}
+
+func TestWhatAServerMayReadAnotherWayIsInspectedToo(t *testing.T) {
+	const attack, file = "id=1 or 1", "--B\nContent-Disposition: form-data; name=f; filename"
+	for name, request := range map[string]string{
+		"after an empty deflate stream": message("POST / HTTP/1.1\r\nContent-Encoding: deflate", "\x03\x00&"+attack),
+		"in a part's header":            upload(file + "=x\nX: " + attack + "\n\n\n--B--"),
+		"in a part with only filename*": upload(file + "*=x\n\n" + attack + "\n--B--"),
+		"under a second content type":   strings.Replace(upload(file+"=x\n\n&"+attack+"\n--B--"), "\r\n\r\n", "\r\nContent-Type: form\r\n\r\n", 1),
+	} {
+		if r := converse("", true, 3, asks(request)).requests[0].Request; !strings.Contains(fmt.Sprintf("%s%s", r.Residue, r.Parts), attack) {
+			t.Errorf("%s: %q", name, r)
+		}
+	}
+}
+
+func TestFilesInOneUploadAreBounded(t *testing.T) {
+	lines := converse("", true, 1448, asks(upload(strings.Repeat("--B\nContent-Disposition: filename=x\n\nx\n", 3000)))).lines
+	if len(lines) != 2048+3 || lines[2048] != "http.too_many_files" {
+		t.Errorf("%d lines", len(lines))
+	}
 }
 
 func TestMultipart(t *testing.T) {

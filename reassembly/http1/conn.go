@@ -67,6 +67,8 @@ type Conn struct {
 	out    Handler
 	sides  [2]reader
 	nextID uint64
+	// lostMessages is set after a gap that may have held a start line.
+	pipelined, lostMessages bool
 }
 
 // NewConn begins a connection. Unless it is seen from its start, it is searched

@@ -35,8 +35,8 @@ func TestFraming(t *testing.T) {
 			want: `file /p "hi"; request PUT /p body "hi"; done /p 200`,
 		},
 		"expectation refused": {
-			turns: []turn{asks("PUT /p HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 999\r\n\r\n"), answers(message("HTTP/1.1 401 Who", "")), asks(get("/next"))},
-			want:  `request PUT /p; done /p 401; request GET /next; done /next 0`,
+			turns: []turn{asks("PUT /p HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 999\r\n\r\n"), answers(message("HTTP/1.1 307 There", "")), asks(get("/next"))},
+			want:  `request PUT /p; done /p 307; request GET /next; done /next 0`,
 		},
 		"answer before the upload ends": {
 			turns: []turn{asks("POST /p HTTP/1.1\r\nContent-Length: 4\r\n\r\nab"), answers(message("HTTP/1.1 413 Big", "")), asks("cd")},
@@ -101,6 +101,10 @@ func TestMissingData(t *testing.T) {
 			turns: []turn{asks(get("/1")), {from: 1, gap: 50}, asks(get("/2")), answers(message("HTTP/1.1 404 No", ""))},
 			want:  `request GET /1; done /1 0; request GET /2; done /2 404`,
 		},
+		"nor is any after a loss in a pipeline": {
+			turns: []turn{asks(get("/1") + get("/2") + get("/3")), {from: 1, gap: 50}, asks(get("/4")), answers(message("HTTP/1.1 202 Two", ""))},
+			want:  `request GET /1; request GET /2; request GET /3; done /1 0; done /2 0; done /3 0; request GET /4; done /4 0; http.request_not_seen; done  202`,
+		},
 		"a head that breaks off is judged": {
 			turns: []turn{{data: "GET /1 HTTP/1.1\r\nCookie: a", gap: 9}, asks("b\r\n\r\n" + get("/2"))},
 			want:  `http.head_incomplete; request GET /1; request GET /2; done /1 0; done /2 0`,
@@ -143,7 +147,7 @@ func TestLimits(t *testing.T) {
 func TestHeaderFields(t *testing.T) {
 	raw := "GET / HTTP/1.1\r\nA:  one \r\n\ttwo\r\nB :x\r\nEmpty:\r\n more\r\nno colon\r\n\r\n"
 	var got []string
-	for _, h := range converse("", true, 5, asks(raw)).requests[0].Headers {
+	for _, h := range converse("", true, 5, asks(raw)).requests[0].Request.Headers {
 		got = append(got, string(h.Name)+"="+string(h.Value))
 	}
 	if want := []string{"A=one two", "B=x", "Empty=more", "=no colon"}; !slices.Equal(got, want) {
@@ -156,15 +160,14 @@ func TestHostname(t *testing.T) {
 		method, target, host, name string
 		port                       int
 	}{
-		{"GET", "/", "a.example:8080", "a.example", 8080},
+		{"GET", "/", "A.Example:8080", "a.example", 8080},
 		{"GET", "/", "[::1]", "[::1]", 0},
 		{"GET", "http://user:secret@b.example:81/x", "", "b.example", 81},
 		{"CONNECT", "c.example:443", "", "c.example", 443},
 	} {
-		tx := http1.Transaction{Host: []byte(c.host)}
-		tx.Request.Method, tx.Request.Target = []byte(c.method), []byte(c.target)
-		if name, port := tx.Hostname(); string(name) != c.name || port != c.port {
-			t.Errorf("%+v: got %s, %d", c, name, port)
+		tx := converse("", true, 1448, asks(c.method+" "+c.target+" HTTP/1.1\r\nHost: "+c.host+"\r\n\r\n")).requests[0]
+		if string(tx.Hostname) != c.name || tx.Port != c.port {
+			t.Errorf("%+v: got %s, %d", c, tx.Hostname, tx.Port)
 		}
 	}
 }

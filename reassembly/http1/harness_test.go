@@ -29,7 +29,7 @@ func answers(data string) turn { return turn{from: 1, data: data} }
 // recorder writes down what a connection yields, a line each.
 type recorder struct {
 	lines    []string
-	requests []subject.Request
+	requests []*http1.Transaction
 }
 
 func (r *recorder) Request(tx *http1.Transaction) {
@@ -40,7 +40,7 @@ func (r *recorder) Request(tx *http1.Transaction) {
 	for _, part := range tx.Request.Parts {
 		line += fmt.Sprintf(" %s[%s]=%s", part.Name, part.Filename, brief(part.Value))
 	}
-	r.lines, r.requests = append(r.lines, line), append(r.requests, tx.Request)
+	r.lines, r.requests = append(r.lines, line), append(r.requests, tx)
 }
 
 func (r *recorder) File(_ *http1.Transaction, _ packet.Side, file *subject.File) {

@@ -36,16 +36,23 @@ func (r *reader) beginRequest(line requestLine) {
 	tx.Request.Target = tx.request.keep(line.target)
 	tx.Protocol = tx.request.keep(line.protocol)
 	tx.RequestSpan.Start = r.lineStart
+	r.conn.pipelined = r.conn.pipelined || len(r.unanswered) > 0
 	r.unanswered = append(r.unanswered, tx)
 	r.begin(tx, true)
 }
 
 func (r *reader) beginResponse(line statusLine) {
+	if r.conn.pipelined && r.conn.lostMessages {
+		// There is no telling any more which request this answers, and a wrong status is worse than none.
+		r.peer().abandonUnanswered()
+	}
 	tx := r.peer().takeUnanswered()
 	if tx == nil {
 		r.conn.out.Oddity(oddity.NoRequest)
 		tx = r.conn.newTransaction(r.side.Peer())
 		tx.requestDone = true
+	} else if client := r.peer(); client.tx == tx && client.state == inHeaders {
+		client.readHead() // the response's events must not depend on when they are written
 	}
 	tx.response = tx.response.emptied()
 	tx.Status, tx.ResponseProtocol = line.status, tx.response.keep(line.protocol)
@@ -85,12 +92,12 @@ func (r *reader) abandonUnanswered() {
 
 // framing is what a head says about its body.
 type framing struct {
-	length               int64
-	hasLength, chunked   bool
-	ambiguous            bool
-	codings              coding.Stack
-	contentType          []byte
-	transferCodingValues [][]byte
+	length                   int64
+	hasLength, chunked       bool
+	ambiguous, ambiguousType bool
+	codings                  coding.Stack
+	contentType              []byte
+	transferCodingValues     [][]byte
 }
 
 func (f *framing) addLength(value []byte) {
@@ -111,16 +118,17 @@ func (r *reader) readHead() (f framing) {
 		case h.Is("content-length"):
 			f.addLength(h.Value)
 		case h.Is("content-type"):
+			f.ambiguousType = f.contentType != nil
 			keepFirst(&f.contentType, h)
 		case h.Is("content-encoding"):
 			f.codings.Add(h.Value)
 		case h.Is("transfer-encoding"):
 			f.chunked = f.chunked || bytes.Contains(bytes.ToLower(h.Value), []byte("chunked"))
 			f.transferCodingValues = append(f.transferCodingValues, h.Value)
-		case r.isRequest:
-			r.tx.readRequestField(h)
-		default:
+		case !r.isRequest:
 			r.tx.readResponseField(h)
+		case !r.tx.fieldsFixed:
+			r.tx.readRequestField(h)
 		}
 	}
 	// Transfer codings are applied after content codings, wherever their header stands.
@@ -129,6 +137,8 @@ func (r *reader) readHead() (f framing) {
 	}
 	if !r.isRequest {
 		r.tx.ContentType = f.contentType
+	} else if !r.tx.fieldsFixed {
+		r.tx.fixFields()
 	}
 	return f
 }
@@ -142,7 +152,7 @@ func keepFirst(field *[]byte, h *subject.Header) {
 func (t *Transaction) readRequestField(h *subject.Header) {
 	switch {
 	case h.Is("host"):
-		keepFirst(&t.Host, h)
+		keepFirst(&t.host, h)
 	case h.Is("user-agent"):
 		keepFirst(&t.UserAgent, h)
 	case h.Is("referer"):
@@ -217,7 +227,7 @@ func (r *reader) endHead() {
 func (r *reader) responseHasBody() bool {
 	tx, client := r.tx, r.peer()
 	// A client that was refused before it sent its body goes on with its next request.
-	if tx.expectsContinue && tx.Status >= 400 && client.tx == tx && client.state != inHeaders && !client.body.started {
+	if tx.expectsContinue && tx.Status >= 300 && client.tx == tx && client.state != inHeaders && !client.body.started {
 		client.cut(oddity.FileCutShort)
 		client.state = atStart
 	}

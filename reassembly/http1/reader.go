@@ -256,8 +256,8 @@ func (r *reader) gap(size int64) {
 	}
 	r.cut(oddity.FileGap)
 	r.offset += max(size, 0)
-	r.probeLeft = 0
-	// Their responses may have been in the gap, and a wrong status is worse than none.
+	r.probeLeft, r.conn.lostMessages = 0, true
+	// Their responses may have been in the gap.
 	r.peer().abandonUnanswered()
 }
 

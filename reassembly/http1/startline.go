@@ -78,7 +78,7 @@ func parseStatusLine(line []byte) (statusLine, bool) {
 	if version == 0 || version == len(line) || !isBlank(line[version]) {
 		return statusLine{}, false
 	}
-	status, digits := leadingNumber(trimBlanks(line[version:]), 10)
+	status, digits := leadingNumber(bytes.TrimLeft(line[version:], " \t"), 10)
 	return statusLine{line[:version], int(status)}, digits == 3 && status >= 100
 }
 

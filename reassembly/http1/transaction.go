@@ -27,8 +27,10 @@ type Transaction struct {
 	Request     subject.Request
 	RequestSpan Span
 	Protocol    []byte
-	// Host is as sent, with any port.
-	Host, UserAgent, Referer, ForwardedFor []byte
+	// Hostname is in lower case, from the Host field or else the target. Port is 0 if none is named.
+	Hostname                         []byte
+	Port                             int
+	UserAgent, Referer, ForwardedFor []byte
 
 	// Status is 0 if no response was seen.
 	Status                int
@@ -39,26 +41,40 @@ type Transaction struct {
 	// Length counts the response's body as sent, without chunk framing.
 	Length int64
 
-	request, response         head
-	disposition               []byte
-	inspected                 int // bytes in Request's Body and Parts
-	expectsContinue           bool
-	requestDone, responseDone bool
+	request, response head
+	host, disposition []byte
+	inspected         int // bytes in Request's Body and Parts
+	// fieldsFixed is set once the fields that are logged may no longer change.
+	fieldsFixed, expectsContinue bool
+	requestDone, responseDone    bool
 }
 
-// Hostname splits Host, or else the target's authority, into a name and a port or 0.
-func (t *Transaction) Hostname() (name []byte, port int) {
-	name = t.Host
+func (t *Transaction) fixFields() {
+	name := t.host
 	if len(name) == 0 {
 		name, _ = t.splitTarget()
 		name = name[bytes.LastIndexByte(name, '@')+1:]
 	}
 	if colon := bytes.LastIndexByte(name, ':'); colon >= 0 {
 		if n, err := strconv.ParseUint(string(name[colon+1:]), 10, 16); err == nil {
-			return name[:colon], int(n)
+			name, t.Port = name[:colon], int(n)
 		}
 	}
-	return name, 0
+	t.Hostname, t.fieldsFixed = lowerCase(name), true
+}
+
+// lowerCase changes ASCII only, and allocates only if it must.
+func lowerCase(name []byte) []byte {
+	lowered := name
+	for i, c := range name {
+		if 'A' <= c && c <= 'Z' {
+			if &lowered[0] == &name[0] {
+				lowered = bytes.Clone(name)
+			}
+			lowered[i] += 'a' - 'A'
+		}
+	}
+	return lowered
 }
 
 func (t *Transaction) splitTarget() (authority, path []byte) {
@@ -85,7 +101,7 @@ func (t *Transaction) Held() int {
 	if t == nil {
 		return 0
 	}
-	return overhead + t.request.held() + t.response.held() + max(t.inspected, cap(t.Request.Body))
+	return overhead + t.request.held() + t.response.held() + max(t.inspected, cap(t.Request.Body)) + cap(t.Request.Residue)
 }
 
 // head stores a start line and header fields. When text grows, earlier slices

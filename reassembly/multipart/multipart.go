@@ -20,6 +20,8 @@ const (
 type Handler interface {
 	// Outside receives what precedes the first part or follows the last.
 	Outside(data []byte)
+	// PartHeader receives the value in each line of the next part's header, but for its Content-Disposition.
+	PartHeader(value []byte)
 	// BeginPart receives the part's Content-Disposition. If cut is set, the part's
 	// header was over the limit, and its rest comes as data.
 	BeginPart(disposition []byte, cut bool)
@@ -108,12 +110,16 @@ func (p *Parser) readHeadLine(data []byte) (rest []byte, more bool) {
 		return data[end:], true
 	}
 	if line[0] != ' ' && line[0] != '\t' {
-		var name []byte
-		name, line, _ = bytes.Cut(line, []byte(":"))
-		p.folding = len(p.disposition) == 0 && bytes.EqualFold(bytes.TrimSpace(name), []byte("content-disposition"))
+		name, value, isField := bytes.Cut(line, []byte(":"))
+		if isField {
+			line = value
+		}
+		p.folding = isField && len(p.disposition) == 0 && bytes.EqualFold(bytes.TrimSpace(name), []byte("content-disposition"))
 	}
 	if p.folding {
 		p.disposition = append(p.disposition, line...)
+	} else {
+		p.out.PartHeader(line)
 	}
 	return data[end+1:], true
 }

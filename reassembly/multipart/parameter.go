@@ -39,16 +39,17 @@ func cutValue(text []byte) (value, rest []byte) {
 	return text[1:], nil
 }
 
-// Filename returns the file name in a Content-Disposition value, or nil.
-func Filename(disposition []byte) []byte {
+// Filename returns the file name in a Content-Disposition value, or nil. It is not certain
+// if only filename* gives it, which some servers do not know.
+func Filename(disposition []byte) (name []byte, certain bool) {
 	if name := Parameter(disposition, "filename"); len(name) > 0 {
-		return name
+		return name, true
 	}
 	// RFC 8187: charset'language'percent-encoded
 	extended := bytes.SplitN(Parameter(disposition, "filename*"), []byte("'"), 3)
-	name := extended[len(extended)-1]
+	name = extended[len(extended)-1]
 	if decoded, err := url.PathUnescape(string(name)); err == nil && decoded != "" {
-		return []byte(decoded)
+		return []byte(decoded), false
 	}
-	return name
+	return name, false
 }

@@ -7,6 +7,7 @@ type Name string
 // The oddities of reassembly. docs/events.md explains each.
 const (
 	UnknownLink      Name = "packet.unknown_link_type"
+	UnknownEtherType Name = "packet.unknown_ether_type"
 	Tunnelled        Name = "packet.tunnelled"
 	MalformedLink    Name = "packet.malformed_link"
 	MalformedIP      Name = "packet.malformed_ip"
@@ -33,6 +34,7 @@ const (
 	TooManyRequests Name = "http.too_many_unanswered"
 	RequestTooLarge Name = "http.request_body_too_large"
 	Upgraded        Name = "http.upgraded"
+	TooManyFiles    Name = "http.too_many_files"
 	PartHeadLimit   Name = "http.part_head_too_large"
 
 	UnknownCoding Name = "file.unknown_coding"

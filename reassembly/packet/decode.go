@@ -23,7 +23,7 @@ func NewDecoder(fragmentBytes int, vlanInKey bool, report func(oddity.Name)) *De
 // Decode fills p and reports whether the frame gave a packet of some flow.
 // Only fragments cause allocation.
 func (d *Decoder) Decode(frame *Frame, p *Packet) bool {
-	*p = Packet{Length: frame.Length, Time: frame.Time}
+	*p = Packet{Length: frame.Length, Stamp: Stamp{Time: frame.Time}}
 	snapped := int(frame.Length) > len(frame.Data)
 
 	data, odd := stripLink(frame.Link, frame.Data, p)
@@ -33,11 +33,14 @@ func (d *Decoder) Decode(frame *Frame, p *Packet) bool {
 	if data != nil {
 		data, odd = d.stripIP(data, p)
 	}
+	if !snapped {
+		p.Missing = 0 // the IP header's length is just wrong
+	}
 	if data != nil {
 		odd = decodeTransport(data, p)
 	}
 	switch {
-	case snapped && odd != oddity.UnknownLink && odd != oddity.Tunnelled:
+	case snapped && odd != oddity.UnknownLink && odd != oddity.UnknownEtherType && odd != oddity.Tunnelled:
 		d.report(oddity.SnapLength)
 	case odd != "":
 		d.report(odd)
@@ -62,7 +65,7 @@ func (d *Decoder) stripIPv4(data []byte, p *Packet) ([]byte, oddity.Name) {
 	header, total := int(data[0]&0xF)*4, int(be.Uint16(data[2:]))
 	// Segmentation offload leaves the length 0.
 	if total == 0 || total > len(data) {
-		total = len(data)
+		p.Missing, total = uint32(max(total-len(data), 0)), len(data)
 	}
 	if header < 20 || header > total {
 		return nil, oddity.MalformedIP
@@ -86,6 +89,8 @@ func (d *Decoder) stripIPv6(data []byte, p *Packet) ([]byte, oddity.Name) {
 	// Offload and jumbograms leave the length 0.
 	if length := int(be.Uint16(data[4:])); length != 0 && 40+length < len(data) {
 		data = data[:40+length]
+	} else if length != 0 {
+		p.Missing = uint32(40 + length - len(data))
 	}
 	data = data[40:]
 
@@ -131,8 +136,11 @@ func decodeTransport(data []byte, p *Packet) (odd oddity.Name) {
 			return oddity.MalformedHeader
 		}
 		header := int(data[12]>>4) * 4
-		if header < 20 || header > len(data) {
+		if header < 20 || header > len(data)+int(p.Missing) {
 			return oddity.MalformedHeader
+		}
+		if header > len(data) {
+			p.Missing, header = p.Missing-uint32(header-len(data)), len(data)
 		}
 		p.Key.Port = [2]uint16{be.Uint16(data), be.Uint16(data[2:])}
 		p.Seq, p.Ack, p.Flags, p.Payload = be.Uint32(data[4:]), be.Uint32(data[8:]), data[13], data[header:]

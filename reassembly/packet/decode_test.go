@@ -81,15 +81,25 @@ func TestOffloadedFrameWithNoLength(t *testing.T) {
 	}
 }
 
+func TestSnapLengthMayCutTCPOptions(t *testing.T) {
+	frame := tcpFrame(low4, high4, "option bytesdata")
+	frame[ethernetHeader+20+12] = 8 << 4
+	var p packet.Packet
+	if !newDecoder(0).Decode(&packet.Frame{Link: packet.LinkEthernet, Data: frame[:54], Length: uint32(len(frame))}, &p) || p.Missing != 4 || len(p.Payload) != 0 {
+		t.Errorf("%+v", p)
+	}
+}
+
 func TestWhatCannotBeDecodedIsNamed(t *testing.T) {
 	frame := tcpFrame(low4, high4, "")
 	for want, in := range map[oddity.Name]packet.Frame{
-		oddity.UnknownLink:     {Link: 147, Data: frame},
-		oddity.MalformedLink:   {Link: packet.LinkEthernet, Data: frame[:13]},
-		oddity.MalformedIP:     {Link: packet.LinkEthernet, Data: frame[:30]},
-		oddity.MalformedHeader: {Link: packet.LinkEthernet, Data: frame[:50]},
-		oddity.SnapLength:      {Link: packet.LinkEthernet, Data: frame[:50], Length: 54},
-		oddity.Tunnelled:       {Link: packet.LinkEthernet, Data: slices.Concat(frame[:12], []byte{0x88, 0x47}, frame[14:])},
+		oddity.UnknownLink:      {Link: 147, Data: frame},
+		oddity.MalformedLink:    {Link: packet.LinkEthernet, Data: frame[:13]},
+		oddity.MalformedIP:      {Link: packet.LinkEthernet, Data: frame[:30]},
+		oddity.MalformedHeader:  {Link: packet.LinkEthernet, Data: frame[:50]},
+		oddity.SnapLength:       {Link: packet.LinkEthernet, Data: frame[:50], Length: 54},
+		oddity.UnknownEtherType: {Link: packet.LinkEthernet, Data: slices.Concat(frame[:12], []byte{0x89, 0x09}, frame[14:])},
+		oddity.Tunnelled:        {Link: packet.LinkEthernet, Data: slices.Concat(frame[:12], []byte{0x88, 0x47}, frame[14:])},
 	} {
 		d := newDecoder(0)
 		if d.Decode(&in, new(packet.Packet)) || !slices.Equal(d.odd, []oddity.Name{want}) {

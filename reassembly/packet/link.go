@@ -79,10 +79,22 @@ func stripTags(etherType uint16, data []byte, p *Packet) ([]byte, oddity.Name) {
 			etherType, data = be.Uint16(data[6:]), data[8:] // LLC/SNAP
 		case isTunnelEtherType(etherType):
 			return nil, oddity.Tunnelled
-		default:
+		case etherType <= maxFrameLength || isControlEtherType(etherType):
 			return nil, ""
+		default:
+			return nil, oddity.UnknownEtherType
 		}
 	}
+}
+
+// isControlEtherType knows ARP, RARP, wake-on-LAN, flow control, LACP, PPPoE discovery,
+// EAPOL, LLDP, PTP, CFM and the loop test.
+func isControlEtherType(etherType uint16) bool {
+	switch etherType {
+	case 0x0806, 0x8035, 0x0842, 0x8808, 0x8809, 0x8863, 0x888E, 0x88CC, 0x88F7, 0x8902, 0x9000:
+		return true
+	}
+	return false
 }
 
 // isTunnelEtherType knows MPLS, PPPoE, 802.1ah, MACsec, FabricPath, VN-Tag, 802.1BR, NSH and TRILL.

@@ -74,6 +74,14 @@ func (k *Key) Shard(n int) int {
 	return int((h >> 32) * uint64(n) >> 32)
 }
 
+// Stamp says when a packet came.
+type Stamp struct {
+	// Time is in nanoseconds since 1970.
+	Time int64
+	// Serial numbers the packets of a run from 1.
+	Serial uint64
+}
+
 // Packet is a decoded IP packet.
 type Packet struct {
 	Key  Key
@@ -86,9 +94,9 @@ type Packet struct {
 	// ICMPType and ICMPCode are valid for ICMP and ICMPv6.
 	ICMPType, ICMPCode uint8
 	Length             uint32
-	Time               int64
-	// Serial numbers the packets of a run from 1.
-	Serial uint64
+	// Missing counts the payload bytes that a snap length cut off.
+	Missing uint32
+	Stamp
 	// Payload points into the frame.
 	Payload []byte
 }

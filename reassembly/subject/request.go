@@ -10,7 +10,7 @@ type Header struct {
 type Part struct {
 	Name     []byte
 	Filename []byte
-	// Value is empty for a part with a file name, whose content is carved as a File.
+	// Value is empty for a part that every server takes for a file. That is carved as a File.
 	Value []byte
 }
 
@@ -23,6 +23,9 @@ type Request struct {
 	// Body is, for multipart/form-data, only what precedes the first boundary.
 	Body  []byte
 	Parts []Part
+	// Residue is what a server that reads the body another way would also see: the raw
+	// bytes of a coded or ambiguously typed body, or else the headers of its parts.
+	Residue []byte
 }
 
 // Is reports whether the header has the given name, which must be in lower case.

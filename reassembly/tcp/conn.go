@@ -18,8 +18,8 @@ const window = 64 << 20
 
 // Handler receives the streams.
 type Handler interface {
-	// Data lends the next bytes of a side for the length of the call.
-	Data(from packet.Side, data []byte)
+	// Data lends the next bytes of a side for the length of the call. stamp is that of their packet.
+	Data(from packet.Side, data []byte, stamp packet.Stamp)
 	// Gap says that size bytes, or UnknownSize, will not be delivered.
 	Gap(from packet.Side, size int64)
 	// End reports a FIN. Data may follow if the FIN was forged.
@@ -29,7 +29,8 @@ type Handler interface {
 
 // half is one direction. Sequence numbers wrap, so they are compared through distance.
 type half struct {
-	queue queue
+	queue       queue
+	unconfirmed unconfirmed
 	// firstAt and finAt are the times of the first packet and of the FIN.
 	firstAt, finAt int64
 	isn            uint32
@@ -41,15 +42,19 @@ type half struct {
 	rewindTo uint32
 	strays   uint8
 
-	seen, synced, hasISN, hasAck, hasFIN, ended, mayRewind bool
+	seen, synced, hasISN, hasData, hasAck, hasFIN, ended, mayRewind bool
+	// calls and answers say which part of the handshake this side sent.
+	calls, answers bool
 	// stoppedWaiting is set when the peer's data has been awaited in vain.
 	stoppedWaiting bool
 }
 
 // Conn is one connection. The zero value is ready for its first packet.
 type Conn struct {
-	half           [2]half
-	reset, ignored bool
+	half    [2]half
+	ignored bool
+	// exactReset is a reset that every receiver would accept (RFC 5961).
+	reset, exactReset bool
 }
 
 func distance(from, to uint32) int { return int(int32(to - from)) }
@@ -62,9 +67,10 @@ func (c *Conn) Add(p *packet.Packet, now int64, out Handler) {
 	if p.Flags&packet.RST != 0 {
 		// A reset only shortens the time-out, since the receiver may not have accepted it.
 		c.reset = c.reset || !h.known() || c.ignored || near(h.next, p.Seq)
+		c.exactReset = c.exactReset || !h.known() || p.Seq-h.next <= 1
 		return
 	}
-	seg := segment{seq: p.Seq, ack: p.Ack, hasAck: p.Flags&packet.ACK != 0, at: now, serial: p.Serial, data: p.Payload}
+	seg := segment{seq: p.Seq, ack: p.Ack, hasAck: p.Flags&packet.ACK != 0, at: now, stamp: p.Stamp, data: p.Payload}
 	switch {
 	case p.Flags&packet.SYN != 0:
 		if !c.synchronise(p) {
@@ -73,8 +79,8 @@ func (c *Conn) Add(p *packet.Packet, now int64, out Handler) {
 		seg.seq++
 	case !seg.hasAck && h.hasAck:
 		return // receivers drop it
-	case !h.known() || !h.synced && near(h.next, seg.seq) && distance(h.next, seg.seq) < 0:
-		h.next = seg.seq
+	case !h.hasISN:
+		h.guessStart(&seg, p.Flags&packet.FIN != 0)
 	}
 	if !h.seen {
 		h.seen, h.firstAt = true, now
@@ -94,7 +100,7 @@ func (c *Conn) Add(p *packet.Packet, now int64, out Handler) {
 		out.Oddity(oddity.UrgentData)
 	}
 	if len(seg.data) > 0 || fin {
-		c.accept(p.From, seg, fin, out)
+		c.accept(p.From, seg, fin, p.Missing, out)
 	}
 	if c.Waiting() {
 		c.drain(out)
@@ -104,10 +110,23 @@ func (c *Conn) Add(p *packet.Packet, now int64, out Handler) {
 
 func (h *half) known() bool { return h.seen || h.synced }
 
+// guessStart makes a stream without a handshake begin at its lowest data. Empty segments
+// count only until there is some, because a keep-alive is numbered one too low.
+func (h *half) guessStart(seg *segment, fin bool) {
+	isData := len(seg.data) > 0 || fin
+	switch {
+	case !h.hasData && isData:
+		h.next, h.hasData, h.synced, h.firstAt = seg.seq, true, false, seg.at
+	case !h.hasData || isData && !h.synced && near(h.next, seg.seq) && distance(h.next, seg.seq) < 0:
+		h.next = seg.seq
+	}
+}
+
 func (h *half) acknowledge(ack uint32, peer *half) {
 	if !h.hasAck || distance(h.ack, ack) > 0 || !near(h.ack, ack) {
 		h.ack, h.hasAck = ack, true
 	}
+	peer.unconfirmed.confirm(distance(ack, peer.next))
 	if peer.mayRewind && distance(peer.rewindTo, ack) > 0 {
 		peer.mayRewind = false
 	}
@@ -120,6 +139,9 @@ func (c *Conn) synchronise(p *packet.Packet) bool {
 		return false
 	}
 	h.start(p.Seq)
+	if h.answers = p.Flags&packet.ACK != 0; !h.answers {
+		h.calls = true
+	}
 	if p.Flags&packet.ACK != 0 && peer.fits(p.Ack-1) {
 		peer.start(p.Ack - 1)
 	}
@@ -135,7 +157,7 @@ func (h *half) fits(isn uint32) bool {
 }
 
 func (h *half) start(isn uint32) {
-	if !h.synced {
+	if !h.hasISN && !(h.synced && h.hasData) {
 		h.next = isn + 1
 	}
 	h.isn, h.hasISN, h.synced = isn, true, true
@@ -144,42 +166,60 @@ func (h *half) start(isn uint32) {
 // Supersedes reports whether p begins another connection on the same ports.
 func (c *Conn) Supersedes(p *packet.Packet) bool {
 	h, peer := &c.half[p.From], &c.half[p.From.Peer()]
-	over := c.Closed() || c.reset
+	over := c.Closed() || c.exactReset
 	switch p.Flags & (packet.SYN | packet.ACK | packet.RST) {
 	case packet.SYN:
 		// A stray SYN must not unhook a live connection, so there the server's answer decides.
 		return !h.fits(p.Seq) && (over || !peer.seen)
 	case packet.SYN | packet.ACK:
-		return !h.fits(p.Seq)
+		return !h.fits(p.Seq) && (over || !h.calls && !peer.answers)
 	case packet.ACK:
 		return over && len(p.Payload) > 0 && h.known() && !near(h.next, p.Seq)
 	}
 	return false
 }
 
-func (c *Conn) accept(from packet.Side, seg segment, fin bool, out Handler) {
+func (c *Conn) accept(from packet.Side, seg segment, fin bool, missing uint32, out Handler) {
 	h := &c.half[from]
 	if (h.mayRewind || !near(h.next, seg.seq)) && !c.relocate(from, &seg, out) {
 		out.Oddity(oddity.OutOfWindow)
 		return
 	}
 	h.strays = 0
-	if fin && !h.ended && distance(h.next, seg.end()) >= 0 {
-		h.fin, h.finAt, h.hasFIN = seg.end(), seg.at, true
+	if end := seg.end() + missing; fin && !h.ended && distance(h.next, end) >= 0 {
+		h.fin, h.finAt, h.hasFIN = end, seg.at, true
 	}
 	if old := distance(seg.seq, h.next); old > 0 {
-		seg.seq, seg.data = h.next, seg.data[min(old, len(seg.data)):]
+		c.trimRetransmitted(from, &seg, old, out)
 	}
 	if len(seg.data) == 0 {
 		return
 	}
-	c.reset = false
+	c.reset, c.exactReset = false, false
 	if h.queue.empty() && c.deliverable(from, &seg) {
-		c.deliver(from, seg.data, out)
+		c.deliver(from, seg, out)
 	} else if conflict := h.queue.insert(seg); conflict {
 		out.Oddity(oddity.OverlapConflict)
 	}
 }
+
+// trimRetransmitted takes off a segment's old bytes. If they contradict bytes that the receiver
+// has not acknowledged, those were a decoy, and the stream goes back to deliver these too.
+func (c *Conn) trimRetransmitted(from packet.Side, seg *segment, old int, out Handler) {
+	h := &c.half[from]
+	if back := h.unconfirmed.contradiction(seg.data, old); back > 0 {
+		h.skipTo(h.next - uint32(back))
+		old -= back
+		out.Oddity(oddity.OverlapConflict)
+		out.Gap(from, UnknownSize)
+	} else if h.hasISN && near(h.isn, h.next) && distance(seg.end(), h.isn) > 0 {
+		out.Oddity(oddity.OutOfWindow) // from before the handshake
+	}
+	seg.seq, seg.data = h.next, seg.data[min(old, len(seg.data)):]
+}
+
+// skipTo moves the stream without delivering.
+func (h *half) skipTo(seq uint32) { h.next, h.unconfirmed = seq, unconfirmed{} }
 
 // relocate moves the stream to seg if it has evidently lost track of the sender.
 // It reports whether seg is then within the window.
@@ -198,7 +238,8 @@ func (c *Conn) relocate(from packet.Side, seg *segment, out Handler) bool {
 		}
 	}
 	c.deliverQueues(out)
-	h.next, h.mayRewind = seg.seq, false
+	h.skipTo(seg.seq)
+	h.mayRewind = false
 	out.Gap(from, UnknownSize)
 	return true
 }
@@ -218,11 +259,14 @@ func (c *Conn) deliverable(from packet.Side, seg *segment) bool {
 	return peer.synced && (unseen <= 0 || unseen >= window)
 }
 
-func (c *Conn) deliver(from packet.Side, data []byte, out Handler) {
+func (c *Conn) deliver(from packet.Side, seg segment, out Handler) {
 	h := &c.half[from]
-	h.next += uint32(len(data))
+	// Copying a server's bytes would cost much, and a server that wants to hide has TLS.
+	if h.next = seg.end(); !h.answers {
+		h.unconfirmed.add(seg.data)
+	}
 	h.ended, c.half[from.Peer()].stoppedWaiting = false, false
-	out.Data(from, data)
+	out.Data(from, seg.data, seg.stamp)
 }
 
 // drain delivers all that has become deliverable.
@@ -243,6 +287,7 @@ func (c *Conn) deliverNext(side packet.Side, out Handler) bool {
 		c.deliver(side, h.queue.pop(), out)
 	case h.hasFIN && h.synced && distance(h.next, h.fin) <= 0:
 		if h.hasFIN, h.ended = false, h.next == h.fin; h.ended {
+			h.unconfirmed = unconfirmed{}
 			out.End(side)
 		}
 	default:
@@ -254,7 +299,7 @@ func (c *Conn) deliverNext(side packet.Side, out Handler) bool {
 // waitedLonger returns the side whose queue begins with the earlier packet.
 func (c *Conn) waitedLonger() packet.Side {
 	a, b := &c.half[0].queue, &c.half[1].queue
-	if a.empty() || !b.empty() && b.head().serial < a.head().serial {
+	if a.empty() || !b.empty() && b.head().stamp.Serial < a.head().stamp.Serial {
 		return 1
 	}
 	return 0
@@ -265,7 +310,7 @@ func (c *Conn) Ignore() {
 	c.ignored = true
 	for side := range c.half {
 		h := &c.half[side]
-		h.queue, h.ended, h.hasFIN = queue{}, h.ended || h.hasFIN, false
+		h.queue, h.unconfirmed, h.ended, h.hasFIN = queue{}, unconfirmed{}, h.ended || h.hasFIN, false
 	}
 }
 
@@ -278,5 +323,7 @@ func (c *Conn) Reset() bool { return c.reset }
 // SawStart reports whether a side's stream is known from its first byte.
 func (c *Conn) SawStart(side packet.Side) bool { return c.half[side].hasISN }
 
-// Held returns the bytes of memory that the queues take.
-func (c *Conn) Held() int { return c.half[0].queue.held + c.half[1].queue.held }
+// Held returns the bytes of memory that copies of data take.
+func (c *Conn) Held() int { return c.half[0].held() + c.half[1].held() }
+
+func (h *half) held() int { return h.queue.held + cap(h.unconfirmed.buffer) }

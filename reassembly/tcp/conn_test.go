@@ -31,7 +31,7 @@ type link struct {
 	odd     []oddity.Name
 }
 
-func (l *link) Data(from packet.Side, data []byte) {
+func (l *link) Data(from packet.Side, data []byte, _ packet.Stamp) {
 	if l.last != int(from)+1 {
 		fmt.Fprintf(&l.log, " %d:", from)
 	}
@@ -120,8 +120,8 @@ func TestAnySegmentationOrderAndDuplicationGivesTheSameConversation(t *testing.T
 
 func TestWithoutAcknowledgementsTheCapturesOrderStands(t *testing.T) {
 	l := &link{}
-	l.add(&packet.Packet{From: server, Serial: 1, Payload: []byte("first")})
-	l.add(&packet.Packet{From: client, Serial: 2, Payload: []byte("second")})
+	l.add(&packet.Packet{From: server, Stamp: packet.Stamp{Serial: 1}, Payload: []byte("first")})
+	l.add(&packet.Packet{From: client, Stamp: packet.Stamp{Serial: 2}, Payload: []byte("second")})
 	l.conn.Flush(l)
 	l.expect(t, "1:first 0:second")
 }
@@ -142,6 +142,36 @@ func TestFirstCopyWinsAndAConflictIsReported(t *testing.T) {
 	if l.expect(t, "0:abcde"); !slices.Equal(l.odd, []oddity.Name{oddity.OverlapConflict}) {
 		t.Error(l.odd)
 	}
+}
+
+func TestDecoyThatWasNeverAcknowledgedHidesNothing(t *testing.T) {
+	l := &link{}
+	l.add(l.packet(client, packet.SYN, -1, 0, "decoy"))
+	l.add(l.packet(server, packet.SYN|packet.ACK, -1, 0, ""))
+	l.send(client, 0, 0, "real")
+	l.send(client, 3, 0, "?") // a keep-alive
+	l.send(server, 0, 4, "")
+	l.send(client, 0, 0, "late")
+	l.expect(t, "0:decoy 0<gap -1> 0:real")
+}
+
+func TestKeepAliveBeforeMidstreamDataIsNoGap(t *testing.T) {
+	l := &link{}
+	l.send(client, -1, 0, "")
+	l.send(server, 0, 0, "")
+	l.wait(time.Minute)
+	l.send(client, 0, 0, "data")
+	l.conn.Flush(l)
+	l.expect(t, "0:data")
+}
+
+func TestSnappedLastSegmentLeavesAGapBeforeTheEnd(t *testing.T) {
+	l := open()
+	last := l.packet(server, packet.FIN|packet.ACK, 0, 0, "start")
+	last.Missing = 900
+	l.add(last)
+	l.conn.Flush(l)
+	l.expect(t, "1:start 1<gap 900> 1<end>")
 }
 
 func TestAcknowledgedHoleIsAGapSoonerThanOneThatMayBeFilled(t *testing.T) {
@@ -208,6 +238,10 @@ func TestPortReuse(t *testing.T) {
 	next := (&link{isn: [2]uint32{12345, 54321}}).handshake()
 	if l.conn.Supersedes(next[0]) || !l.conn.Supersedes(next[1]) || l.conn.Supersedes(l.handshake()[1]) {
 		t.Error("on a live connection only a new answer from the server begins another")
+	}
+	l.add(l.packet(client, packet.RST, 5000, 0, ""))
+	if forged := l.packet(client, packet.SYN|packet.ACK, 1<<20, 0, ""); l.conn.Supersedes(forged) || l.conn.Supersedes(next[0]) {
+		t.Error("the client alone unhooked a live connection")
 	}
 	l.add(l.packet(client, packet.FIN|packet.ACK, 5, 0, ""))
 	l.add(l.packet(server, packet.FIN|packet.ACK, 0, 6, ""))

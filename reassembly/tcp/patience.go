@@ -52,6 +52,7 @@ func (c *Conn) Flush(out Handler) {
 		if lost := distance(h.next, peer.ack); !c.ignored && h.seen && !h.ended && peer.hasAck && lost > 1 && lost < window {
 			out.Gap(side, int64(lost))
 		}
+		h.unconfirmed = unconfirmed{}
 	}
 }
 
@@ -118,7 +119,7 @@ func (c *Conn) skipHole(side packet.Side, now int64, out Handler) bool {
 	if !received && !h.mayRewind {
 		h.rewindTo, h.mayRewind = h.next, true
 	}
-	h.next = seq
+	h.skipTo(seq)
 	out.Gap(side, int64(size))
 	return true
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"sort"
+
+	"weir/reassembly/packet"
 )
 
 const (
@@ -15,10 +17,10 @@ const (
 type segment struct {
 	seq, ack uint32
 	hasAck   bool
-	// at is the clock when the segment came, and serial its packet's.
-	at     int64
-	serial uint64
-	data   []byte
+	// at is the clock when the segment came.
+	at    int64
+	stamp packet.Stamp
+	data  []byte
 }
 
 func (s *segment) end() uint32 { return s.seq + uint32(len(s.data)) }
@@ -32,14 +34,14 @@ type queue struct {
 func (q *queue) empty() bool    { return len(q.segments) == 0 }
 func (q *queue) head() *segment { return &q.segments[0] }
 
-func (q *queue) pop() []byte {
-	data := q.segments[0].data
+func (q *queue) pop() segment {
+	head := q.segments[0]
 	q.segments[0] = segment{}
 	if q.segments = q.segments[1:]; q.empty() {
 		q.segments = nil
 	}
-	q.held -= cap(data) + segmentOverhead
-	return data
+	q.held -= cap(head.data) + segmentOverhead
+	return head
 }
 
 // insert adds the bytes of seg that are not yet held, and reports whether the others differed.
@@ -70,7 +72,7 @@ func (q *queue) place(i int, piece segment) int {
 	if i > 0 {
 		if last := &q.segments[i-1]; last.end() == piece.seq && last.ack == piece.ack && len(last.data) < maxRun {
 			q.held -= cap(last.data)
-			last.data = append(last.data, piece.data...)
+			last.data, last.stamp = append(last.data, piece.data...), piece.stamp
 			q.held += cap(last.data)
 			return i
 		}

@@ -43,12 +43,15 @@ func evidenceOf(f finding.Finding) Evidence {
 	if f.Value == nil {
 		return e
 	}
-	before, after := f.Value[:f.Start], f.Value[f.End:]
+	before, guilty, after := f.Value[:f.Start], f.Value[f.Start:f.End], f.Value[f.End:]
 	if mayHoldSecret(&f) {
-		before, after = masked(before), masked(after)
+		before, guilty, after, e.Reasons = masked(before), withoutTokens(guilty), masked(after), nil
+		for _, reason := range f.Reasons {
+			e.Reasons = append(e.Reasons, string(withoutTokens([]byte(reason))))
+		}
 	}
 	prefix := subject.Text(before)
-	e.Excerpt = subject.Text(f.Value[f.Start:f.End])
+	e.Excerpt = subject.Text(guilty)
 	e.Value, e.Span = prefix+e.Excerpt+subject.Text(after), []int{len(prefix), len(prefix) + len(e.Excerpt)}
 	return e
 }
@@ -66,9 +69,28 @@ func mayHoldSecret(f *finding.Finding) bool {
 		return false
 	case plugin.Place_PLACE_BODY:
 		// A window of an unnamed body may begin just after the word "password".
-		return f.Field == "body" || secretHint().MatchString(f.Field) || secretHint().Match(f.Value)
+		return f.Field == "body" || secretHint().MatchString(f.Field) || secretHint().Match(f.Value) ||
+			isLoneWord(f.Value[:f.Start]) || isLoneWord(f.Value[f.End:])
 	}
 	return true
+}
+
+// isLoneWord tells what could be a password, under a name in any language, from prose and from a digit or two.
+func isLoneWord(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	return len(text) >= 4 && !bytes.ContainsAny(text, " \t\n")
+}
+
+var longRun = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z0-9]{12,}`) })
+
+// withoutTokens hides long runs with digits in them, which a span may take in between two guilty parts.
+func withoutTokens(text []byte) []byte {
+	return longRun().ReplaceAllFunc(text, func(run []byte) []byte {
+		if bytes.ContainsAny(run, "0123456789") {
+			return masked(run)
+		}
+		return run
+	})
 }
 
 // masked hides text and its length.

@@ -51,7 +51,8 @@ func TestSecretsStayOutOfEvidence(t *testing.T) {
 		field, value, want string
 	}{
 		{plugin.Place_PLACE_QUERY, "query:id", "\xff@--", `\xff@--`},
-		{plugin.Place_PLACE_BODY, "body:comment", "nice@--", "nice@--"},
+		{plugin.Place_PLACE_BODY, "body:comment", "very nice@--", "very nice@--"},
+		{plugin.Place_PLACE_BODY, "body:kennwort", "hunter2@", "***@"},
 		{plugin.Place_PLACE_BODY, "body:user.Password", "hunter2@x", "***@***"},
 		{plugin.Place_PLACE_BODY, "body:note", "@ pwd: hunter2", "@***"},
 		{plugin.Place_PLACE_BODY, "body:t", "eyJhbGciOiJIUzI1NiJ9xyz@", "***@"},
@@ -65,6 +66,14 @@ func TestSecretsStayOutOfEvidence(t *testing.T) {
 		if e.Value != strings.Replace(c.want, "@", attack, 1) || e.Excerpt != attack || e.Value[e.Span[0]:e.Span[1]] != attack {
 			t.Errorf("%s: %+v", c.field, e)
 		}
+	}
+}
+
+func TestTokenInsideASpanIsHidden(t *testing.T) {
+	value := []byte("Bearer SECRETTOKEN123<script>")
+	f := finding.Finding{Threat: xss, Alerts: true, Place: plugin.Place_PLACE_HEADER, Value: value, End: len(value), Reasons: []string{"SECRETTOKEN123<"}}
+	if e := verdict.Decide([]finding.Finding{f}, nil)[0].Evidence[0]; e.Value != "Bearer ***<script>" || e.Excerpt != e.Value || e.Reasons[0] != "***<" {
+		t.Errorf("%+v", e)
 	}
 }
 

@@ -95,6 +95,8 @@ type Plugin struct {
 const (
 	minMemory  = 16 << 20
 	maxWorkers = 256
+	// maxDefaultWorkers is more than one reader of captures can keep busy.
+	maxDefaultWorkers = 16
 )
 
 var eventTypes = []string{"alert", "http", "fileinfo", "flow", "stats"}
@@ -128,7 +130,9 @@ func defaultDatabase() string {
 }
 
 // WorkerCount returns how many workers to run.
-func (c *Config) WorkerCount() int { return cmp.Or(c.Workers, runtime.GOMAXPROCS(0)) }
+func (c *Config) WorkerCount() int {
+	return cmp.Or(c.Workers, min(runtime.GOMAXPROCS(0), maxDefaultWorkers))
+}
 
 // Logs reports whether events of a type are written.
 func (c *Config) Logs(eventType string) bool { return slices.Contains(c.Events, eventType) }

@@ -33,7 +33,7 @@ func (e *Encoder) FileInfo(o Origin, tx *http1.Transaction, file File) {
 
 // maxRepeated bounds the request's fields in the events of an upload, which may have
 // thousands of files. The http event has them whole.
-const maxRepeated = 4096
+const maxRepeated = 512
 
 // http appends the http object. For an upload it has no response, since that may or may not have begun.
 func (e *Encoder) http(tx *http1.Transaction, ofUpload bool) {
@@ -44,9 +44,8 @@ func (e *Encoder) http(tx *http1.Transaction, ofUpload bool) {
 		e.field(key, value)
 	}
 	e.object(`,"http":`, func() {
-		hostname, port := tx.Hostname()
-		if field(`,"hostname":`, lowerCase(hostname)); port != 0 {
-			e.number(`,"http_port":`, int64(port))
+		if field(`,"hostname":`, tx.Hostname); tx.Port != 0 {
+			e.number(`,"http_port":`, int64(tx.Port))
 		}
 		field(`,"url":`, tx.Request.Target)
 		field(`,"http_user_agent":`, tx.UserAgent)
@@ -81,20 +80,6 @@ func (e *Encoder) response(tx *http1.Transaction) {
 	}
 	e.field(`,"redirect":`, tx.Location)
 	e.number(`,"length":`, tx.Length)
-}
-
-// lowerCase changes ASCII only, and allocates only if it must.
-func lowerCase(name []byte) []byte {
-	lowered := name
-	for i, c := range name {
-		if 'A' <= c && c <= 'Z' {
-			if &lowered[0] == &name[0] {
-				lowered = bytes.Clone(name)
-			}
-			lowered[i] += 'a' - 'A'
-		}
-	}
-	return lowered
 }
 
 func (e *Encoder) file(key string, tx *http1.Transaction, from packet.Side, file File) {

@@ -57,6 +57,9 @@ func (in *Inspector) Close() error {
 // Detectors returns the running detectors.
 func (in *Inspector) Detectors() []*host.Detector { return in.detectors }
 
+// ReadsFields reports whether any detector reads the fields of requests.
+func (in *Inspector) ReadsFields() bool { return in.panel.WantsValues() }
+
 // CarveOptions says what must be worked out and kept of each file.
 func (in *Inspector) CarveOptions(disk spool.Disk) carve.Options {
 	md5, sha1 := in.hashes.Needs()

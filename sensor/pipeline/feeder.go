@@ -7,8 +7,6 @@ import (
 	"io"
 	"sort"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"weir/reassembly"
 	"weir/reassembly/oddity"
@@ -19,13 +17,8 @@ import (
 	"weir/sensor/tally"
 )
 
-const (
-	tickInterval = int64(100 * time.Millisecond)
-	// A capture that begins this long before the previous one ended is unrelated to it.
-	unrelatedAfter = int64(time.Minute)
-	// fragmentShare is the part of the memory budget that IP fragments may take.
-	fragmentShare = 16
-)
+// fragmentShare is the part of the memory budget that IP fragments may take.
+const fragmentShare = 16
 
 // The oddities of capture files.
 const (
@@ -33,52 +26,21 @@ const (
 	CaptureDamaged  = "capture.damaged"
 )
 
-type stepKind uint8
-
-const (
-	stepPacket stepKind = iota
-	stepTick
-	stepFlush
-)
-
-// step is a packet for one worker, or an order for all of them.
-type step struct {
-	packet packet.Packet
-	number uint64
-	kind   stepKind
-}
-
-func (s *step) apply(engine *reassembly.Engine) {
-	switch s.kind {
-	case stepPacket:
-		engine.Packet(&s.packet)
-	case stepTick:
-		engine.Tick(s.packet.Time)
-	case stepFlush:
-		engine.Flush()
-	}
-}
-
-// block is a piece of a capture with the steps that point into it.
-type block struct {
-	data     []byte
-	shards   [][]step
-	lastStep uint64
-	users    atomic.Int32
-}
-
 // feeder reads captures. It writes to each of queues, and closes them when it is done.
 type feeder struct {
-	queues   []chan *block
-	free     chan *block
-	decoder  *packet.Decoder
+	queues  []chan *block
+	free    chan *block
+	decoder *packet.Decoder
+	// budget is what the fragments leave for flows.
+	budget   *reassembly.Budget
 	progress *Progress
 	warn     func(string)
 	tally    tally.Tally
 
-	block *block
-	next  step
-	clock int64
+	block  *block
+	frames []packet.Frame
+	step   uint64
+	clock  clock
 	// atStart is set until a capture's first frame.
 	atStart bool
 
@@ -92,7 +54,8 @@ type captureStart struct {
 }
 
 func newFeeder(c *config.Config, workers int, progress *Progress, warn func(string)) *feeder {
-	f := &feeder{free: make(chan *block, blocksInFlight), progress: progress, warn: warn, clock: -tickInterval}
+	f := &feeder{free: make(chan *block, blocksInFlight), progress: progress, warn: warn}
+	f.budget = reassembly.NewBudget(int(c.Memory-c.Memory/fragmentShare), workers)
 	f.decoder = packet.NewDecoder(int(c.Memory)/fragmentShare, c.Flows.SplitByVLAN, func(name oddity.Name) { f.tally.Oddity(string(name), 1) })
 	for range workers {
 		// Sending never waits, so no worker is left a block behind the others.
@@ -102,11 +65,6 @@ func newFeeder(c *config.Config, workers int, progress *Progress, warn func(stri
 		f.free <- &block{shards: make([][]step, workers)}
 	}
 	return f
-}
-
-// flowMemory is each worker's part of the memory budget.
-func (f *feeder) flowMemory(c *config.Config) int {
-	return (int(c.Memory) - int(c.Memory)/fragmentShare) / len(f.queues)
 }
 
 func (f *feeder) run(ctx context.Context, sources []capture.Source) (err error) {
@@ -139,7 +97,8 @@ func (f *feeder) read(ctx context.Context, source capture.Source) error {
 		if f.takeBlock(); f.block.data == nil {
 			f.block.data = make([]byte, blockSize)
 		}
-		err = reader.ReadBlock(f.block.data, f.addFrame)
+		err = reader.ReadBlock(f.block.data, f.collect)
+		f.addFrames()
 		f.sendBlock()
 	}
 	name := CaptureDamaged
@@ -156,44 +115,52 @@ func (f *feeder) read(ctx context.Context, source capture.Source) error {
 	return nil
 }
 
-func (f *feeder) addFrame(frame *packet.Frame) {
-	if f.atStart && frame.Time < f.clock-unrelatedAfter {
-		f.flush()
+func (f *feeder) collect(frame *packet.Frame) { f.frames = append(f.frames, *frame) }
+
+// addFrames turns the frames of one block into steps.
+func (f *feeder) addFrames() {
+	var decoded step
+	for i := range f.frames {
+		frame, next := &f.frames[i], &f.frames[min(i+1, len(f.frames)-1)]
+		if f.atStart && f.clock.beginCapture(frame.Time) {
+			f.flush()
+		}
+		f.atStart, frame.Time = false, f.clock.plausible(frame.Time, next.Time)
+		if f.clock.advance(frame.Time) {
+			f.order(order{tick: f.clock.now})
+		}
+		f.tally.Packet(frame)
+		if f.decoder.Decode(frame, &decoded.packet) {
+			f.step++
+			decoded.number, decoded.packet.Serial = f.step, f.tally.Counts[tally.Packets]
+			shard := &f.block.shards[decoded.packet.Key.Shard(len(f.queues))]
+			*shard = append(*shard, decoded)
+		}
 	}
-	if f.atStart = false; frame.Time >= f.clock+tickInterval {
-		f.clock = frame.Time
-		f.broadcast(stepTick)
-	}
-	f.tally.Packet(frame)
-	if s := &f.next; f.decoder.Decode(frame, &s.packet) {
-		s.number, s.kind, s.packet.Serial = s.number+1, stepPacket, f.tally.Counts[tally.Packets]
-		shard := &f.block.shards[s.packet.Key.Shard(len(f.queues))]
-		*shard = append(*shard, *s)
-	}
+	f.frames = f.frames[:0]
 }
 
 func (f *feeder) flush() {
 	f.decoder.Flush()
-	f.broadcast(stepFlush)
-	f.clock = -tickInterval
+	f.order(order{flush: true})
 }
 
-func (f *feeder) broadcast(kind stepKind) {
-	f.next = step{packet: packet.Packet{Time: f.clock}, number: f.next.number + 1, kind: kind}
-	for i := range f.block.shards {
-		f.block.shards[i] = append(f.block.shards[i], f.next)
-	}
+func (f *feeder) order(o order) {
+	f.step++
+	o.number = f.step
+	f.block.orders = append(f.block.orders, o)
 }
 
 func (f *feeder) takeBlock() {
 	f.block = <-f.free
+	f.block.orders = f.block.orders[:0]
 	for i := range f.block.shards {
 		f.block.shards[i] = f.block.shards[i][:0]
 	}
 }
 
 func (f *feeder) sendBlock() {
-	f.block.lastStep = f.next.number
+	f.block.lastStep = f.step
 	f.block.users.Store(int32(len(f.queues)))
 	for _, queue := range f.queues {
 		queue <- f.block

@@ -145,7 +145,7 @@ func describe(tx *http1.Transaction, file *subject.File) string {
 	const enough = 256
 	text := tx.Request.Target[:min(len(tx.Request.Target), enough)]
 	if len(text) > 0 && text[0] == '/' {
-		text = append(append([]byte(nil), tx.Host[:min(len(tx.Host), enough)]...), text...)
+		text = append(append([]byte(nil), tx.Hostname[:min(len(tx.Hostname), enough)]...), text...)
 	}
 	request := string(tx.Request.Method[:min(len(tx.Request.Method), enough)]) + " " + string(text)
 	if file == nil {

@@ -25,14 +25,12 @@ func Requests(ctx context.Context, paths []string, warn func(string), visit func
 	}
 	c := config.Default()
 	in := newFeeder(c, 1, &Progress{}, warn)
-	options := reassembly.Options{Memory: in.flowMemory(c), Timeouts: c.Flows.Timeouts, Files: carve.Options{Disk: store.Disk(os.TempDir())}}
+	options := reassembly.Options{Budget: in.budget, Timeouts: c.Flows.Timeouts, Files: carve.Options{Disk: store.Disk(os.TempDir())}}
 	engine := reassembly.New(options, requestVisitor(visit))
 	done := make(chan error)
 	go func() { done <- in.run(ctx, sources) }()
 	for b := range in.queues[0] {
-		for i := range b.shards[0] {
-			b.shards[0][i].apply(engine)
-		}
+		b.play(0, engine, new(uint64))
 		in.release(b)
 	}
 	return <-done

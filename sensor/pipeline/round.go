@@ -25,7 +25,7 @@ type record struct {
 	from   packet.Side
 	ticket inspect.Ticket
 	step   uint64
-	// time and serial are those of the flow's latest packet at that moment.
+	// time and serial are those of the packet that completed it.
 	time   int64
 	serial uint64
 	flow   *flow.Flow

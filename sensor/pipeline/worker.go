@@ -41,7 +41,7 @@ func newWorker(r *Replay, in *feeder, shard int) *worker {
 	if r.Config.Files.Store != config.StoreNone {
 		files.Keep = func(string) bool { return true }
 	}
-	w.engine = reassembly.New(reassembly.Options{Memory: in.flowMemory(r.Config), Timeouts: r.Config.Flows.Timeouts, Files: files}, w)
+	w.engine = reassembly.New(reassembly.Options{Budget: in.budget, Timeouts: r.Config.Flows.Timeouts, Files: files}, w)
 	w.renderer = newRenderer(r, in.locate, w.engine.Recycle)
 	w.chunks, w.spareChunks = make(chan *chunk, chunksPerWorker), make(chan *chunk, chunksPerWorker)
 	for range chunksPerWorker {
@@ -76,11 +76,7 @@ func (w *worker) run(ctx context.Context) {
 }
 
 func (w *worker) process(b *block) {
-	steps := b.shards[w.shard]
-	for i := range steps {
-		w.step = steps[i].number
-		steps[i].apply(w.engine)
-	}
+	b.play(w.shard, w.engine, &w.step)
 	w.step = b.lastStep + 1
 	w.feeder.release(b)
 	if !w.armed {
@@ -133,7 +129,7 @@ func (w *worker) settleOldest() {
 
 func (w *worker) add(rec record) {
 	r := w.open
-	rec.step, rec.time, rec.serial = w.step, rec.flow.Last, rec.flow.LastSerial
+	rec.step, rec.time, rec.serial = w.step, rec.flow.Current.Time, rec.flow.Current.Serial
 	isSubject := rec.kind == recordRequest || rec.kind == recordFile
 	if r.add(&rec, isSubject && r.batch.Waits(rec.ticket), &w.renderer); r.full() {
 		w.seal()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"weir/reassembly/carve"
 	"weir/reassembly/subject"
 	"weir/sensor/scan"
 )
@@ -48,6 +49,9 @@ func (p *ScanPrinter) printText(result *scan.Result) {
 	name := subject.Printable(cmp.Or(result.Path, "text"))
 	if result.Verdict == scan.Clean {
 		fmt.Fprintf(p.out, "%s: OK\n", name)
+	}
+	if result.MediaType == carve.Capture {
+		fmt.Fprintln(p.out, "  This is a capture. To judge the traffic in it, use weir replay.")
 	}
 	for i := range result.Alerts {
 		fmt.Fprintf(p.out, "%s: %s FOUND\n", name, shown(result.Alerts[i].Signature))

@@ -22,11 +22,11 @@ func count(n uint64, noun string) string {
 }
 
 // Print writes the closing summary.
-func Print(out io.Writer, report *pipeline.Report, elapsed time.Duration) {
+func Print(out io.Writer, report *pipeline.Report, elapsed time.Duration, nameCaptures bool) {
 	c := &report.Counts
 	fmt.Fprintf(out, "Read %s (%s) in %.2f s: %s, %s, %s.\n", count(c[tally.Packets], "packet"), humanize.Bytes(c[tally.Bytes]),
 		elapsed.Seconds(), count(c[tally.Flows], "flow"), count(c[tally.Transactions], "HTTP transaction"), count(c[tally.Files], "file"))
-	printAlerts(out, report)
+	printAlerts(out, report, nameCaptures)
 
 	var blind, odd []string
 	for _, unread := range []struct {
@@ -60,7 +60,7 @@ func Print(out io.Writer, report *pipeline.Report, elapsed time.Duration) {
 	printTable(out, "Odd, but inspected:", odd)
 }
 
-func printAlerts(out io.Writer, report *pipeline.Report) {
+func printAlerts(out io.Writer, report *pipeline.Report, nameCaptures bool) {
 	written, repeats := report.Counts[tally.Alerts], report.Counts[tally.SuppressedAlerts]
 	switch {
 	case written == 0:
@@ -77,8 +77,11 @@ func printAlerts(out io.Writer, report *pipeline.Report) {
 		first := group.Examples[0]
 		fmt.Fprintf(out, "\n  %s × %s (SID %d, severity %d)\n", humanize.Comma(int64(group.Count)), shown(first.Signature), first.SID, first.Severity)
 		for _, s := range group.Examples {
-			fmt.Fprintf(out, "    %s  %s → %s  packet %d\n      %s\n",
-				time.Unix(0, s.Time).Format(time.DateTime), s.Source, s.Destination, s.Position.Packet, shown(s.Subject))
+			fmt.Fprintf(out, "    %s  %s → %s  packet %d", time.Unix(0, s.Time).Format(time.DateTime), s.Source, s.Destination, s.Position.Packet)
+			if nameCaptures {
+				fmt.Fprint(out, " of ", shown(s.Position.Capture))
+			}
+			fmt.Fprintf(out, "\n      %s\n", shown(s.Subject))
 			Evidence(out, "      ", s.Alert)
 		}
 		if more := group.Count - uint64(len(group.Examples)); more > 0 {

@@ -1,0 +1,35 @@
+package reassembly
+
+import "sync/atomic"
+
+// Budget bounds the bytes that the flows of several engines take. An engine may use more
+// than its even share while the others leave room.
+type Budget struct {
+	limit, share int
+	used         atomic.Int64
+}
+
+// NewBudget returns a budget of limit bytes for a number of engines.
+func NewBudget(limit, engines int) *Budget { return &Budget{limit: limit, share: limit / engines} }
+
+// account is one engine's use of a Budget.
+type account struct {
+	budget *Budget
+	held   int
+	// unposted keeps small changes off the counter that all cores share.
+	unposted int
+}
+
+func (a *account) add(bytes int) {
+	const postAbove = 32 << 10
+	a.held += bytes
+	if a.unposted += bytes; a.unposted > postAbove || a.unposted < -postAbove {
+		a.budget.used.Add(int64(a.unposted))
+		a.unposted = 0
+	}
+}
+
+// overdrawn reports whether this engine must give something up to leave margin bytes free.
+func (a *account) overdrawn(margin int) bool {
+	return a.held+margin > a.budget.share && int(a.budget.used.Load())+a.unposted+margin > a.budget.limit
+}
