@@ -20,7 +20,7 @@ import (
 
 func featuresCommand() *cobra.Command {
 	var captures []string
-	var plain bool
+	var options export.Options
 	command := &cobra.Command{
 		Use:   "features [FILE...]",
 		Short: "Export request fields and their features for training",
@@ -34,7 +34,7 @@ and either text (one value) or raw_b64 (an HTTP request). docs/training.md has t
 				return errors.New("name a labelled file or a --benign-capture")
 			}
 			out := bufio.NewWriterSize(command.OutOrStdout(), 1<<16)
-			w, err := export.NewWriter(out, plain)
+			w, err := export.NewWriter(out, options)
 			if err != nil {
 				return err
 			}
@@ -52,7 +52,9 @@ and either text (one value) or raw_b64 (an HTTP request). docs/training.md has t
 		},
 	}
 	command.Flags().StringArrayVar(&captures, "benign-capture", nil, "a capture `FILE` or folder whose requests are all benign; may be repeated")
-	command.Flags().BoolVar(&plain, "plain", false, "also export plain words and numbers, which the detector skips")
+	command.Flags().BoolVar(&options.Plain, "plain", false, "also export plain words and numbers, which the detector skips")
+	command.Flags().BoolVar(&options.Scores, "scores", false, "add each value's score under the built-in forest")
+	command.Flags().StringVar(&options.Bundle, "bundle", "", "add each value's score under the forest in `FOLDER`")
 	return command
 }
 

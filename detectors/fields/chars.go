@@ -20,7 +20,7 @@ var traitsOf = func() (table [256]traits) {
 		nameChar:   alphanumerics + "_-.[]%$:@",
 		hostChar:   alphanumerics + "_-.:",
 		base64Char: alphanumerics + "_-+/",
-		spaceChar:  " \t\r\n",
+		spaceChar:  " \t\r\n\v\f",
 	} {
 		for _, c := range []byte(members) {
 			table[c] |= trait

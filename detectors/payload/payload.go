@@ -37,15 +37,37 @@ type detector struct {
 // The detector makes a finding on every value that reaches the bundle's doubt
 // floor. Those below its threshold raise no alert, and are there to be reviewed.
 func New(bundlePath string) (plugin.Detector, error) {
+	b, m, err := load(bundlePath)
+	if err != nil {
+		return nil, err
+	}
+	return &detector{bundle: b, scorers: sync.Pool{New: func() any { return m.newScorer() }}}, nil
+}
+
+// Scoring loads a bundle as New does, and returns a function that gives the score
+// of any field, however low. The function is not safe for concurrent use.
+func Scoring(bundlePath string) (*bundle.Bundle, func(value []byte, place plugin.Place) float64, error) {
+	b, m, err := load(bundlePath)
+	if err != nil {
+		return nil, nil, err
+	}
+	s := m.newScorer()
+	return b, func(value []byte, place plugin.Place) float64 {
+		score, _ := s.score(value, place)
+		return score
+	}, nil
+}
+
+func load(bundlePath string) (*bundle.Bundle, *model, error) {
 	b, err := bundle.Open(bundle.Folder(bundlePath, Embedded()), Name, FeatureVersion)
 	var m *model
 	if err == nil {
 		m, err = loadModel(b)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("bundle %s: %w", cmp.Or(bundlePath, "built in"), err)
+		return nil, nil, fmt.Errorf("bundle %s: %w", cmp.Or(bundlePath, "built in"), err)
 	}
-	return &detector{bundle: b, scorers: sync.Pool{New: func() any { return m.newScorer() }}}, nil
+	return b, m, nil
 }
 
 func (d *detector) Describe() *plugin.Description {

@@ -26,9 +26,12 @@ type Labels struct {
 }
 
 type headLine struct {
-	Format   int      `json:"format"`
-	Features string   `json:"features"`
-	Classes  []string `json:"classes"`
+	Format    int      `json:"format"`
+	Features  string   `json:"features"`
+	Classes   []string `json:"classes"`
+	Model     string   `json:"model,omitempty"`
+	Threshold float64  `json:"threshold,omitempty"`
+	Doubt     float64  `json:"doubt,omitempty"`
 }
 
 type valueLine struct {
@@ -37,6 +40,7 @@ type valueLine struct {
 	Field  string   `json:"field"`
 	Terms  []byte   `json:"terms"`
 	Counts []uint16 `json:"counts"`
+	Score  float64  `json:"score,omitempty"`
 }
 
 type sampleLine struct {
@@ -51,6 +55,7 @@ type Writer struct {
 	out       *json.Encoder
 	extractor *fields.Extractor
 	features  payload.Features
+	score     func([]byte, plugin.Place) float64
 	numbers   map[valueKey]int
 }
 
@@ -59,13 +64,29 @@ type valueKey struct {
 	place plugin.Place
 }
 
-// NewWriter writes the head. With plain, the values that the detector never sees are exported too.
-func NewWriter(out io.Writer, plain bool) (*Writer, error) {
-	w := &Writer{out: json.NewEncoder(out), extractor: fields.New(nil, !plain), numbers: map[valueKey]int{}}
+// Options add to what is exported.
+type Options struct {
+	// Plain adds the plain values, which the detector never sees.
+	Plain bool
+	// Scores adds each value's score under the embedded forest, or under Bundle if that is set.
+	Scores bool
+	Bundle string
+}
+
+// NewWriter writes the head.
+func NewWriter(out io.Writer, options Options) (*Writer, error) {
+	w := &Writer{out: json.NewEncoder(out), extractor: fields.New(nil, !options.Plain), numbers: map[valueKey]int{}}
 	w.out.SetEscapeHTML(false)
 	head := headLine{Format: format, Features: payload.FeatureVersion}
 	for _, threat := range payload.Threats() {
 		head.Classes = append(head.Classes, threat.Class)
+	}
+	if options.Scores || options.Bundle != "" {
+		b, score, err := payload.Scoring(options.Bundle)
+		if err != nil {
+			return nil, err
+		}
+		w.score, head.Model, head.Threshold, head.Doubt = score, b.ID, b.Threshold, b.Doubt
 	}
 	return w, w.out.Encode(head)
 }
@@ -101,7 +122,11 @@ func (s *sample) add(f *fields.Field, place plugin.Place) (clean bool) {
 		for _, term := range w.features.Terms {
 			terms = binary.LittleEndian.AppendUint32(terms, term.Hash)
 		}
-		s.err = w.out.Encode(valueLine{string(f.Value), fields.PlaceName(place), f.Name(), terms, w.features.Counts[:]})
+		line := valueLine{Value: string(f.Value), Place: fields.PlaceName(place), Field: f.Name(), Terms: terms, Counts: w.features.Counts[:]}
+		if w.score != nil {
+			line.Score = w.score(f.Value, place)
+		}
+		s.err = w.out.Encode(line)
 	}
 	s.line.Values = append(s.line.Values, number)
 	return false

@@ -2,12 +2,18 @@
 
 import json
 import random
+import re
+from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
-from weir_training.corpus import Corpus, Exporter, Sample, distinct
+from weir_training.corpus import Corpus, Exporter, Sample, TrainingError, distinct
 from weir_training.synthetic import Row, Synthesiser
 
-VARIANTS, CROPS, NEAR_MISSES = 14_000, 12_000, 3_000
+VARIANTS, CROPS, REWORDINGS, NEAR_MISSES = 14_000, 12_000, 20_000, 3_000
+EXCERPTS = 10_000
+TEXT_SUFFIXES = (".c", ".css", ".go", ".h", ".java", ".js", ".md", ".py", ".rst", ".txt", ".yaml", ".yml")
+SKIPPED = re.compile(r"test|site-packages")
 
 
 def synthesise(exporter: Exporter, train: Sequence[Sample], seed: int, scale: float) -> Corpus:
@@ -27,12 +33,36 @@ def synthesise(exporter: Exporter, train: Sequence[Sample], seed: int, scale: fl
     originals += [maker.row(text, 0, "benign", "recorded") for text in rng.sample(benign, min(len(benign), len(rows) // 5))]
     harmless = [row["text"] for row in originals if not row["label"] and row["text"]]
     harmless += [as_json(sample) for sample in rng.sample(recorded, min(len(recorded), len(rows) // 10))]
+    # One value of each shape, or most would be the paths of scripts and images.
+    shapely = list({re.sub(r"[\w-]+", "w", text): text for text in benign if len(text) < 120}.values())
     rows += [
         *maker.variants(originals, round(VARIANTS * scale)),
         *maker.crops(harmless, round(CROPS * scale)),
+        *maker.rewordings(shapely, [row for row in rows if row["label"]], round(REWORDINGS * scale)),
         *maker.near_misses(rows, round(NEAR_MISSES * scale)),
     ]
     return exporter.rows("synthetic", rows)
+
+
+def excerpts(exporter: Exporter, folder: Path, seed: int) -> Corpus:
+    """Pieces of the documents and source code under a folder, as people paste them into forms."""
+    by_suffix: defaultdict[str, list[Path]] = defaultdict(list)
+    for path in sorted(folder.rglob("*")):
+        # Tests are full of attack strings, and installed packages differ between machines.
+        if path.suffix in TEXT_SUFFIXES and path.is_file() and not SKIPPED.search(str(path.relative_to(folder))):
+            by_suffix[path.suffix].append(path)
+    if not by_suffix:
+        raise TrainingError(f"{folder} holds no text files ({' '.join(TEXT_SUFFIXES)})")
+    rng = random.Random(seed)
+    rows = []
+    # The square root gives rare kinds of file a hearing.
+    kinds = rng.choices(list(by_suffix.values()), [len(paths) ** 0.5 for paths in by_suffix.values()], k=EXCERPTS // 4)
+    for paths in kinds:
+        text = rng.choice(paths).read_text(encoding="utf-8", errors="replace")
+        for start in (rng.randrange(len(text) + 1) for _ in range(4)):
+            piece = text[start : start + rng.choice((30, 60, 120, 250))]
+            rows.append({"text": piece, "label": 0, "split": "train", "place": "body"})
+    return exporter.rows(f"text-{folder.name}", rows)
 
 
 def as_json(sample: Sample) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.linear_model import SGDClassifier
 from sklearn.preprocessing import normalize
 
@@ -26,6 +27,8 @@ MOST_ATTACKS_PER_SOURCE = 9000
 class Example:
     value: Value
     sample: Sample
+    # How many values looked the same.
+    copies: int = 1
 
     @property
     def label(self) -> int:
@@ -41,7 +44,8 @@ def unique(examples: Iterable[Example]) -> list[Example]:
     """Keep the first of the examples that look the same to the forest and agree in label."""
     first: dict[tuple[int, int], Example] = {}
     for example in examples:
-        first.setdefault((example.value.signature(), example.label), example)
+        kept = first.setdefault((example.value.signature(), example.label), example)
+        kept.copies += kept is not example
     return list(first.values())
 
 
@@ -56,7 +60,7 @@ def suspicion(train: Sequence[Sample], others: Sequence[Sample], seed: int) -> d
     row = {value: n for n, value in enumerate(values)}
     x = normalize(term_counts(values, hashes).sign())
     model = SGDClassifier("log_loss", alpha=0.2 / len(sure), max_iter=12, tol=None, random_state=seed)
-    model.fit(x[[row[example.value] for example in sure]], labels)
+    model.fit(x[[row[example.value] for example in sure]], labels, sample_weight=weights_of(sure))
     return dict(zip(values, model.predict_proba(x)[:, 1].tolist(), strict=True))
 
 
@@ -83,5 +87,10 @@ def balance(examples: Iterable[Example], seed: int) -> list[Example]:
     return kept
 
 
-def labels_of(examples: Sequence[Example]) -> np.ndarray[tuple[int], np.dtype[np.int64]]:
+def weights_of(examples: Sequence[Example]) -> NDArray[np.float64]:
+    """A common value matters more than a rare one, though not in proportion."""
+    return 1 + np.log2(np.array([example.copies for example in examples], dtype=np.float64))
+
+
+def labels_of(examples: Sequence[Example]) -> NDArray[np.int64]:
     return np.array([example.label for example in examples])

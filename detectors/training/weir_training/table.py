@@ -9,7 +9,6 @@ from weir_training.examples import Example
 
 def write(path: Path, examples: Iterable[Example]) -> None:
     numbers: dict[object, int] = {}
-    path.touch(mode=0o640)
     with path.open("w") as out:
         for example in examples:
             value, sample = example.value, example.sample

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from weir_training.corpus import Sample, Value, distinct
-from weir_training.examples import Example, labels_of
+from weir_training.examples import Example, labels_of, weights_of
 from weir_training.vocabulary import Vocabulary
 
 # As in forest.go: the first JURY trees dismiss a value whose mean score among them is under DISMISSAL.
@@ -21,12 +21,12 @@ NODE = np.dtype([("threshold", "<f4"), ("feature", "<u2"), ("right", "<u2"), ("s
 
 @dataclass(frozen=True)
 class Settings:
-    trees: int = 96
+    trees: int = 80
     terms: int = 6000
-    leaves: int = 1500
-    least_per_leaf: int = 2
+    leaves: int = 2000
+    least_per_leaf: int = 1
     # The share of the features that each tree may use.
-    feature_share: float = 0.15
+    feature_share: float = 0.2
     benign_weight: float = 2.0
     seed: int = 1
     jobs: int = 1
@@ -41,7 +41,7 @@ class Model:
     def fit(cls, examples: Sequence[Example], settings: Settings) -> "Model":
         values = [example.value for example in examples]
         vocabulary = Vocabulary.choose(values, [example.group for example in examples], settings.terms)
-        return cls(vocabulary, grow(vocabulary.matrix(values), labels_of(examples), settings))
+        return cls(vocabulary, grow(vocabulary.matrix(values), examples, settings))
 
     def score_values(self, values: Sequence[Value]) -> NDArray[np.float64]:
         return score(self.forest, self.vocabulary.matrix(values)) if values else np.zeros(0)
@@ -86,7 +86,7 @@ def preorder(tree: dict[str, list[str]], leaf_classes: list[int]) -> NDArray[np.
     return nodes
 
 
-def grow(x: sparse.csr_matrix, labels: NDArray[np.int64], settings: Settings) -> lightgbm.Booster:
+def grow(x: sparse.csr_matrix, examples: Sequence[Example], settings: Settings) -> lightgbm.Booster:
     """Bag trees in LightGBM's random forest mode. On labels of 0 and 1, squared error splits as Gini does."""
     parameters = {
         "boosting": "rf",
@@ -104,7 +104,8 @@ def grow(x: sparse.csr_matrix, labels: NDArray[np.int64], settings: Settings) ->
         "force_row_wise": True,
         "verbose": -1,
     }
-    weights = np.where(labels, 1.0, settings.benign_weight)
+    labels = labels_of(examples)
+    weights = np.where(labels, 1, settings.benign_weight) * weights_of(examples)
     return lightgbm.train(parameters, lightgbm.Dataset(x, labels, weight=weights), settings.trees)
 
 

@@ -89,6 +89,20 @@ class Synthesiser:
             start = self.rng.randrange(len(text))
             yield self.row(text[start : start + self.rng.choice((6, 12, 25, 60, 200))], 0, "benign", "synthetic/crops")
 
+    def rewordings(self, texts: Sequence[str], attacks: Sequence[Row], count: int) -> Iterator[Row]:
+        """Recorded values as another site might send them: with words that attacks use, or other separators."""
+        wordy = [text for text in texts if WORD.search(text)]
+        for text in self.rng.choices(wordy, k=count if wordy else 0):
+            for _ in range(self.rng.randint(1, 2)):
+                found = self.rng.choice(list(WORD.finditer(text)))
+                borrowed = WORD.findall(self.rng.choice(attacks)["text"]) if self.rng.random() < 0.25 else []
+                word = self.rng.choice(borrowed or [self.grammar.rules["loaded-word"]()])
+                text = text[: found.start()] + word + text[found.end() :]
+            place = "path" if text.startswith("/") and self.rng.random() < 0.6 else ""
+            if not place and self.rng.random() < 0.25:
+                text = text.replace(self.rng.choice(",/:_.-"), self.rng.choice("|;,:~!*$ "))
+            yield self.row(text, 0, "benign", "synthetic/rewordings", place)
+
     def near_misses(self, attacks: Sequence[Row], count: int) -> Iterator[Row]:
         """An attack's punctuation with harmless words, or its words without the punctuation."""
         wordy = [row for row in attacks if row["category"] in WORDY and WORD.search(row["text"])]

@@ -1,0 +1,117 @@
+package fields_test
+
+import (
+	"bytes"
+	"maps"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"weir/detectors/fields"
+	"weir/reassembly/subject"
+)
+
+type memo map[uint64]bool
+
+func (m memo) Has(key uint64) bool { return m[key] }
+func (m memo) Add(key uint64)      { m[key] = true }
+
+var pieces = []string{
+	"a=", "&", "&b=", "?", "/x?q=", ";", " ", "+", "%25", "%22", "%7B", "%26", "%2525252525252525", "%c0", "%u00", "&#x2", "&amp;", `\`,
+	`\u00`, `\x5c`, `"`, `{"k":`, `["`, "}", "]", ",", "<?xml ", "<a b='", "<![CDATA[", ">", "'", "!", "%21", "\x00", "\x01\x02\x03\x04",
+	b64(`{"k":"what! is this"}`), b64(b64("deeper! and deeper")), "2121212121212121", strings.Repeat("word ", 60),
+}
+
+func anywhere(value string) *subject.Request {
+	r := request("/"+value, value, "Cookie: "+value, "Referer: "+value, "X: "+value)
+	r.Parts = []subject.Part{{Name: []byte(value), Filename: []byte(value), Value: []byte(value)}}
+	return r
+}
+
+// checkMemo holds a warm extractor to a fresh one's result, where a value with "!" is guilty.
+func checkMemo(t *testing.T, warm *fields.Extractor, known memo, value string) {
+	t.Helper()
+	run := func(e *fields.Extractor) (guilty map[string]int, limit string) {
+		guilty = map[string]int{}
+		r := anywhere(value)
+		limit = e.Request(r, func(f *fields.Field) bool {
+			if len(f.Value) == 0 || len(f.Value) > fields.MaxValue || fields.IsPlain(f.Value) {
+				t.Fatalf("%q gave the value %q", value, f.Value)
+			}
+			if bytes.Contains(f.Value, []byte("!")) {
+				guilty[f.Name()+"="+string(f.Value)]++
+			} else if e == warm {
+				known.Add(f.Key)
+			}
+			return false
+		})
+		if string(r.Body) != value {
+			t.Fatalf("%q was changed to %q", value, r.Body)
+		}
+		return guilty, limit
+	}
+	want, wantLimit := run(fields.New(nil, true))
+	for range 3 {
+		if got, limit := run(warm); !maps.Equal(got, want) || limit != wantLimit {
+			t.Fatalf("%q: with a memo %v and %q, without %v and %q", value, got, limit, want, wantLimit)
+		}
+	}
+}
+
+func TestMemoNeverChangesTheResult(t *testing.T) {
+	random, known := rand.New(rand.NewPCG(1, 2)), memo{}
+	warm := fields.New(known, true)
+	for range 2000 {
+		var value strings.Builder
+		for range random.IntN(10) {
+			value.WriteString(pieces[random.IntN(len(pieces))])
+		}
+		checkMemo(t, warm, known, value.String())
+	}
+}
+
+func FuzzRequest(f *testing.F) {
+	for _, piece := range pieces {
+		f.Add(piece)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		known := memo{}
+		checkMemo(t, fields.New(known, true), known, value)
+	})
+}
+
+var typical = request("/shop/list?q=red+shoes&next=https%3A%2F%2Fa.example%2Fx%3Fy%3D1.5&token="+b64("user: some one"),
+	`{"page":1,"filter":{"q":"it's \"new\"","tags":["a.b","`+strings.Repeat("long text, ", 50)+`"]}}`,
+	"User-Agent: Mozilla/5.0 (X11; Linux x86_64)", "Cookie: a=1.2; b=x%20y", "Referer: https://a.example/?s=1,2")
+
+func TestRepeatsAreNotVisited(t *testing.T) {
+	e, visits := fields.New(memo{}, true), 0
+	count := func(*fields.Field) bool { visits++; return true }
+	e.Request(typical, count)
+	first := visits
+	if e.Request(typical, count); first == 0 || visits != first {
+		t.Errorf("%d visits, then %d more", first, visits-first)
+	}
+}
+
+func TestNoAllocations(t *testing.T) {
+	e := fields.New(nil, true)
+	if n := testing.AllocsPerRun(10, func() { e.Request(typical, func(*fields.Field) bool { return false }) }); n > 0 {
+		t.Errorf("%v allocations a request", n)
+	}
+}
+
+// BenchmarkHostile shows that the time a byte takes does not grow with the size.
+func BenchmarkHostile(b *testing.B) {
+	for _, unit := range []string{"%25", "&#0", "&#", "&a=", "a=", "/?a=", `{"a":`, `\`, `"\"`, "<a '", "<?xml", "QUFB/", `\u{0`, "&" + strings.Repeat("a", 199)} {
+		for name, size := range map[string]int{"16KB": 16 << 10, "1MB": 1 << 20} {
+			b.Run(unit[:min(len(unit), 5)]+"/"+name, func(b *testing.B) {
+				value, e := []byte(strings.Repeat(unit, size/len(unit))), fields.New(nil, true)
+				b.SetBytes(int64(len(value)))
+				for b.Loop() {
+					e.Text(value, func(*fields.Field) bool { return false })
+				}
+			})
+		}
+	}
+}
