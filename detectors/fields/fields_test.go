@@ -49,6 +49,8 @@ func TestValueIsFoundWithItsNameAndSteps(t *testing.T) {
 	escaped, quoted := url.PathEscape(attack), fmt.Sprintf("%q", attack)
 	upload := request("/", "")
 	upload.Parts = []subject.Part{{Name: []byte("note"), Value: []byte(attack)}, {Name: []byte("photo"), Filename: []byte(attack)}}
+	coded := request("/", "harmless")
+	coded.Residue = []byte("a=1&q=" + escaped)
 	for _, c := range []struct {
 		request     *subject.Request
 		name, steps string
@@ -82,6 +84,7 @@ func TestValueIsFoundWithItsNameAndSteps(t *testing.T) {
 		{request("/", "", "Host: "+attack), "header:host", ""},
 		{request("/", "", attack+": 1"), "header", ""},
 		{request("/", "", "Authorization: Basic "+b64(attack)), "header:authorization", "base64"},
+		{coded, "body:q", "percent"},
 		{upload, "body:note", ""},
 		{upload, "filename:photo", ""},
 	} {

@@ -24,8 +24,10 @@ func (e *Extractor) Request(r *subject.Request, visit func(*Field) (clean bool))
 		e.header(&r.Headers[i])
 	}
 	e.field.Place = plugin.Place_PLACE_BODY
-	if len(r.Body) > 0 {
-		e.once(r.Body, asBody, (*Extractor).body)
+	for _, body := range [...][]byte{r.Body, r.Residue} {
+		if len(body) > 0 {
+			e.once(body, asBody, (*Extractor).body)
+		}
 	}
 	for _, part := range r.Parts {
 		e.field.Place = plugin.Place_PLACE_BODY

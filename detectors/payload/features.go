@@ -49,9 +49,9 @@ const (
 // Features are what the forest knows of a value. The zero value is ready for
 // use, and Compute reuses its memory.
 type Features struct {
-	// Terms holds n-grams of three kinds, repeats included: up to three tokens as
-	// spelt, without white space; up to four shapes; and pairs of successive listed
-	// words, whatever stands between them.
+	// Terms holds n-grams of four kinds, repeats included: up to three shapes; up
+	// to three tokens as spelt, without white space; up to four outlines; and pairs
+	// of successive listed words, whatever stands between them.
 	Terms []Term
 	// Counts holds the length and counts of special characters.
 	Counts [NumCounts]uint16
@@ -62,9 +62,18 @@ type Features struct {
 // Compute replaces f with the features of a value of at most fields.MaxValue bytes.
 func (f *Features) Compute(value []byte, place plugin.Place) {
 	f.tokens = tokenize(f.tokens[:0], value)
+	// What is suspicious at the start of a path or the end of a file name is not so elsewhere.
+	switch place {
+	case plugin.Place_PLACE_PATH:
+		f.tokens[0].text, f.tokens[0].shape = shapePathStart, shapePathStart
+	case plugin.Place_PLACE_FILENAME:
+		end := &f.tokens[len(f.tokens)-1]
+		end.text, end.shape = shapeFilenameEnd, shapeFilenameEnd
+	}
 	f.Terms = f.Terms[:0]
 	f.addShapes()
 	f.addSpellings()
+	f.addOutlines()
 	f.addPairs()
 	f.count(len(value), place)
 }
@@ -73,6 +82,7 @@ func (f *Features) Compute(value []byte, place plugin.Place) {
 const (
 	seedShapes uint32 = 0x51ed270b * (iota + 1) & 0xffffffff
 	seedSpellings
+	seedOutlines
 	seedPairs
 )
 
@@ -83,7 +93,7 @@ func extend(hash, next uint32) uint32 {
 func (f *Features) addShapes() {
 	for i, first := range f.tokens {
 		hash := seedShapes
-		for _, last := range f.tokens[i:min(i+4, len(f.tokens))] {
+		for _, last := range f.tokens[i:min(i+3, len(f.tokens))] {
 			hash = extend(hash, last.shape)
 			f.Terms = append(f.Terms, Term{hash, first.start, last.end})
 		}
@@ -108,6 +118,46 @@ func (f *Features) addSpellings() {
 			f.Terms = append(f.Terms, two)
 		}
 		one = alone
+	}
+}
+
+// outline is a shape with the distinctions removed that an attacker can choose
+// freely: which quote, which command separator, which slash, which name.
+func outline(shape uint32) uint32 {
+	switch shape {
+	case ' ', '+', shapeComment, shapeSplit:
+		return ' '
+	case '"':
+		return '\''
+	case '|', '&', '\n', '`':
+		return ';'
+	case '\\':
+		return '/'
+	case shapeLetter, shapeIdentifier, shapeForeign:
+		return shapeWord
+	case shapeHexNumber:
+		return shapeNumber
+	}
+	return shape
+}
+
+func (f *Features) addOutlines() {
+	var open [3]Term // the n-grams of one to three outlines that end at the previous one
+	known, previous := 0, uint32(' ')
+	for _, t := range f.tokens {
+		o := outline(t.shape)
+		if o == ' ' || o == previous && (o == ';' || o == '/' || o == ')' || o == shapeWord) {
+			continue
+		}
+		for n := known - 1; n >= 0; n-- {
+			longer := Term{extend(open[n].Hash, o), open[n].Start, t.end}
+			f.Terms = append(f.Terms, longer)
+			if n+1 < len(open) {
+				open[n+1] = longer
+			}
+		}
+		open[0] = Term{extend(seedOutlines, o), t.start, t.end}
+		known, previous = min(known+1, len(open)), o
 	}
 }
 

@@ -1,21 +1,14 @@
 package payload
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"weir/detectors/bundle"
 	"weir/detectors/forest"
 	"weir/detectors/plugin"
-)
-
-const (
-	maxReasons     = 4
-	maxReasonBytes = 48
 )
 
 // model is a vocabulary with its forest. The forest's features are the counts, then the vocabulary.
@@ -86,26 +79,4 @@ func (s *scorer) score(value []byte, place plugin.Place) (score float64, class i
 		}
 	}
 	return s.forest.Score(s.x)
-}
-
-// explain returns the n-grams that most raised the last score, and the bytes that hold them.
-func (s *scorer) explain(value []byte) (start, end int, reasons []string) {
-	clear(s.credit)
-	s.forest.Attribute(s.x, s.credit)
-	slices.SortStableFunc(s.present, func(a, b presence) int { return cmp.Compare(s.credit[b.column], s.credit[a.column]) })
-	start = len(value)
-	for _, p := range s.present {
-		if len(reasons) == maxReasons || s.credit[p.column] <= 0 {
-			break
-		}
-		term := s.features.Terms[p.term]
-		reason := strings.TrimSpace(strings.ToValidUTF8(string(value[term.Start:min(term.End, term.Start+maxReasonBytes)]), "?"))
-		if slices.ContainsFunc(reasons, func(r string) bool { return strings.Contains(r, reason) }) || reason == "" {
-			continue
-		}
-		reasons = slices.DeleteFunc(reasons, func(r string) bool { return strings.Contains(reason, r) })
-		reasons = append(reasons, reason)
-		start, end = min(start, int(term.Start)), max(end, int(term.End))
-	}
-	return min(start, end), end, reasons
 }

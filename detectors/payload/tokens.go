@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"strings"
 	"sync"
+	"unicode/utf8"
 )
 
 // A token is a word, a run of white space or one other character.
@@ -24,9 +25,13 @@ const (
 	shapeHexNumber
 	shapeIdentifier
 	shapeForeign
+	shapeGarbled // not UTF-8, or what a lossy decoder left of it
 	shapeComment
+	shapeSplit // comes before a listed word that was written in pieces
 	shapeStart
 	shapeEnd
+	shapePathStart
+	shapeFilenameEnd
 	shapeHandler // the first family: onclick, onerror
 	shapeDunder  // __class__, __import__
 	shapeListed  // the first family of lexicon.txt
@@ -74,8 +79,9 @@ func inWord(c byte) bool   { return isLetter(c) || isDigit(c) || c == '_' }
 func isSpace(c byte) bool  { return c == ' ' || '\t' <= c && c <= '\r' }
 
 // hashWord is FNV-1a without regard to letter case.
-func hashWord(word []byte) uint32 {
-	h := uint32(2166136261)
+func hashWord(word []byte) uint32 { return hashMore(2166136261, word) }
+
+func hashMore(h uint32, word []byte) uint32 {
 	for _, c := range word {
 		h = (h ^ uint32(c|0x20)) * 16777619
 	}
@@ -93,11 +99,14 @@ func tokenize(tokens []token, value []byte) []token {
 		switch {
 		case inWord(c):
 			text, shape, n = readWord(rest, listed)
-		case c >= 0x80:
-			for n < len(rest) && rest[n] >= 0x80 {
-				n++
+			if joined, length := readSplitWord(rest, n, listed); length > 0 {
+				tokens = append(tokens, token{' ', shapeSplit, int32(at), int32(at)})
+				text, n = joined, length
+				shape, _ = listed.get(joined)
 			}
-			text, shape = shapeForeign, shapeForeign
+		case c >= 0x80:
+			shape, n = readForeign(rest)
+			text = shape
 		case isSpace(c):
 			for n < len(rest) && isSpace(rest[n]) {
 				n++
@@ -106,6 +115,9 @@ func tokenize(tokens []token, value []byte) []token {
 			if bytes.IndexByte(rest[:n], '\n') >= 0 {
 				shape = '\n'
 			}
+		case c == '+' && at > 0 && len(rest) > 1 && inWord(value[at-1]) && inWord(rest[1]) && (!isDigit(value[at-1]) || !isDigit(rest[1])):
+			// Some later form decoder may yet make this a space.
+			text, shape = ' ', ' '
 		case c == '/' && commentLength(rest) > 0:
 			text, shape, n = ' ', shapeComment, commentLength(rest)
 		case len(tokens) > maxRepeat && at >= maxRepeat && bytes.Count(value[at-maxRepeat:at], rest[:1]) == maxRepeat:
@@ -116,6 +128,35 @@ func tokenize(tokens []token, value []byte) []token {
 		at += n
 	}
 	return append(tokens, token{shapeEnd, shapeEnd, int32(len(value)), int32(len(value))})
+}
+
+// foreignShape folds the characters that servers are known to narrow to ASCII
+// syntax. Full-width commas, colons and brackets are ordinary in East Asian text.
+func foreignShape(r rune) uint32 {
+	switch r {
+	case utf8.RuneError:
+		return shapeGarbled
+	case '．', '／', '＼', '＜', '＞', '＇', '＂':
+		return uint32(r - '．' + '.')
+	case '∕':
+		return '/'
+	case '∖':
+		return '\\'
+	}
+	return shapeForeign
+}
+
+func readForeign(b []byte) (shape uint32, n int) {
+	r, n := utf8.DecodeRune(b)
+	shape = foreignShape(r)
+	for shape >= shapeWord && n < len(b) && b[n] >= utf8.RuneSelf {
+		next, size := utf8.DecodeRune(b[n:])
+		if foreignShape(next) != shape {
+			break
+		}
+		n += size
+	}
+	return shape, n
 }
 
 // commentLength is the length of a leading /* comment */ of words alone, which
@@ -132,6 +173,49 @@ func commentLength(b []byte) int {
 		return 0
 	}
 	return n + 2
+}
+
+// readSplitWord recognises a listed word that quotes or escapes cut into pieces,
+// as in w'h'oami or 'al'+'ert', given the first piece's length. Otherwise n is 0.
+func readSplitWord(b []byte, first int, listed *table) (text uint32, n int) {
+	const longest = 14
+	if glueLength(b[first:]) == 0 {
+		return 0, 0
+	}
+	h, letters := hashWord(b[:first]), first
+	for at := first; letters < longest; {
+		start := at + glueLength(b[at:])
+		end := start
+		for end < len(b) && isLetter(b[end]) {
+			end++
+		}
+		if start == at || end == start {
+			break
+		}
+		h, letters, at = hashMore(h, b[start:end]), letters+end-start, end
+		if _, ok := listed.get(h); ok && letters > 2 {
+			text, n = h, end
+		}
+	}
+	return text, n
+}
+
+// glueLength is the length of what a shell or script would drop between two pieces of a word.
+func glueLength(b []byte) int {
+	if len(b) < 2 {
+		return 0
+	}
+	switch b[0] {
+	case '\\', '^':
+		return 1
+	case '\'', '"', '`', '$':
+		for _, glue := range [...]string{"''", `""`, "``", "$@", "$()", "'+'", `"+"`, "'.'", `"."`, "' '", "'||'", "'", `"`} {
+			if len(b) > len(glue) && string(b[:len(glue)]) == glue && isLetter(b[len(glue)]) {
+				return len(glue)
+			}
+		}
+	}
+	return 0
 }
 
 func readWord(b []byte, listed *table) (text, shape uint32, n int) {

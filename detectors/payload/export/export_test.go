@@ -35,13 +35,13 @@ func exported(t *testing.T, input string, options export.Options) (string, error
 
 func TestEachValueIsWrittenOnce(t *testing.T) {
 	raw := base64.StdEncoding.EncodeToString([]byte("/a.js?id=1%27+or+1%3D1--&n=5"))
-	out, err := exported(t, `{"text": "/a.js", "label": 0, "place": "path", "split": "valid", "source": "s"}
+	out, err := exported(t, `{"raw_b64": "L2EuanM=", "label": 0, "split": "valid", "source": "s"}
 		{"raw_b64": "`+raw+`", "label": 1, "category": "SQLi"}`, export.Options{Scores: true})
 	lines := strings.Split(strings.TrimSpace(out), "\n")
 	if err != nil || len(lines) != 5 || !strings.Contains(lines[0], payload.FeatureVersion) {
 		t.Fatalf("%s, %v", out, err)
 	}
-	if lines[2] != `{"label":0,"source":"s","split":"valid","request":false,"values":[0]}` ||
+	if lines[2] != `{"label":0,"source":"s","split":"valid","request":true,"values":[0]}` ||
 		lines[4] != `{"label":1,"category":"sqli","request":true,"values":[0,1]}` {
 		t.Errorf("samples %s and %s", lines[2], lines[4])
 	}
@@ -83,6 +83,7 @@ func TestBadRowIsNamed(t *testing.T) {
 		"":                                 "neither JSON Lines nor a table",
 		"payload,class\nx,1":               "neither JSON Lines nor a table",
 		"title\ntext,label\na,0\nb,maybe":  `line 4: label "maybe"`,
+		"text,label\ra,1\rb,0":             "carriage return",
 		"text,label\na,1,0":                "line 2: more cells than columns",
 		"text,label\n\n<a href=\"x\">,1":   `line 3: bare "`,
 		"text,label,split\na,1,dev":        `line 2: split "dev"`,

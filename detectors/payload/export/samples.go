@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -33,9 +34,7 @@ type RequestParser func(raw []byte) *subject.Request
 // A row maps lower-case column names to cells.
 type row map[string]string
 
-var labelWords = map[string]int{
-	"0": 0, "0.0": 0, "false": 0, "benign": 0, "1": 1, "1.0": 1, "true": 1, "attack": 1, "malicious": 1,
-}
+var labelWords = map[string]string{"false": "0", "benign": "0", "true": "1", "attack": "1", "malicious": "1"}
 
 // Samples exports every row of labelled JSON Lines or CSV, told apart by content.
 // An error names the line at fault.
@@ -44,6 +43,9 @@ func (w *Writer) Samples(input io.Reader, parse RequestParser) error {
 	start, err := text.Peek(headerSearch)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
+	}
+	if end := bytes.IndexAny(start, "\r\n"); end >= 0 && end+1 < len(start) && start[end] == '\r' && start[end+1] != '\n' {
+		return errors.New("lines end in a carriage return alone; save the file with Unix or Windows line ends")
 	}
 	add := func(r row) error { return w.row(r, parse) }
 	if bytes.HasPrefix(bytes.TrimSpace(start), []byte("{")) {
@@ -54,11 +56,11 @@ func (w *Writer) Samples(input io.Reader, parse RequestParser) error {
 
 func (w *Writer) row(r row, parse RequestParser) error {
 	word := func(column string) string { return strings.ToLower(strings.TrimSpace(r[column])) }
-	label, ok := labelWords[word("label")]
-	if !ok {
+	label, err := strconv.ParseFloat(cmp.Or(labelWords[word("label")], word("label")), 64)
+	if err != nil || label != 0 && label != 1 {
 		return fmt.Errorf("label %q is neither 0 (benign) nor 1 (attack)", r["label"])
 	}
-	labels := Labels{label, word("category"), strings.TrimSpace(r["source"]), word("split")}
+	labels := Labels{int(label), word("category"), strings.TrimSpace(r["source"]), word("split")}
 	if !slices.Contains([]string{"", "train", "valid", "test"}, labels.Split) {
 		return fmt.Errorf("split %q is not train, valid or test", r["split"])
 	}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from weir_training.corpus import Corpus, Exporter, Sample, TrainingError, distinct
-from weir_training.synthetic import Row, Synthesiser
+from weir_training.synthetic import GENERATED, Row, Synthesiser
 
 VARIANTS, CROPS, REWORDINGS, NEAR_MISSES = 14_000, 12_000, 20_000, 3_000
 EXCERPTS = 10_000
@@ -30,7 +30,10 @@ def synthesise(exporter: Exporter, train: Sequence[Sample], seed: int, scale: fl
     rng = random.Random(seed)
     originals: list[Row] = [row for row in rows if row["place"] not in ("path", "filename")]
     originals += rng.sample(given, min(len(given), len(rows) // 10))
-    originals += [maker.row(text, 0, "benign", "recorded") for text in rng.sample(benign, min(len(benign), len(rows) // 5))]
+    originals += [
+        maker.row(text, 0, "benign", f"{GENERATED}recorded")
+        for text in rng.sample(benign, min(len(benign), len(rows) // 5))
+    ]
     harmless = [row["text"] for row in originals if not row["label"] and row["text"]]
     harmless += [as_json(sample) for sample in rng.sample(recorded, min(len(recorded), len(rows) // 10))]
     # One value of each shape, or most would be the paths of scripts and images.
@@ -61,8 +64,10 @@ def excerpts(exporter: Exporter, folder: Path, seed: int) -> Corpus:
         text = rng.choice(paths).read_text(encoding="utf-8", errors="replace")
         for start in (rng.randrange(len(text) + 1) for _ in range(4)):
             piece = text[start : start + rng.choice((30, 60, 120, 250))]
-            rows.append({"text": piece, "label": 0, "split": "train", "place": "body"})
-    return exporter.rows(f"text-{folder.name}", rows)
+            rows.append(
+                {"text": piece, "label": 0, "source": f"{GENERATED}excerpts", "split": "train", "place": "body"}
+            )
+    return exporter.rows("excerpts", rows)
 
 
 def as_json(sample: Sample) -> str:

@@ -74,14 +74,20 @@ def parse(name: str, lines: Iterable[bytes]) -> Corpus:
     for line in map(json.loads, lines):
         if "terms" in line:
             terms = np.frombuffer(base64.b64decode(line["terms"]), dtype="<u4")
-            values.append(Value(line["value"], line["place"], line["field"], terms, line["counts"], line.get("score", 0)))
+            values.append(
+                Value(line["value"], line["place"], line["field"], terms, line["counts"], line.get("score", 0))
+            )
         elif "label" in line:
             own = [values[number] for number in line["values"]]
             category, source, split = line.get("category", ""), line.get("source", name), line.get("split")
             corpus.samples.append(Sample(line["label"], category, source, split or split_of(own), line["request"], own))
         elif line["format"] == FORMAT:
             corpus.features, corpus.classes = line["features"], line["classes"]
-            corpus.model, corpus.threshold, corpus.doubt = line.get("model", ""), line.get("threshold", 0), line.get("doubt", 0)
+            corpus.model, corpus.threshold, corpus.doubt = (
+                line.get("model", ""),
+                line.get("threshold", 0),
+                line.get("doubt", 0),
+            )
         else:
             raise TrainingError(f"weir exports format {line['format']}, and this trainer reads {FORMAT}")
     return corpus

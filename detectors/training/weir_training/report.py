@@ -61,11 +61,20 @@ def write(folder: Path, manifest: Manifest, test: Scored) -> None:
     """Write report.txt and, if the test samples hold both labels, three plots."""
     folder.mkdir(mode=0o750, parents=True, exist_ok=True)
     lines = [f"Threshold {manifest.threshold:.3f}, doubt floor {manifest.doubt:.3f}", "", "Rates"]
-    lines += [f"  {describe(rate)}" for rate in [*manifest.rates, test.rate(manifest.threshold)] if rate.benign + rate.attacks]
+    lines += [
+        f"  {describe(rate)}" for rate in [*manifest.rates, test.rate(manifest.threshold)] if rate.benign + rate.attacks
+    ]
     lines += ["", "Test attacks found, by category"]
-    attacks = [(sample.category or "none", score) for sample, score in zip(test.samples, test.scores, strict=True) if sample.label]
+    attacks = [
+        (sample.category or "none", score)
+        for sample, score in zip(test.samples, test.scores, strict=True)
+        if sample.label
+    ]
     found = Counter(category for category, score in attacks if score >= manifest.threshold)
-    lines += [f"  {category}: {found[category]} of {count}" for category, count in Counter(c for c, _ in attacks).most_common()]
+    lines += [
+        f"  {category}: {found[category]} of {count}"
+        for category, count in Counter(c for c, _ in attacks).most_common()
+    ]
     lines += ["", "Training values (benign, attacks)"]
     lines += [f"  {source.name}: {source.benign}, {source.attacks}" for source in manifest.data]
     (folder / "report.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from weir_training import augment, bundle, report, table, thresholds, tuning
 from weir_training.corpus import Corpus, Exporter, Sample, TrainingError, distinct
-from weir_training.examples import balance, label_values, suspicion
+from weir_training.examples import Example, balance, label_values, suspicion
 from weir_training.trees import Model, Settings
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,14 @@ def calibration_samples(corpora: Sequence[Corpus], extra: Sequence[Corpus]) -> l
     return [sample for sample in benign if sample.request] or benign
 
 
+def check_categories(examples: Sequence[Example], classes: Sequence[str]) -> None:
+    categories = {example.group for example in examples if example.label}
+    if not categories & set(classes):
+        raise TrainingError(f"no attack has one of the categories {', '.join(classes)}")
+    if unknown := sorted(categories - set(classes)):
+        log.warning("attacks of the categories %s are learnt, but do not help to name a class", unknown)
+
+
 def run(job: Job) -> bundle.Manifest:
     exporter, seed = Exporter(job.weir), job.settings.seed
     corpora = [exporter.file(path) for path in job.inputs]
@@ -64,6 +72,7 @@ def run(job: Job) -> bundle.Manifest:
         train += augment.excerpts(exporter, folder, seed).samples
     scores = suspicion(train, valid, seed)
     examples = balance(label_values(train, scores), seed)
+    check_categories(examples, corpora[0].classes)
     if job.table:
         table.write(job.table, [*examples, *label_values(valid, scores)])
 

@@ -24,9 +24,9 @@ class Settings:
     trees: int = 80
     terms: int = 6000
     leaves: int = 2000
-    least_per_leaf: int = 1
+    least_per_leaf: int = 2
     # The share of the features that each tree may use.
-    feature_share: float = 0.2
+    feature_share: float = 0.1
     benign_weight: float = 2.0
     seed: int = 1
     jobs: int = 1

@@ -23,7 +23,9 @@ def term_counts(values: Sequence[Value], hashes: NDArray[np.uint32]) -> sparse.c
     return sparse.csr_array((ones, (rows[known], columns[known])), shape=(len(values), len(hashes)))
 
 
-def information(inside: NDArray[np.float64], total: NDArray[np.float64], members: int, size: int) -> NDArray[np.float64]:
+def information(
+    inside: NDArray[np.float64], total: NDArray[np.float64], members: int, size: int
+) -> NDArray[np.float64]:
     """Mutual information, up to a constant, between holding a term and belonging to a group."""
     cells = (inside, total - inside, members - inside, size - members - total + inside)
     gain = sum(xlogy(cell, cell) for cell in cells) - xlogy(total, total) - xlogy(size - total, size - total)

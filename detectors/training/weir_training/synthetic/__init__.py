@@ -5,9 +5,12 @@ import re
 import string
 from collections.abc import Iterator, Sequence
 from typing import TypedDict
+from urllib.parse import unquote
 
 from weir_training.synthetic.grammar import Draw, Grammar
 
+# The start of the source of every row that is not a variant of a given one. A variant's source ends in "+".
+GENERATED = "synthetic/"
 PLACES = ["query"] * 4 + ["body"] * 4 + ["cookie", "referer", "header"]
 SQL_SPACES = ["/**/", "/**/", "\t", "\n", "  ", "/*x*/", "\x0b", "\xa0"]
 WORD = re.compile(r"[A-Za-z_]{2,}")
@@ -64,7 +67,7 @@ class Synthesiser:
                 text = order.draw()
                 if not order.place and self.rng.random() < 0.2:
                     text = self.respell(text, category)
-                yield self.row(text, order.label, category, f"synthetic/{order.kind}", order.place)
+                yield self.row(text, order.label, category, GENERATED + order.kind, order.place)
 
     def variants(self, rows: Sequence[Row], count: int) -> Iterator[Row]:
         """Respell some rows, or bury them in benign text. Both labels get the same treatment."""
@@ -87,7 +90,9 @@ class Synthesiser:
         """Pieces of benign text, cut anywhere, as windows and truncated logs are."""
         for text in self.rng.choices(texts, k=count if texts else 0):
             start = self.rng.randrange(len(text))
-            yield self.row(text[start : start + self.rng.choice((6, 12, 25, 60, 200))], 0, "benign", "synthetic/crops")
+            yield self.row(
+                text[start : start + self.rng.choice((6, 12, 25, 60, 200))], 0, "benign", GENERATED + "crops"
+            )
 
     def rewordings(self, texts: Sequence[str], attacks: Sequence[Row], count: int) -> Iterator[Row]:
         """Recorded values as another site might send them: with words that attacks use, or other separators."""
@@ -101,7 +106,7 @@ class Synthesiser:
             place = "path" if text.startswith("/") and self.rng.random() < 0.6 else ""
             if not place and self.rng.random() < 0.25:
                 text = text.replace(self.rng.choice(",/:_.-"), self.rng.choice("|;,:~!*$ "))
-            yield self.row(text, 0, "benign", "synthetic/rewordings", place)
+            yield self.row(text, 0, "benign", GENERATED + "rewordings", place)
 
     def near_misses(self, attacks: Sequence[Row], count: int) -> Iterator[Row]:
         """An attack's punctuation with harmless words, or its words without the punctuation."""
@@ -111,7 +116,7 @@ class Synthesiser:
                 text = WORD.sub(lambda _: self.grammar.rules["word"](), row["text"])
             else:
                 text = self.rng.choice("-_.,/:").join(WORD.findall(row["text"])[:3]) + "."
-            yield self.row(text, 0, "benign", "synthetic/near-misses")
+            yield self.row(text, 0, "benign", GENERATED + "near-misses")
 
     def padding(self) -> str:
         return (self.grammar.rules["sentence"]() if self.rng.random() < 0.5 else self.rng.choice(self.benign))[:100]
@@ -124,6 +129,9 @@ class Synthesiser:
                 return text.replace(" ", self.rng.choice(SQL_SPACES))
             case 2 if category in ("sqli", "xss"):
                 return "".join(self.rng.choice((char.lower(), char.upper())) for char in text)
+            case 1 | 2 if category == "traversal":
+                # As a proxy leaves it that decodes once and replaces what is not UTF-8.
+                return unquote(text)
             case 3:
                 return text.upper()
         return text.replace('"', "'") if self.rng.random() < 0.5 else text.replace("'", '"')

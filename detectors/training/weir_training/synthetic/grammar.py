@@ -1,13 +1,13 @@
 """Draws random strings from the *.grammar files beside this module.
 
-    @name                    starts a rule; each following line is one alternative
-    @attack CLASS N [PLACE]  a rule from which N attacks are drawn; @benign KIND N [PLACE] likewise
-    3× text                  an alternative with three times the usual weight
-    «name»                   a draw from another rule
-    «a¦b¦»                   one of several texts, here possibly none
-    «name*1-3» «text^2-5»    that many separate draws, or copies of one draw
-    ␣ ⏎ ⇥ ␀                  space, line feed, tab, NUL
-    ## text                  a comment
+@name                    starts a rule; each following line is one alternative
+@attack CLASS N [PLACE]  a rule from which N attacks are drawn; @benign KIND N [PLACE] likewise
+3× text                  an alternative with three times the usual weight
+«name»                   a draw from another rule
+«a¦b¦»                   one of several texts, here possibly none
+«name*1-3» «text^2-5»    that many separate draws, or copies of one draw
+␣ ⏎ ⇥ ␀                  space, line feed, tab, NUL
+## text                  a comment
 """
 
 import random
