@@ -12,9 +12,6 @@ import (
 )
 
 const (
-	// MaxClasses bounds the class numbers that leaves name.
-	MaxClasses = 16
-
 	magic    = "WRF1"
 	nodeSize = 9
 	leafMark = math.MaxUint16
@@ -25,14 +22,14 @@ const (
 	dismissal = 0.06
 )
 
-// ErrCorrupt means that the bytes are not a forest for the given features and classes.
+// ErrCorrupt means that the bytes are not a forest for the given features.
 var ErrCorrupt = errors.New("corrupt forest")
 
 type node struct {
 	// threshold is the largest value that goes left. In a leaf it is the score.
 	threshold float32
 	feature   uint16
-	// right is the distance to the right child. In a leaf it is the class.
+	// right is the distance to the right child.
 	right uint16
 }
 
@@ -48,7 +45,7 @@ type Forest struct {
 //
 // The format is "WRF1", then each tree as a count of nodes (uint32) and its nodes in
 // preorder: threshold (float32), feature and right (uint16), share (uint8), all little-endian.
-func Parse(data []byte, features, classes int) (*Forest, error) {
+func Parse(data []byte, features int) (*Forest, error) {
 	if len(data) <= len(magic) || string(data[:len(magic)]) != magic {
 		return nil, fmt.Errorf("%w: no %s header, or no trees", ErrCorrupt, magic)
 	}
@@ -68,7 +65,7 @@ func Parse(data []byte, features, classes int) (*Forest, error) {
 				feature:   binary.LittleEndian.Uint16(data[4:]),
 				right:     binary.LittleEndian.Uint16(data[6:]),
 			}
-			if !n.valid(following, features, min(classes, MaxClasses)) {
+			if !n.valid(following, features) {
 				return nil, fmt.Errorf("%w: tree %d has a node out of range", ErrCorrupt, len(f.roots)-1)
 			}
 			f.nodes, f.shares = append(f.nodes, n), append(f.shares, data[8])
@@ -78,22 +75,21 @@ func Parse(data []byte, features, classes int) (*Forest, error) {
 	return f, nil
 }
 
-func (n node) valid(following, features, classes int) bool {
+func (n node) valid(following, features int) bool {
 	if n.feature == leafMark {
-		return int(n.right) < classes && n.threshold >= 0 && n.threshold <= 1
+		return n.threshold >= 0 && n.threshold <= 1
 	}
 	return int(n.feature) < features && n.right > 1 && int(n.right) <= following
 }
 
-// Score returns the trees' mean score, from 0 to 1, and the class that they favour.
+// Score returns the trees' mean score, from 0 to 1.
 // x holds a value for every feature. An input that the first trees find plainly
 // negative gets their mean alone.
-func (f *Forest) Score(x []float32) (score float64, class int) {
-	var votes [MaxClasses]float32
+func (f *Forest) Score(x []float32) float64 {
 	var sum float64
 	for tree, at := range f.roots {
 		if tree == jury && sum < jury*dismissal {
-			return sum / jury, 0
+			return sum / jury
 		}
 		n := f.nodes[at]
 		for n.feature != leafMark {
@@ -106,14 +102,8 @@ func (f *Forest) Score(x []float32) (score float64, class int) {
 			n = f.nodes[at]
 		}
 		sum += float64(n.threshold)
-		votes[n.right] += n.threshold
 	}
-	for candidate, vote := range votes {
-		if vote > votes[class] {
-			class = candidate
-		}
-	}
-	return sum / float64(len(f.roots)), class
+	return sum / float64(len(f.roots))
 }
 
 // Attribute adds to credit[i] how much the tests of feature i moved x's score.

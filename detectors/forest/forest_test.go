@@ -11,7 +11,7 @@ import (
 	"weir/detectors/forest"
 )
 
-const features, classes = 6, 3
+const features = 6
 
 // tree is the obvious form of what the package stores flat.
 type tree struct {
@@ -19,7 +19,6 @@ type tree struct {
 	threshold   float32
 	left, right *tree
 	share       float32
-	class       int
 }
 
 func (t *tree) leaf(x []float32) *tree {
@@ -39,7 +38,7 @@ func (t *tree) nodes() []byte {
 		return append(b, uint8(t.share*255))
 	}
 	if t.left == nil {
-		return node(t.share, 0xffff, t.class)
+		return node(t.share, 0xffff, 0)
 	}
 	left := t.left.nodes()
 	return slices.Concat(node(t.threshold, t.feature, 1+len(left)/9), left, t.right.nodes())
@@ -54,7 +53,7 @@ func encode(trees ...*tree) []byte {
 }
 
 func randomTree(random *rand.Rand, depth int) *tree {
-	t := &tree{feature: random.IntN(features), threshold: float32(random.IntN(3)), share: random.Float32(), class: random.IntN(classes)}
+	t := &tree{feature: random.IntN(features), threshold: float32(random.IntN(3)), share: random.Float32()}
 	if depth > 0 && random.IntN(5) > 0 {
 		t.left, t.right = randomTree(random, depth-1), randomTree(random, depth-1)
 	}
@@ -63,7 +62,7 @@ func randomTree(random *rand.Rand, depth int) *tree {
 
 func parse(t *testing.T, trees ...*tree) *forest.Forest {
 	t.Helper()
-	f, err := forest.Parse(encode(trees...), features, classes)
+	f, err := forest.Parse(encode(trees...), features)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -78,16 +77,15 @@ func TestScoreIsTheMeanOfTheLeaves(t *testing.T) {
 	}
 	f := parse(t, trees...)
 	for range 500 {
-		x, votes, want := make([]float32, features), make([]float32, classes), 0.0
+		x, want := make([]float32, features), 0.0
 		for i := range x {
 			x[i] = float32(random.IntN(4))
 		}
 		for _, t := range trees {
-			votes[t.leaf(x).class] += t.leaf(x).share
 			want += float64(t.leaf(x).share) / float64(len(trees))
 		}
-		if score, class := f.Score(x); math.Abs(score-want) > 1e-9 || votes[class] != slices.Max(votes) {
-			t.Fatalf("%v: score %v and class %d, want %v and the best of %v", x, score, class, want, votes)
+		if score := f.Score(x); math.Abs(score-want) > 1e-9 {
+			t.Fatalf("%v: score %v, want %v", x, score, want)
 		}
 	}
 }
@@ -95,7 +93,7 @@ func TestScoreIsTheMeanOfTheLeaves(t *testing.T) {
 func TestFirstTreesDismissPlainNegatives(t *testing.T) {
 	for first, want := range map[float32]float64{0.03125: 0.03125, 0.125: 0.5625} {
 		trees := append(slices.Repeat([]*tree{{share: first}}, 12), slices.Repeat([]*tree{{share: 1}}, 12)...)
-		if score, _ := parse(t, trees...).Score(make([]float32, features)); score != want {
+		if score := parse(t, trees...).Score(make([]float32, features)); score != want {
 			t.Errorf("first trees at %v: score %v, want %v", first, score, want)
 		}
 	}
@@ -115,19 +113,19 @@ func TestAttributeCreditsTheDecidingFeature(t *testing.T) {
 func TestDamageIsRefusedOrHarmless(t *testing.T) {
 	whole := encode(randomTree(rand.New(rand.NewPCG(3, 4)), 4))
 	for at := range whole {
-		if _, err := forest.Parse(whole[:at], features, classes); !errors.Is(err, forest.ErrCorrupt) {
+		if _, err := forest.Parse(whole[:at], features); !errors.Is(err, forest.ErrCorrupt) {
 			t.Errorf("cut at %d: %v", at, err)
 		}
 		for _, c := range []byte{0, 1, 2, 0x7f, 0xff} {
 			damaged := slices.Clone(whole)
 			damaged[at] = c
-			f, err := forest.Parse(damaged, features, classes)
+			f, err := forest.Parse(damaged, features)
 			if err != nil {
 				continue
 			}
 			for _, level := range []float32{0, 9} {
-				if score, class := f.Score(slices.Repeat([]float32{level}, features)); !(score >= 0 && score <= 1) || class >= classes {
-					t.Errorf("byte %d as %d: score %v, class %d", at, c, score, class)
+				if score := f.Score(slices.Repeat([]float32{level}, features)); score < 0 || score > 1 || math.IsNaN(score) {
+					t.Errorf("byte %d as %d: score %v", at, c, score)
 				}
 			}
 		}

@@ -16,10 +16,13 @@ type model struct {
 	columns *table // term hash to feature
 	idf     []float32
 	forest  *forest.Forest
+	// naming holds, for each term, a weight for each class.
+	naming []float32
 }
 
-// loadModel reads forest.bin and vocabulary.bin, which holds a hash (uint32) and
-// an inverse document frequency (float32) for each term, little-endian.
+// loadModel reads forest.bin and two little-endian tables with a row for each term:
+// vocabulary.bin, of a hash (uint32) and an inverse document frequency (float32),
+// and classes.bin, of a weight (float32) for each class.
 func loadModel(b *bundle.Bundle) (*model, error) {
 	vocabulary, err := b.Read("vocabulary.bin")
 	if err != nil {
@@ -33,11 +36,19 @@ func loadModel(b *bundle.Bundle) (*model, error) {
 		m.columns.put(binary.LittleEndian.Uint32(entry), uint32(len(m.idf)))
 		m.idf = append(m.idf, math.Float32frombits(binary.LittleEndian.Uint32(entry[4:])))
 	}
+	naming, err := b.Read("classes.bin")
+	if err != nil {
+		return nil, err
+	}
+	m.naming = make([]float32, (len(m.idf)-NumCounts)*len(classes))
+	if n, err := binary.Decode(naming, binary.LittleEndian, m.naming); err != nil || n != len(naming) {
+		return nil, fmt.Errorf("%w: classes.bin does not fit the vocabulary", bundle.ErrMismatch)
+	}
 	trees, err := b.Read("forest.bin")
 	if err != nil {
 		return nil, err
 	}
-	m.forest, err = forest.Parse(trees, len(m.idf), len(classes))
+	m.forest, err = forest.Parse(trees, len(m.idf))
 	return m, err
 }
 
@@ -61,7 +72,7 @@ func (m *model) newScorer() *scorer {
 	return &scorer{model: m, x: make([]float32, len(m.idf)), credit: make([]float32, len(m.idf))}
 }
 
-func (s *scorer) score(value []byte, place plugin.Place) (score float64, class int) {
+func (s *scorer) score(value []byte, place plugin.Place) float64 {
 	for _, p := range s.present {
 		s.x[p.column] = 0
 	}
@@ -79,4 +90,15 @@ func (s *scorer) score(value []byte, place plugin.Place) (score float64, class i
 		}
 	}
 	return s.forest.Score(s.x)
+}
+
+// class names the kind of attack that the value last scored is most like.
+func (s *scorer) class() string {
+	var sums [len(classes)]float32
+	for _, p := range s.present {
+		for i := range sums {
+			sums[i] += s.naming[(int(p.column)-NumCounts)*len(classes)+i]
+		}
+	}
+	return classes[max(0, slices.Index(sums[:], slices.Max(sums[:])))].name
 }

@@ -18,7 +18,7 @@ import (
 // Name is the detector's name in alerts and bundles.
 const Name = "payload"
 
-//go:embed default
+//go:embed default/manifest.json default/*.bin
 var embedded embed.FS
 
 // Embedded returns the bundle that is built in.
@@ -51,11 +51,7 @@ func Scoring(bundlePath string) (*bundle.Bundle, func(value []byte, place plugin
 	if err != nil {
 		return nil, nil, err
 	}
-	s := m.newScorer()
-	return b, func(value []byte, place plugin.Place) float64 {
-		score, _ := s.score(value, place)
-		return score
-	}, nil
+	return b, m.newScorer().score, nil
 }
 
 func load(bundlePath string) (*bundle.Bundle, *model, error) {
@@ -86,13 +82,13 @@ func (d *detector) Judge(_ context.Context, batch *plugin.Batch) ([]*plugin.Find
 		if len(value) > fields.MaxValue {
 			return nil, fmt.Errorf("a value of %d bytes was not cut into windows of %d", len(value), fields.MaxValue)
 		}
-		score, class := s.score(value, batch.Places[i])
+		score := s.score(value, batch.Places[i])
 		if score < floor {
 			continue
 		}
 		start, end, reasons := s.explain(value)
 		findings = append(findings, &plugin.Finding{
-			Index: uint32(i), Class: classes[class].name, Score: score, Threshold: d.bundle.Threshold,
+			Index: uint32(i), Class: s.class(), Score: score, Threshold: d.bundle.Threshold,
 			Start: uint32(start), End: uint32(end), Reasons: reasons,
 		})
 	}

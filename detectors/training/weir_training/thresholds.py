@@ -10,7 +10,7 @@ from weir_training.trees import DISMISSAL
 # A few thousand requests say little about the rare values of other sites, so only
 # this part of the budget is spent on them, and a threshold never falls below LOWEST.
 MARGIN = 0.5
-LOWEST = 0.5
+LOWEST = 0.55
 # The share of distinct benign values that may go on to a slower model.
 DOUBTFUL = 0.003
 

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from weir_training.corpus import Sample, Value, distinct
 from weir_training.examples import Example, labels_of, weights_of
+from weir_training.naming import class_weights
 from weir_training.vocabulary import Vocabulary
 
 # As in forest.go: the first JURY trees dismiss a value whose mean score among them is under DISMISSAL.
@@ -26,7 +27,7 @@ class Settings:
     leaves: int = 2000
     least_per_leaf: int = 2
     # The share of the features that each tree may use.
-    feature_share: float = 0.1
+    feature_share: float = 0.15
     benign_weight: float = 2.0
     seed: int = 1
     jobs: int = 1
@@ -53,24 +54,22 @@ class Model:
         return np.array([max((scores[value] for value in sample.values), default=0.0) for sample in samples])
 
     def encode(self, examples: Sequence[Example], classes: Sequence[str]) -> dict[str, bytes]:
-        """The bundle's files. Each leaf names the commonest class among the examples that reach it."""
-        named = [example for example in examples if example.group in classes]
-        numbers = np.array([classes.index(example.group) for example in named], dtype=np.intp)
-        x = self.vocabulary.matrix([example.value for example in named])
-        reached = np.asarray(self.forest.predict(x, pred_leaf=True), dtype=np.intp).reshape(len(named), -1)
-        encoded = [b"WRF1"]
-        for n, text in enumerate(self.forest.model_to_string().split("end of trees")[0].split("\nTree=")[1:]):
-            tree = {name: cells.split() for name, _, cells in (line.partition("=") for line in text.splitlines())}
-            votes = np.zeros((len(tree["leaf_value"]), len(classes)), dtype=np.int32)
-            np.add.at(votes, (reached[:, n], numbers), 1)
-            nodes = preorder(tree, votes.argmax(axis=1).tolist())
-            encoded += [struct.pack("<I", len(nodes)), nodes.tobytes()]
-        return {"vocabulary.bin": self.vocabulary.encode(), "forest.bin": b"".join(encoded)}
+        """The bundle's files."""
+        trees = [b"WRF1"]
+        for text in self.forest.model_to_string().split("end of trees")[0].split("\nTree=")[1:]:
+            lines = (line.partition("=") for line in text.splitlines())
+            nodes = preorder({name: cells.split() for name, _, cells in lines})
+            trees += [struct.pack("<I", len(nodes)), nodes.tobytes()]
+        return {
+            "vocabulary.bin": self.vocabulary.encode(),
+            "forest.bin": b"".join(trees),
+            "classes.bin": class_weights(self.vocabulary, examples, classes).tobytes(),
+        }
 
 
-def preorder(tree: dict[str, list[str]], leaf_classes: list[int]) -> NDArray[np.void]:
+def preorder(tree: dict[str, list[str]]) -> NDArray[np.void]:
     """Lay out one tree of LightGBM's text format, in which child ~n is leaf n."""
-    nodes = np.zeros(2 * len(leaf_classes) - 1, dtype=NODE)
+    nodes = np.zeros(2 * len(tree["leaf_value"]) - 1, dtype=NODE)
     # Each entry is a node, and the position of its parent if it is a right child.
     pending: list[tuple[int, int | None]] = [(0 if len(nodes) > 1 else ~0, None)]
     for at in range(len(nodes)):
@@ -79,7 +78,7 @@ def preorder(tree: dict[str, list[str]], leaf_classes: list[int]) -> NDArray[np.
             nodes["right"][parent] = at - parent
         share = min(1.0, max(0.0, float(tree["leaf_value"][~node] if node < 0 else tree["internal_value"][node])))
         if node < 0:
-            nodes[at] = (share, LEAF, leaf_classes[~node], round(share * 255))
+            nodes[at] = (share, LEAF, 0, round(share * 255))
         else:
             nodes[at] = (float(tree["threshold"][node]), int(tree["split_feature"][node]), 0, round(share * 255))
             pending += [(int(tree["right_child"][node]), at), (int(tree["left_child"][node]), None)]
