@@ -35,9 +35,10 @@ func extract(r *subject.Request) (found []seen, limit string) {
 	return found, limit
 }
 
-func eachByte(format, text string) string {
+// spelt writes each byte of the attack in the given format.
+func spelt(format string) string {
 	var out strings.Builder
-	for _, c := range []byte(text) {
+	for _, c := range []byte(attack) {
 		fmt.Fprintf(&out, format, c)
 	}
 	return out.String()
@@ -59,7 +60,7 @@ func TestValueIsFoundWithItsNameAndSteps(t *testing.T) {
 		{request("/?a=1&id="+url.QueryEscape(attack), ""), "query:id", "plus percent"},
 		{request("/?"+escaped, ""), "query", "percent"},
 		{request("/?id="+url.PathEscape(escaped), ""), "query:id", "percent percent"},
-		{request("/?id="+eachByte("%%u%04x", attack), ""), "query:id", "percent"},
+		{request("/?id="+spelt("%%u%04x"), ""), "query:id", "percent"},
 		{request("/?next="+url.QueryEscape("https://a.example/x?y=1&q="+escaped), ""), "query:next.q", "percent url percent"},
 		{request("/?data="+url.PathEscape(`{"a":[1,{"b":`+quoted+`}]}`), ""), "query:data.a.b", "percent json"},
 		{request("/?id="+b64(attack), ""), "query:id", "base64"},
@@ -69,15 +70,15 @@ func TestValueIsFoundWithItsNameAndSteps(t *testing.T) {
 		{request("/", "page=1&q="+escaped), "body:q", "percent"},
 		{request("/", `{"page":1,"filter":{"n":-2.5e+3,"q":`+quoted+`}}`), "body:filter.q", "json"},
 		{request("/", `{"a":{"b":1},`+quoted+`:null}`), "body", "json"},
-		{request("/", `{"q":"`+eachByte(`\u%04x`, attack)+`"}`), "body:q", "json"},
+		{request("/", `{"q":"`+spelt(`\u%04x`)+`"}`), "body:q", "json"},
 		{request("/", "\xef\xbb\xbf {\"q\":"+quoted+"}", "Content-Type: image/png"), "body:q", "json"},
 		{request("/", `{"q":`+quoted[:len(quoted)-1]), "body:q", "json"},
 		{request("/", `{a:1,,"q":`+quoted+`]]`), "body:q", "json"},
-		{request("/", `{"q":"`+eachByte(`\\x%02x`, attack)+`"}`), "body:q", "json backslash"},
+		{request("/", `{"q":"`+spelt(`\\x%02x`)+`"}`), "body:q", "json backslash"},
 		{request("/", `<a><q>1&apos; or &quot;a&#34;&#x00003c;b; --</q></a>`), "body:q", "xml html"},
 		{request("/", `<?xml version="1.0"?><a><q><![CDATA[`+attack+`]]>`), "body:q", "xml"},
-		{request("/", `<a><item id='`+eachByte("&#%d", attack)+`'/></a>`), "body:item", "xml html"},
-		{request("/", eachByte("%c\x00", attack)), "body", "utf-16"},
+		{request("/", `<a><item id='`+spelt("&#%d")+`'/></a>`), "body:item", "xml html"},
+		{request("/", spelt("%c\x00")), "body", "utf-16"},
 		{request("/", "", "Cookie: lang=en; sid="+attack+"; b=2"), "cookie:sid", ""},
 		{request("/", "", "Referer: https://a.example/?q="+escaped), "header:referer.q", "url percent"},
 		{request("/", "", "User-Agent: "+attack), "header:user-agent", ""},
