@@ -27,7 +27,7 @@ func (h *half) fits(isn uint32) bool {
 }
 
 func (h *half) start(isn uint32) {
-	if !h.hasISN && !(h.synced && h.hasData) {
+	if delivering := h.synced && h.hasData; !h.hasISN && !delivering {
 		h.next = isn + 1
 	}
 	h.isn, h.hasISN, h.synced = isn, true, true
