@@ -193,7 +193,7 @@ func (c content) Outside(data []byte) {
 	}
 	if c.r.isRequest {
 		request := &c.r.tx.Request
-		request.Body = append(request.Body, data[:c.admit(len(data))]...)
+		request.Body = spool.Append(request.Body, data[:c.admit(len(data))])
 	}
 }
 

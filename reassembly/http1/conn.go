@@ -50,14 +50,15 @@ func NewParser(options carve.Options) *Parser {
 
 // Recycle takes back a finished transaction that is no longer used.
 func (p *Parser) Recycle(tx *Transaction) {
-	const maxIdle, maxIdleSize = 1024, 16 << 10
-	if len(p.idle) == maxIdle {
+	const maxIdle, maxIdleSize = 1024, 8 << 10
+	spool.Recycle(tx.Request.Body)
+	if tx.Request.Body, tx.inspected = nil, 0; len(p.idle) == maxIdle {
 		return
 	}
 	if tx.Held() > maxIdleSize {
 		*tx = Transaction{}
 	}
-	*tx = Transaction{request: tx.request.emptied(), response: tx.response.emptied(), Request: subject.Request{Body: tx.Request.Body[:0]}}
+	*tx = Transaction{request: tx.request.emptied(), response: tx.response.emptied()}
 	p.idle = append(p.idle, tx)
 }
 

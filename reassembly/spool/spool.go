@@ -32,8 +32,11 @@ func (b *Buffer) Append(data []byte, disk Disk) {
 		return
 	}
 	b.size += int64(len(data))
-	if b.memory = append(b.memory, data...); len(b.memory) > memoryLimit {
+	if len(b.memory)+len(data) > memoryLimit {
 		b.spill(disk)
+	}
+	if b.err == nil {
+		b.memory = Append(b.memory, data)
 	}
 }
 
@@ -76,6 +79,7 @@ func (b *Buffer) Take() ([]byte, *os.File) {
 	memory, file := b.memory, b.file
 	*b = Buffer{}
 	if file != nil {
+		Recycle(memory)
 		return nil, file
 	}
 	return memory, nil
@@ -83,7 +87,8 @@ func (b *Buffer) Take() ([]byte, *os.File) {
 
 // Reset discards the content.
 func (b *Buffer) Reset() {
-	if _, file := b.Take(); file != nil {
+	memory, file := b.Take()
+	if Recycle(memory); file != nil {
 		file.Close()
 	}
 }

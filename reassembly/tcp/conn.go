@@ -160,7 +160,10 @@ func (c *Conn) trimRetransmitted(from packet.Side, seg *segment, old int, out Ha
 }
 
 // skipTo moves the stream without delivering.
-func (h *half) skipTo(seq uint32) { h.next, h.unconfirmed = seq, unconfirmed{} }
+func (h *half) skipTo(seq uint32) {
+	h.next = seq
+	h.unconfirmed.forget()
+}
 
 // relocate moves the stream to seg if it has evidently lost track of the sender.
 // It reports whether seg is then within the window.
@@ -228,7 +231,7 @@ func (c *Conn) deliverNext(side packet.Side, out Handler) bool {
 		c.deliver(side, h.queue.pop(), out)
 	case h.hasFIN && h.synced && distance(h.next, h.fin) <= 0:
 		if h.hasFIN, h.ended = false, h.next == h.fin; h.ended {
-			h.unconfirmed = unconfirmed{}
+			h.unconfirmed.forget()
 			out.End(side)
 		}
 	default:
@@ -251,7 +254,8 @@ func (c *Conn) Ignore() {
 	c.ignored = true
 	for side := range c.half {
 		h := &c.half[side]
-		h.queue, h.unconfirmed, h.ended, h.hasFIN = queue{}, unconfirmed{}, h.ended || h.hasFIN, false
+		h.unconfirmed.forget()
+		h.queue, h.ended, h.hasFIN = queue{}, h.ended || h.hasFIN, false
 	}
 }
 

@@ -52,7 +52,7 @@ func (c *Conn) Flush(out Handler) {
 		if lost := distance(h.next, peer.ack); !c.ignored && h.seen && !h.ended && peer.hasAck && lost > 1 && lost < window {
 			out.Gap(side, int64(lost))
 		}
-		h.unconfirmed = unconfirmed{}
+		h.unconfirmed.forget()
 	}
 }
 

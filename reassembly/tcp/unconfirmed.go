@@ -1,6 +1,10 @@
 package tcp
 
-import "bytes"
+import (
+	"bytes"
+
+	"weir/reassembly/spool"
+)
 
 const maxUnconfirmed = 32 << 10
 
@@ -22,11 +26,20 @@ func (u *unconfirmed) add(data []byte) {
 	if len(u.buffer) >= 2*u.size {
 		u.buffer = u.buffer[:copy(u.buffer, u.bytes())]
 	}
-	u.buffer, u.size = append(u.buffer, data...), u.size+len(data)
+	u.buffer, u.size = spool.Append(u.buffer, data), u.size+len(data)
 }
 
 // confirm forgets all but the last outstanding bytes.
-func (u *unconfirmed) confirm(outstanding int) { u.size = max(min(u.size, outstanding), 0) }
+func (u *unconfirmed) confirm(outstanding int) {
+	if u.size = min(u.size, outstanding); u.size <= 0 {
+		u.forget()
+	}
+}
+
+func (u *unconfirmed) forget() {
+	spool.Recycle(u.buffer)
+	*u = unconfirmed{}
+}
 
 // contradiction compares data, which begins old bytes before the stream's position, with
 // the copy. If they differ it returns how far back the compared bytes begin, and else 0.

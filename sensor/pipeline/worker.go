@@ -11,6 +11,7 @@ import (
 	"weir/reassembly/packet"
 	"weir/reassembly/subject"
 	"weir/sensor/config"
+	"weir/sensor/eve"
 	"weir/sensor/store"
 	"weir/sensor/tally"
 )
@@ -45,7 +46,7 @@ func newWorker(r *Replay, in *feeder, shard int) *worker {
 	w.renderer = newRenderer(r, in.locate, w.engine.Recycle)
 	w.chunks, w.spareChunks = make(chan *chunk, chunksPerWorker), make(chan *chunk, chunksPerWorker)
 	for range chunksPerWorker {
-		w.spareChunks <- &chunk{}
+		w.spareChunks <- &chunk{Encoder: eve.Encoder{Text: make([]byte, 0, roundText+roundText/2)}}
 	}
 	w.openRound()
 	return w

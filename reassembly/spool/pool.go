@@ -1,0 +1,21 @@
+package spool
+
+import pool "github.com/libp2p/go-buffer-pool"
+
+// Append is the built-in append on recycled memory. buffer must be nil or from Append, and
+// nothing else may point into it.
+func Append(buffer, data []byte) []byte {
+	if size := len(buffer) + len(data); size > cap(buffer) {
+		grown := append(pool.Get(size)[:0], buffer...)
+		Recycle(buffer)
+		buffer = grown
+	}
+	return append(buffer, data...)
+}
+
+// Recycle takes back a result of Append that is no longer used.
+func Recycle(buffer []byte) {
+	if buffer != nil {
+		pool.Put(buffer)
+	}
+}
