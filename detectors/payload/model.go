@@ -92,13 +92,17 @@ func (s *scorer) score(value []byte, place plugin.Place) float64 {
 	return s.forest.Score(s.x)
 }
 
-// class names the kind of attack that the value last scored is most like.
-func (s *scorer) class() string {
+// class returns the kind of attack that the value last scored is most like.
+func (s *scorer) class() int {
 	var sums [len(classes)]float32
 	for _, p := range s.present {
 		for i := range sums {
-			sums[i] += s.naming[(int(p.column)-NumCounts)*len(classes)+i]
+			sums[i] += s.namingWeight(p, i)
 		}
 	}
-	return classes[max(0, slices.Index(sums[:], slices.Max(sums[:])))].name
+	return max(0, slices.Index(sums[:], slices.Max(sums[:])))
+}
+
+func (m *model) namingWeight(p presence, class int) float32 {
+	return m.naming[(int(p.column)-NumCounts)*len(classes)+class]
 }

@@ -86,9 +86,10 @@ func (d *detector) Judge(_ context.Context, batch *plugin.Batch) ([]*plugin.Find
 		if score < floor {
 			continue
 		}
-		start, end, reasons := s.explain(value)
+		class := s.class()
+		start, end, reasons := s.explain(value, class)
 		findings = append(findings, &plugin.Finding{
-			Index: uint32(i), Class: s.class(), Score: score, Threshold: d.bundle.Threshold,
+			Index: uint32(i), Class: classes[class].name, Score: score, Threshold: d.bundle.Threshold,
 			Start: uint32(start), End: uint32(end), Reasons: reasons,
 		})
 	}

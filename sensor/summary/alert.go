@@ -9,9 +9,10 @@ import (
 	"weir/rules/verdict"
 )
 
+const width = 160
+
 // shown makes text from traffic safe and short enough for a terminal.
 func shown(text string) string {
-	const width = 160
 	if runes := []rune(subject.Printable(text)); len(runes) > width {
 		return string(runes[:width]) + "…"
 	}
@@ -45,7 +46,7 @@ func Evidence(out io.Writer, indent string, alert *verdict.Alert) {
 // fromNear drops the start of a value whose guilty span would be out of sight.
 func fromNear(value string, span []int) string {
 	const lead = 40
-	if len(span) == 0 || span[0] <= lead {
+	if len(span) == 0 || span[0] <= lead || len(value) <= width {
 		return value
 	}
 	return "…" + strings.ToValidUTF8(value[span[0]-lead:], "")
