@@ -9,7 +9,9 @@ const (
 	hostChar                      // usual in a URL's host and port
 	base64Char                    // either alphabet
 	spaceChar
-	textChar // printable ASCII and white space
+	textChar  // printable ASCII and white space
+	solidChar // is no control character, and begins no comment
+	wordsChar // usual in a name that people read
 )
 
 const alphanumerics = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
@@ -30,11 +32,19 @@ var traitsOf = func() (table [256]traits) {
 		if ' ' <= c && c <= '~' || table[c]&spaceChar != 0 {
 			table[c] |= textChar
 		}
+		if (c >= ' ' || table[c]&spaceChar != 0) && c != '/' && c != '-' && c != '#' {
+			table[c] |= solidChar
+		}
+		if table[c]&nameChar != 0 || c == ' ' || c == '+' || c >= 0x80 {
+			table[c] |= wordsChar
+		}
 	}
 	return table
 }()
 
 func is(c byte, trait traits) bool { return traitsOf[c]&trait != 0 }
+
+func isControl(c byte) bool { return c < ' ' && !is(c, spaceChar) }
 
 // span is the length of the longest prefix of b whose bytes have the trait.
 func span(b []byte, trait traits) int {

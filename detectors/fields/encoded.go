@@ -12,6 +12,8 @@ const (
 	minEmbedded = 12
 	// probeLength is how much of a run is decoded to tell text from noise.
 	probeLength = 32
+	// longProbe is the number of bytes from which noise hardly ever looks like text.
+	longProbe = 20
 )
 
 // A radix is a binary-to-text encoding. The library decoders insist on one
@@ -28,11 +30,15 @@ var (
 	javaMagic    = []byte("\xac\xed\x00\x05")
 )
 
-// decode appends the bytes that src spells, and fails on a character outside the alphabet.
+// decode appends the bytes that src spells, and fails on a character that is
+// neither in the alphabet nor a line end.
 func (r *radix) decode(dst, src []byte) ([]byte, bool) {
 	var pending, held uint
 	for _, c := range src {
 		if r.values[c] == 255 {
+			if c == '\r' || c == '\n' {
+				continue
+			}
 			return dst, false
 		}
 		pending = pending<<r.bits | uint(r.values[c])
@@ -52,14 +58,43 @@ func (e *Extractor) encodedRuns(value []byte) {
 	}
 	for len(value) >= shortest {
 		n := span(value, base64Char)
-		if run := value[:n]; n >= shortest && !e.encodedRun(run) && bytes.IndexByte(run, '/') >= 0 {
-			for segment := range bytes.SplitSeq(run, []byte("/")) {
-				if len(segment) >= shortest {
-					e.encodedRun(segment)
-				}
-			}
+		if n < len(value) && value[n] < ' ' {
+			n = wrappedLength(value)
+		}
+		if n >= shortest {
+			e.encodedPieces(value[:n], shortest, "\n/")
 		}
 		value = value[min(n+1, len(value)):]
+	}
+}
+
+// wrappedLength is the length of the run that b begins with. As in MIME and PEM,
+// it goes on after a line of whole groups.
+func wrappedLength(b []byte) (n int) {
+	for {
+		line := span(b[n:], base64Char)
+		n += line
+		next := bytes.TrimPrefix(b[n:], []byte("\r"))
+		if line == 0 || line%4 != 0 || len(next) == 0 || next[0] != '\n' {
+			return n
+		}
+		n = len(b) - len(next) + 1
+	}
+}
+
+// encodedPieces reads the text behind run or, if there is none, behind its pieces,
+// cut at each of the separators in turn.
+func (e *Extractor) encodedPieces(run []byte, shortest int, separators string) {
+	if len(run) < shortest || e.encodedRun(run) {
+		return
+	}
+	for i := range len(separators) {
+		if bytes.IndexByte(run, separators[i]) >= 0 {
+			for piece := range bytes.SplitSeq(run, []byte{separators[i]}) {
+				e.encodedPieces(piece, shortest, separators[i+1:])
+			}
+			return
+		}
 	}
 }
 
@@ -95,10 +130,10 @@ func (e *Extractor) encodedRun(run []byte) bool {
 	return false
 }
 
-// mayStartText rejects most words at a glance. Base64 of text has capitals
-// among its first characters; names and hex identifiers have none.
+// mayStartText rejects most words at a glance. Base64 of text has capitals;
+// names and hex identifiers have none.
 func mayStartText(run []byte) bool {
-	for _, c := range run[:min(len(run), 16)] {
+	for _, c := range run {
 		if 'A' <= c && c <= 'Z' {
 			return true
 		}
@@ -108,15 +143,15 @@ func mayStartText(run []byte) bool {
 
 // isText reports whether a probe is UTF-8 text. A long one may have one stray byte and a cut character.
 func isText(probe []byte) bool {
-	strays := len(probe) / 20
+	strays := len(probe) / longProbe
 	for i := 0; i < len(probe); {
 		if is(probe[i], textChar) {
 			i++
 			continue
 		}
 		_, size := utf8.DecodeRune(probe[i:])
-		// Two-byte characters arise by chance too easily to count as text.
-		if size < 3 {
+		// In a short probe, two-byte characters arise by chance too easily to count as text.
+		if size == 1 || size == 2 && len(probe) < longProbe {
 			if i >= 12 && !utf8.FullRune(probe[i:]) {
 				return true
 			}

@@ -174,8 +174,8 @@ var jsonEscaping = escaping{"json", '\\', func(b []byte) (rune, int) {
 	if len(b) < 2 {
 		return 0, 0
 	}
-	if at := bytes.IndexByte([]byte(`"\/bfnrt`), b[1]); at >= 0 {
-		return rune("\"\\/\b\f\n\r\t"[at]), 2
+	if at := bytes.IndexByte([]byte(`"'\/bfnrt`), b[1]); at >= 0 {
+		return rune("\"'\\/\b\f\n\r\t"[at]), 2
 	}
 	return readBackslash(b)
 }}

@@ -4,20 +4,21 @@
 // A value that has structure (JSON, XML, a URL, a form) is split and its pieces
 // are treated in the same way; one that has escapes is decoded and tried again.
 // What remains is a leaf, which is visited whole or, if long, in windows.
-// Structure is told from content, never from Content-Type. The pieces of a value
-// are disjoint and nesting is bounded, so time is linear in the request's size.
+// Structure is told from content; Content-Type can add a reading, but take none away.
+// The pieces of a value are disjoint and nesting is bounded, so time is linear in the
+// request's size.
 package fields
 
 import (
-	"bytes"
 	"hash/maphash"
+	"regexp"
 	"strings"
 
 	"weir/detectors/plugin"
 )
 
 const (
-	// Version changes whenever the same request would give other values.
+	// Version changes whenever values change so much that models must be trained again.
 	Version = 1
 	// MaxValue is the length of the longest value visited. Longer ones come as windows.
 	MaxValue = 256
@@ -27,6 +28,8 @@ const (
 	maxDepth     = 16
 	maxNameParts = 16
 	maxNameBytes = 128
+	// maxKept is the largest buffer that is kept from one request to the next.
+	maxKept = 256 << 10
 )
 
 // Memo is a set of keys whose content is known to be clean.
@@ -47,10 +50,14 @@ type Field struct {
 }
 
 // Name says where the value was, such as "query:id", "body:filter.q" or "path".
-// It holds text from the request, cut to a bounded length.
+// It holds text from the request, cut to a bounded length, with "*" for what may be a token.
 func (f *Field) Name() string {
-	name := bytes.Join(f.names[:min(len(f.names), maxNameParts)], []byte("."))
-	text := strings.ToValidUTF8(string(name[:min(len(name), maxNameBytes)]), "?")
+	var parts []string
+	for _, name := range f.names[:min(len(f.names), maxNameParts)] {
+		parts = append(parts, longWord.ReplaceAllStringFunc(string(name[:min(len(name), maxNameBytes)]), withoutToken))
+	}
+	text := strings.Join(parts, ".")
+	text = strings.ToValidUTF8(text[:min(len(text), maxNameBytes)], "?")
 	place := PlaceName(f.Place)
 	switch f.Place {
 	case plugin.Place_PLACE_REFERER, plugin.Place_PLACE_USER_AGENT, plugin.Place_PLACE_HEADER:
@@ -60,6 +67,19 @@ func (f *Field) Name() string {
 		return place
 	}
 	return place + ":" + text
+}
+
+var (
+	longWord  = regexp.MustCompile(`[[:alnum:]]{20,}`)
+	twoDigits = regexp.MustCompile(`\d.*\d`)
+)
+
+// withoutToken hides a long word that looks random. Objects are often keyed by session or API key.
+func withoutToken(word string) string {
+	if twoDigits.MatchString(word) {
+		return "*"
+	}
+	return word
 }
 
 // Steps lists the parsing and decoding that led to the value, outermost first.
@@ -85,8 +105,9 @@ type Extractor struct {
 	open  int
 	limit string
 	// buffers[n] holds the output of the decoding step taken at depth n.
-	buffers  [maxDepth + 1][]byte
-	squeezed []byte
+	buffers            [maxDepth + 1][]byte
+	squeezed, stripped []byte
+	large              bool // one of them is over maxKept
 }
 
 // New returns an Extractor. Values in memo, which may be nil, are not visited;
@@ -103,11 +124,19 @@ func (e *Extractor) Text(value []byte, visit func(*Field) (clean bool)) (limit s
 	e.begin(visit)
 	e.field.Place = plugin.Place_PLACE_TEXT
 	e.value(value)
-	return e.limit
+	return e.end()
 }
 
 func (e *Extractor) begin(visit func(*Field) bool) {
 	e.visit, e.limit = visit, ""
+}
+
+// end frees the buffers that only a huge request needs, and returns the limit that was hit.
+func (e *Extractor) end() (limit string) {
+	if e.large {
+		*e = Extractor{memo: e.memo, skipPlain: e.skipPlain, limit: e.limit}
+	}
+	return e.limit
 }
 
 // A reading is a way to take bytes apart. The same bytes can be clean under one and not another.
@@ -119,6 +148,7 @@ const (
 	asFormValue
 	asForm
 	asBody
+	asStrayPairs
 	asHeader
 )
 
@@ -183,10 +213,11 @@ func (e *Extractor) pushName(name []byte) { e.field.names = append(e.field.names
 func (e *Extractor) popName()             { e.field.names = e.field.names[:len(e.field.names)-1] }
 
 // buffer lends the current depth's scratch space, empty and with room for size bytes.
-func (e *Extractor) buffer(size int) []byte {
-	b := &e.buffers[len(e.field.steps)]
+func (e *Extractor) buffer(size int) []byte { return e.lend(&e.buffers[len(e.field.steps)], size) }
+
+func (e *Extractor) lend(b *[]byte, size int) []byte {
 	if cap(*b) < size {
-		*b = make([]byte, 0, size+size/4)
+		*b, e.large = make([]byte, 0, size+size/4), e.large || size > maxKept
 	}
 	return (*b)[:0]
 }

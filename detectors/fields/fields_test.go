@@ -9,6 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+
 	"weir/detectors/fields"
 	"weir/reassembly/subject"
 )
@@ -50,6 +54,15 @@ func TestValueIsFoundWithItsNameAndSteps(t *testing.T) {
 	escaped, quoted := url.PathEscape(attack), fmt.Sprintf("%q", attack)
 	upload := request("/", "")
 	upload.Parts = []subject.Part{{Name: []byte("note"), Value: []byte(attack)}, {Name: []byte("photo"), Filename: []byte(attack)}}
+	const formType = "Content-Type: Application/X-WWW-Form-URLEncoded; charset=UTF-8"
+	padded := `{"p":"` + strings.Repeat("漢", 400) + `","q":` + quoted + `}`
+	wide := func(e encoding.Encoding, text string) string {
+		encoded, err := e.NewEncoder().String(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return encoded
+	}
 	coded := request("/", "harmless")
 	coded.Residue = []byte("a=1&q=" + escaped)
 	for _, c := range []struct {
@@ -85,6 +98,22 @@ func TestValueIsFoundWithItsNameAndSteps(t *testing.T) {
 		{request("/", "", "Host: "+attack), "header:host", ""},
 		{request("/", "", attack+": 1"), "header", ""},
 		{request("/", "", "Authorization: Basic "+b64(attack)), "header:authorization", "base64"},
+		{request("/?my+name="+escaped, ""), "query", "percent"},
+		{request("/?"+strings.Repeat("n", 300)+"="+escaped, ""), "query", "percent"},
+		{request("/", "flag&q="+escaped, formType), "body:q", "percent"},
+		{request("/", "<a>&q="+escaped+"&</a>", formType), "body:q", "percent"},
+		{request("/", `{"a":"&q=`+escaped+`&"}`, formType), "body:q", "percent"},
+		{request("/", quoted+"\n"), "body", "json"},
+		{request("/", `/**/ {/*"*/"q"://"`+"\n"+quoted+`}`), "body:q", "json"},
+		{request("/", `{'q':'1\' or "a"<b; --'}`), "body:q", "json"},
+		{request("/", wide(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), padded)), "body:q", "utf-16 json"},
+		{request("/", wide(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), " "+padded)), "body:q", "utf-16 json"},
+		{request("/", wide(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), padded)), "body:q", "utf-16 json"},
+		{request("/", `<a><!-- it's --><q>1' o<!---->r<?x?> "a"<![CDATA[<b]]><![CDATA[;]]> --</q></a>`), "body:q", "xml"},
+		{request("/?d="+url.PathEscape(b64(`{"é":"éé","q":`+quoted+`}`)), ""), "query:d.q", "base64 json"},
+		{request("/", "", "X: "+b64(strings.Repeat("o{s", 6)+"/?q="+escaped)), "header:x.q", "base64 url percent"},
+		{request("/", "<a>"+b64(attack)[:4]+"\r\n"+b64(attack)[4:12]+"\n"+b64(attack)[12:]+"</a>"), "body:a", "xml base64"},
+		{request("/", "<a>name\n"+b64(attack)+"</a>"), "body:a", "xml base64"},
 		{coded, "body:q", "percent"},
 		{upload, "body:note", ""},
 		{upload, "filename:photo", ""},
@@ -155,7 +184,29 @@ func TestPaddingHidesNothing(t *testing.T) {
 
 func TestPaddingInsideAnAttackIsSqueezed(t *testing.T) {
 	found, _ := extract(request("/", "", "X-Note: 1 union"+strings.Repeat(" ", 5000)+"/*"+strings.Repeat("x", 5000)+"*/select 2"))
-	if want := "1 union /*" + strings.Repeat("x", 40) + "*/select 2"; len(found) != 2 || found[1].value != want {
+	if want := "1 union /*" + strings.Repeat("x", 40) + "*/select 2"; len(found) < 2 || found[1].value != want {
+		t.Errorf("found %q", found)
+	}
+}
+
+func TestCommentsAndControlsInsideAnAttackCountAsSpaces(t *testing.T) {
+	const want = "1 union /*!select*/ 2 -- x"
+	for _, size := range []int{1, 100} {
+		prose := strings.Repeat("a, b. ", size)
+		for _, filler := range []string{
+			"/*" + prose + "*/", "/*\xff\x01" + prose + "*/", "--" + prose + "\n", "#" + prose + "\n",
+			strings.Repeat("/**/", size), strings.Repeat("\x01\x1f", 3*size),
+		} {
+			found, _ := extract(request("/?q="+url.PathEscape(strings.Replace(want, " ", filler, 2)), ""))
+			if !slices.Contains(found, seen{"query:q", want, "percent filler"}) {
+				t.Errorf("%.20q hides the attack", filler)
+			}
+		}
+	}
+}
+
+func TestMarkupCommentsAreNoFiller(t *testing.T) {
+	if found, _ := extract(request("", "", "X: <!-- a -->\n<p>b</p>\n")); len(found) != 1 {
 		t.Errorf("found %q", found)
 	}
 }
@@ -166,6 +217,13 @@ func TestTooManyLayersAreReported(t *testing.T) {
 		if last := found[len(found)-1]; limit != want || (last.value == "'") != (want == "") {
 			t.Errorf("%d layers: limit %q, found %q", layers, limit, last)
 		}
+	}
+}
+
+func TestNameHoldsNoToken(t *testing.T) {
+	found, _ := extract(request("/", `{"sk_4eC39HqLyjWDarjtT1zdp7dc":{"passwordConfirmation2":"a b"}}`))
+	if last := found[len(found)-1]; last.name != "body:sk_*.passwordConfirmation2" {
+		t.Errorf("found %q", last)
 	}
 }
 

@@ -14,7 +14,23 @@ func startsWithName(b []byte) bool {
 // form reads a query string or form body, split as a server splits it.
 func (e *Extractor) form(form []byte) {
 	for pair := range bytes.SplitSeq(form, []byte("&")) {
-		e.pair(pair, (*Extractor).formValue)
+		if e.pair(pair, (*Extractor).formValue) {
+			continue
+		}
+		// A long name, or one of several words, may be a payload's start or just a name.
+		if n := span(pair, wordsChar); n < len(pair) && pair[n] == '=' {
+			e.formValue(bytes.TrimLeft(pair[n:], "="))
+		}
+	}
+}
+
+// strayPairs reads the parameters of a body that claims to be a form and begins as
+// something else. Those with a quotation mark are more likely cut out of JSON.
+func (e *Extractor) strayPairs(body []byte) {
+	for pair := range bytes.SplitSeq(body, []byte("&")) {
+		if startsWithName(pair) && bytes.IndexByte(pair, '"') < 0 {
+			e.pair(pair, (*Extractor).formValue)
+		}
 	}
 }
 
@@ -44,17 +60,18 @@ func cutPair(list []byte, separator byte) (pair, rest []byte) {
 
 // pair reads "name=value". With an unusual name the equals sign is likely part
 // of a payload, so the pair stays in one piece.
-func (e *Extractor) pair(pair []byte, read func(*Extractor, []byte)) {
+func (e *Extractor) pair(pair []byte, read func(*Extractor, []byte)) (split bool) {
 	name, value, _ := bytes.Cut(pair, []byte("="))
 	// Padded base64 has an equals sign too.
 	if !startsWithName(pair) || string(value) == "=" || isEscapedPayload(name) {
 		read(e, pair)
-		return
+		return false
 	}
 	read(e, name)
 	e.pushName(name)
 	read(e, value)
 	e.popName()
+	return true
 }
 
 // isEscapedPayload reports whether a name hides an unusual ASCII character behind a percent escape.

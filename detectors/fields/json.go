@@ -8,12 +8,29 @@ func isJSON(content []byte) bool {
 		return false
 	}
 	if content[0] == '"' {
-		return len(content) > 2 && (content[1] == '{' || content[1] == '[') && stringEnd(content[1:]) == len(content)-2
+		return len(content) > 2 && (content[1] == '{' || content[1] == '[') && isString(content)
 	}
 	if content[0] != '{' && content[0] != '[' {
 		return false
 	}
-	return bytes.IndexByte(content, '"') >= 0 || len(bytes.Trim(content, "[]{},.-0123456789nul ")) == 0
+	return bytes.IndexByte(content, '"') >= 0 || bytes.Contains(content, []byte("':")) || len(bytes.Trim(content, "[]{},.-0123456789nul ")) == 0
+}
+
+// isString reports whether content, which begins with a quote, is one string.
+func isString(content []byte) bool { return stringEnd(content[1:], content[0]) == len(content)-2 }
+
+// jsonCommentLength is the length of the comments, with the white space after each,
+// that b begins with. Lenient parsers skip them.
+func jsonCommentLength(b []byte) (n int) {
+	for len(b) > n+1 && b[n] == '/' && (b[n+1] == '*' || b[n+1] == '/') {
+		end := "\n"
+		if b[n+1] == '*' {
+			end = "*/"
+		}
+		_, rest, _ := bytes.Cut(b[n+2:], []byte(end))
+		n = len(b) - len(rest) + span(rest, spaceChar)
+	}
+	return n
 }
 
 // json reads every key and string. It checks no grammar, so a truncated or sloppy
@@ -27,19 +44,26 @@ func (e *Extractor) json(document []byte) bool {
 	// Bit n of named says whether the container n levels up has pushed a key.
 	var named uint64
 	stray := false
+	// Only where a key or value is due can an apostrophe begin a string.
+	due := true
 	for rest := document; len(rest) > 0; {
-		n := 1
-		switch rest[0] {
-		case '{', '[':
-			named <<= 1
-		case '}', ']':
+		n, wasDue := 1, due
+		due = false
+		switch c := rest[0]; {
+		case c == '{' || c == '[':
+			named, due = named<<1, true
+		case c == '}' || c == ']':
 			if named&1 != 0 {
 				e.popName()
 			}
 			named >>= 1
-		case ',', ':', ' ', '\t', '\r', '\n':
-		case '"':
-			end := 1 + stringEnd(rest[1:])
+		case c == ',' || c == ':':
+			due = true
+		case c == ' ' || c == '\t' || c == '\r' || c == '\n':
+			due = wasDue
+		case c == '"' || c == '\'' && wasDue:
+			stray = stray || c != '"'
+			end := 1 + stringEnd(rest[1:], c)
 			text := rest[1:end]
 			n = min(end+1, len(rest))
 			n += span(rest[n:], spaceChar)
@@ -53,6 +77,9 @@ func (e *Extractor) json(document []byte) bool {
 				e.pushName(text)
 				named |= 1
 			}
+		case jsonCommentLength(rest) > 0:
+			n, stray, due = jsonCommentLength(rest), true, wasDue
+			e.encodedRuns(rest[:n])
 		default:
 			if n = literalLength(rest); n == 0 {
 				n, stray = max(1, span(rest, base64Char)), true
@@ -81,9 +108,9 @@ func (e *Extractor) jsonString(text []byte) {
 }
 
 // stringEnd returns the position of the closing quote, or len(b).
-func stringEnd(b []byte) int {
+func stringEnd(b []byte, quote byte) int {
 	for at := 0; ; at++ {
-		next := bytes.IndexByte(b[at:], '"')
+		next := bytes.IndexByte(b[at:], quote)
 		if next < 0 {
 			return len(b)
 		}

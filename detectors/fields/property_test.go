@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -19,11 +20,12 @@ func (m memo) Add(key uint64)      { m[key] = true }
 var pieces = []string{
 	"a=", "&", "&b=", "?", "/x?q=", ";", " ", "+", "%25", "%22", "%7B", "%26", "%2525252525252525", "%c0", "%u00", "&#x2", "&amp;", `\`,
 	`\u00`, `\x5c`, `"`, `{"k":`, `["`, "}", "]", ",", "<?xml ", "<a b='", "<![CDATA[", ">", "'", "!", "%21", "\x00", "\x01\x02\x03\x04",
-	b64(`{"k":"what! is this"}`), b64(b64("deeper! and deeper")), "2121212121212121", strings.Repeat("word ", 60),
+	b64(`{"k":"what! is this"}`), b64(b64("deeper! and deeper")), "2121212121212121",
+	"/*", "*/", "#", "\n", "{'k':", "<!--", "-->", "{\x00", "a b=", strings.Repeat("word ", 60),
 }
 
 func anywhere(value string) *subject.Request {
-	r := request("/"+value, value, "Cookie: "+value, "Referer: "+value, "X: "+value)
+	r := request("/"+value, value, "Cookie: "+value, "Referer: "+value, "X: "+value, "Content-Type: application/x-www-form-urlencoded")
 	r.Parts = []subject.Part{{Name: []byte(value), Filename: []byte(value), Value: []byte(value)}}
 	return r
 }
@@ -101,9 +103,32 @@ func TestNoAllocations(t *testing.T) {
 	}
 }
 
+func allocated(work func()) (total, kept int64) {
+	var before, after runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	work()
+	runtime.GC()
+	runtime.ReadMemStats(&after)
+	return int64(after.TotalAlloc - before.TotalAlloc), int64(after.HeapAlloc) - int64(before.HeapAlloc)
+}
+
+func TestHugeRequestCostsLittleMemory(t *testing.T) {
+	const size = 512 << 10
+	e := fields.New(nil, true)
+	// One long name is over many values, and must not be copied for each.
+	r := request("/", `{"`+strings.Repeat("k", size)+`%2521":[`+strings.Repeat(`"a b",`, 200)+`]}`)
+	total, kept := allocated(func() { e.Request(r, func(f *fields.Field) bool { return f.Name() == "" }) })
+	if total > 40*size || kept > size {
+		t.Errorf("%d bytes were allocated, and %d kept", total, kept)
+	}
+	runtime.KeepAlive(e)
+	runtime.KeepAlive(r)
+}
+
 // BenchmarkHostile shows that the time a byte takes does not grow with the size.
 func BenchmarkHostile(b *testing.B) {
-	for _, unit := range []string{"%25", "&#0", "&#", "&a=", "a=", "/?a=", `{"a":`, `\`, `"\"`, "<a '", "<?xml", "QUFB/", `\u{0`, "&" + strings.Repeat("a", 199)} {
+	for _, unit := range []string{"%25", "&#0", "&#", "&a=", "a=", "/?a=", `{"a":`, `\`, `"\"`, "<a '", "<?xml", "QUFB/", "QUFB\n", "/*", "#", "{//", "<!--", `\u{0`, "&" + strings.Repeat("a", 199)} {
 		for name, size := range map[string]int{"16KB": 16 << 10, "1MB": 1 << 20} {
 			b.Run(unit[:min(len(unit), 5)]+"/"+name, func(b *testing.B) {
 				value, e := []byte(strings.Repeat(unit, size/len(unit))), fields.New(nil, true)

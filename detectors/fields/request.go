@@ -3,6 +3,7 @@ package fields
 import (
 	"bytes"
 	"math/bits"
+	"slices"
 
 	"weir/detectors/plugin"
 	"weir/reassembly/subject"
@@ -27,6 +28,9 @@ func (e *Extractor) Request(r *subject.Request, visit func(*Field) (clean bool))
 	for _, body := range [...][]byte{r.Body, r.Residue} {
 		if len(body) > 0 {
 			e.once(body, asBody, (*Extractor).body)
+			if !looksLikeForm(body) && claimsForm(r) {
+				e.once(body, asStrayPairs, (*Extractor).strayPairs)
+			}
 		}
 	}
 	for _, part := range r.Parts {
@@ -38,7 +42,7 @@ func (e *Extractor) Request(r *subject.Request, visit func(*Field) (clean bool))
 		e.value(part.Filename)
 		e.popName()
 	}
-	return e.limit
+	return e.end()
 }
 
 func (e *Extractor) header(h *subject.Header) {
@@ -90,17 +94,42 @@ func (e *Extractor) cookies(header []byte) {
 	}
 }
 
+func claimsForm(r *subject.Request) bool {
+	const form = "application/x-www-form-urlencoded"
+	return slices.ContainsFunc(r.Headers, func(h subject.Header) bool {
+		return h.Is("content-type") && bytes.EqualFold(h.Value[:min(len(h.Value), len(form))], []byte(form))
+	})
+}
+
+func looksLikeForm(content []byte) bool {
+	return content[0] == '&' || startsWithName(content) && !isBinary(content)
+}
+
 func (e *Extractor) body(body []byte) {
+	if document := wideDocument(body); document != nil {
+		e.pushStep("utf-16")
+		e.narrowBody(document)
+		e.popStep()
+	}
+	e.narrowBody(body)
+}
+
+func (e *Extractor) narrowBody(body []byte) {
 	content := bytes.TrimPrefix(body, []byte("\xef\xbb\xbf"))
 	content = content[span(content, spaceChar):]
 	switch {
 	case len(content) == 0:
 	case content[0] == '<':
 		e.xml(content)
-	case content[0] == '&' || startsWithName(content) && !isBinary(content):
+	case looksLikeForm(content):
 		e.form(content)
-	case content[0] == '{' || content[0] == '[' || content[0] == '"':
+	case content[0] == '{' || content[0] == '[':
 		e.value(content)
+	case content[0] == '"':
+		e.value(content)
+		if !isJSON(content) && isString(bytes.TrimSpace(content)) {
+			e.json(content)
+		}
 	default:
 		// Possibly a form with an odd first name, so a plus may be a space.
 		e.formValue(content)

@@ -36,13 +36,14 @@ func (e *Extractor) readValue(value []byte) {
 		return
 	}
 	e.leaf(value)
+	e.withoutFiller(value)
 	e.encodedRuns(value)
 }
 
 // split reads the pieces of a value that has structure, and reports whether it had.
 func (e *Extractor) split(value []byte) bool {
 	content := value[span(value, spaceChar):]
-	if isJSON(content) {
+	if isJSON(content[jsonCommentLength(content):]) {
 		return e.json(content)
 	}
 	if bytes.HasPrefix(content, []byte("<?xml")) {
@@ -78,7 +79,7 @@ func (e *Extractor) leaf(value []byte) {
 		return
 	}
 	e.pushStep("window")
-	e.squeezed = squeeze(e.squeezed[:0], value)
+	e.squeezed = squeeze(e.lend(&e.squeezed, len(value)), value)
 	for rest := e.squeezed; ; rest = rest[windowStride:] {
 		if len(rest) <= MaxValue {
 			e.window(e.squeezed[max(0, len(e.squeezed)-MaxValue):])
@@ -129,7 +130,7 @@ func isBinary(b []byte) bool {
 	b = b[:min(len(b), MaxValue)]
 	controls := 0
 	for _, c := range b {
-		if c < ' ' && !is(c, spaceChar) {
+		if isControl(c) {
 			controls++
 		}
 	}

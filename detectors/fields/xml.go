@@ -2,7 +2,15 @@ package fields
 
 import "bytes"
 
-var cdataStart, cdataEnd = []byte("<![CDATA["), []byte("]]>")
+// interruptions are the markup that a parser takes out of an element's text.
+var interruptions = [...]struct {
+	start, end []byte
+	isText     bool
+}{
+	{[]byte("<![CDATA["), []byte("]]>"), true},
+	{[]byte("<!--"), []byte("-->"), false},
+	{[]byte("<?"), []byte("?>"), false},
+}
 
 // xml reads each text node and quoted attribute, then visits the document whole,
 // because entity declarations, scripts and object graphs are attacks made of
@@ -13,26 +21,40 @@ func (e *Extractor) xml(document []byte) bool {
 	}
 	var element []byte
 	for rest := document; len(rest) > 0; {
-		var text []byte
-		switch {
-		case bytes.HasPrefix(rest, cdataStart):
-			text, rest, _ = bytes.Cut(rest[len(cdataStart):], cdataEnd)
-		case rest[0] == '<':
+		if rest = e.elementText(element, rest); len(rest) > 0 {
 			element = rest[1 : 1+span(rest[1:], hostChar)]
 			rest = e.attributes(element, rest[1+len(element):])
-			continue
-		default:
-			end := bytes.IndexByte(rest, '<')
-			if end < 0 {
-				end = len(rest)
-			}
-			text, rest = rest[:end], rest[end:]
 		}
-		e.xmlValue(element, bytes.TrimSpace(text))
 	}
 	e.popStep()
 	e.whole(document)
 	return true
+}
+
+// elementText reads the text up to the next tag as one value, and returns the rest from that tag on.
+func (e *Extractor) elementText(element, rest []byte) []byte {
+	text := e.buffer(len(rest))
+	for more := true; more; {
+		end := bytes.IndexByte(rest, '<')
+		if end < 0 {
+			end = len(rest)
+		}
+		text, rest, more = append(text, rest[:end]...), rest[end:], false
+		for i := range interruptions {
+			if kind := &interruptions[i]; bytes.HasPrefix(rest, kind.start) {
+				var inside []byte
+				inside, rest, _ = bytes.Cut(rest[len(kind.start):], kind.end)
+				if more = true; kind.isText {
+					text = append(text, inside...)
+				} else {
+					e.encodedRuns(inside)
+				}
+				break
+			}
+		}
+	}
+	e.xmlValue(element, bytes.TrimSpace(text))
+	return rest
 }
 
 // attributes reads the quoted values in a tag and returns what follows the tag.
