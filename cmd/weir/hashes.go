@@ -63,6 +63,13 @@ func hashesLookupCommand(run hashesRunner) *cobra.Command {
   weir hashes lookup --hashes incident.txt downloads/*`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: run(func(command *cobra.Command, settings config.Hashes, args []string) error {
+			// A mistyped name would otherwise pass for a database that lists nothing.
+			if _, err := os.Stat(settings.Database); errors.Is(err, fs.ErrNotExist) && len(settings.Block)+len(block) == 0 {
+				if command.Flags().Changed("database") {
+					return fmt.Errorf("there is no hash database at %s", settings.Database)
+				}
+				sayLine(command.ErrOrStderr(), "warning: there is no hash database at %s yet, so only the EICAR test file is blocked", settings.Database)
+			}
 			set, err := hashes.Open(hashes.Sources{
 				Database: settings.Database, Block: append(settings.Block, block...), Allow: append(settings.Allow, allow...),
 			})

@@ -24,7 +24,7 @@ func TestHashesCommands(t *testing.T) {
 		says   string
 	}{
 		{[]string{"list"}, 0, "holds no hashes"},
-		{[]string{"lookup", sample}, 0, "not listed"},
+		{[]string{"lookup", sample}, 2, "there is no hash database"},
 		{[]string{"import", sample}, 2, "no hashes"},
 		{[]string{"import", "-"}, 0, "skipped 1 line (no hash), first at line 2: junk"},
 		{[]string{"lookup", strings.ToUpper(hash)}, 1, "blocked by stdin (sha256) Family"},
@@ -34,6 +34,7 @@ func TestHashesCommands(t *testing.T) {
 		{[]string{"remove", "--source", "ours"}, 0, "removed allow list ours with 1 hash"},
 		{[]string{"remove", sample}, 0, "removed from block list stdin"},
 		{[]string{"remove", hash}, 1, "not in the database"},
+		{[]string{"lookup", sample}, 0, "not listed"},
 		{[]string{"update"}, 2, "no feeds"},
 		{[]string{"update", "-c", settings}, 2, "feed lost: the server answered 404"},
 		{[]string{"lookup", sample}, 1, "blocked by sound"},

@@ -41,6 +41,8 @@ func (f Feed) Fetch(ctx context.Context, add func(d digest.Digest, label string)
 }
 
 func (f Feed) download(ctx context.Context, key string, add func(digest.Digest, string) error) (list.Report, error) {
+	ctx, stop := context.WithTimeoutCause(ctx, maxDuration, fmt.Errorf("the download took over %s", maxDuration))
+	defer stop()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(maxSilence, func() { cancel(fmt.Errorf("the server was silent for %s", maxSilence)) })
@@ -54,7 +56,7 @@ func (f Feed) download(ctx context.Context, key string, add func(digest.Digest, 
 	for name, value := range f.Headers {
 		request.Header.Set(name, strings.ReplaceAll(value, keyPlaceholder, key))
 	}
-	client := http.Client{Timeout: maxDuration, CheckRedirect: f.checkRedirect}
+	client := http.Client{CheckRedirect: f.checkRedirect}
 	response, err := client.Do(request)
 	if err != nil {
 		return list.Report{}, err

@@ -140,6 +140,11 @@ func (r *lineReader) readLoose(line string) (reason string, err error) {
 	}
 	if d, label, ok := leadingHash(line); ok {
 		r.take(d, label)
+		// It is not taken, since whoever names a file must not get another one allowed.
+		word, _, _ := strings.Cut(label, " ")
+		if second, ok := digest.Parse(word); ok && second.Algorithm == d.Algorithm && second != d {
+			return secondHash, nil
+		}
 		return "", nil
 	}
 	if clamSection.MatchString(line) {

@@ -28,6 +28,8 @@ const (
 	notFileHash   = "not the SHA-256, SHA-1 or MD5 of a file"
 	unnamedColumn = "several hashes of one length, and no header to say which is the file's"
 	unplaced      = "a hash, but not in a place that marks it as a listed file"
+	runOn         = "a hash inside a quoted cell of several lines: is a closing quote missing?"
+	secondHash    = "its second hash only, which stands where sha256sum puts a file's name: put each hash on its own line"
 	notActionable = "to_ids is off"
 	deleted       = "deleted"
 )

@@ -33,7 +33,8 @@ func (r *lineReader) readRow(row string) (reason string, err error) {
 		}
 		return noHash, nil
 	}
-	if r.isOtherKind(typeCell) {
+	// Beside a column of file hashes, a type such as "text" is the file's.
+	if r.isOtherKind(typeCell) && (!slices.Contains(h.roles, fileHash) || otherHash.MatchString(words(typeCell))) {
 		return notFileHash, nil
 	}
 	taken, inForeign, inUnknown := false, false, false
@@ -43,6 +44,9 @@ func (r *lineReader) readRow(row string) (reason string, err error) {
 			role = h.roles[column]
 		}
 		if role != fileHash && role != indicator {
+			if r.line > start && strings.Contains(cell, "\n") && strings.IndexByte(cell, h.separator) >= 0 && longestHex(cell) >= hashLike {
+				reason = runOn
+			}
 			_, isHash := parseHash(cell)
 			inForeign, inUnknown = inForeign || isHash && role == foreign, inUnknown || isHash && role != foreign
 			continue
