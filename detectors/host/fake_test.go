@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"math"
@@ -35,6 +36,10 @@ func TestMain(m *testing.M) {
 	case "sensor":
 		playSensor(os.Args[2:])
 	default:
+		// These tests mostly wait, so more of them than there are cores can run at once.
+		if err := flag.Set("test.parallel", "6"); err != nil {
+			panic(err)
+		}
 		goleak.VerifyTestMain(m)
 	}
 }

@@ -174,17 +174,20 @@ func TestBrokenDetectorRestsAndComesBack(t *testing.T) {
 
 func TestWaitingInLineIsNoHang(t *testing.T) {
 	t.Parallel()
+	var log transcript
 	spec := fakeSpec()
-	spec.Deadline = shortDeadline
+	spec.Deadline, spec.Log = time.Second, log.add
 	detector := start(t, spec)
 	var callers sync.WaitGroup
-	for range 8 {
-		callers.Go(func() { expect(t, detector.Judge(t.Context(), values("!work 200ms"), nil)) })
+	for range 4 {
+		callers.Go(func() { expect(t, detector.Judge(t.Context(), values("!print here", "!work 300ms"), nil)) })
+		// The first call has the least time, so it must not be overtaken.
+		log.await(t, "here")
 	}
 	callers.Wait()
 
 	large := values(slices.Repeat([]string{"a"}, 10_000)...)
-	large.Values[0] = []byte("!work 700ms")
+	large.Values[0] = []byte("!work 1100ms")
 	expect(t, detector.Judge(t.Context(), large, nil))
 	expectRestarts(t, detector, 0)
 }

@@ -133,7 +133,7 @@ func TestOutputIsPrintableAndBounded(t *testing.T) {
 	), nil))
 	detector.Close()
 
-	want := []string{"before the handshake", "\uFFFD[2J\uFFFD a b\uFFFD", strings.Repeat("x", 1000)}
+	want := []string{"before the handshake", `\x1b[2J\xff a b\u202e`, strings.Repeat("x", 1000)}
 	want = append(want, slices.Repeat([]string{"more"}, 97)...)
 	want = append(want, "too much output: the rest of this minute's is left out")
 	if got := log.all(); !slices.Equal(got, want) {

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
+
+	subjects "weir/reassembly/subject"
 )
 
 const (
@@ -59,15 +60,7 @@ func (l *logger) always(line string) {
 
 // printable returns text as one line of at most maxLine bytes that a terminal shows and does not obey.
 func printable(text string) string {
-	return cut(strings.Map(func(r rune) rune {
-		switch {
-		case unicode.IsSpace(r):
-			return ' '
-		case !unicode.IsPrint(r):
-			return unicode.ReplacementChar
-		}
-		return r
-	}, cut(text, maxLine)), maxLine)
+	return cut(subjects.Printable(strings.Join(strings.Fields(cut(text, maxLine)), " ")), maxLine)
 }
 
 // cut returns at most limit bytes of text, and no half of a character.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"weir/detectors/plugin"
+	subjects "weir/reassembly/subject"
 )
 
 const (
@@ -67,7 +68,7 @@ func checkThreat(t *plugin.Threat, before []*plugin.Threat) error {
 }
 
 func isText(text string) bool {
-	return text != "" && len(text) <= maxText && printable(text) == text
+	return text != "" && len(text) <= maxText && subjects.Printable(text) == text
 }
 
 // admitFindings returns an error if a finding breaks the contract. What is merely too much
