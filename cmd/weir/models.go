@@ -18,7 +18,7 @@ func modelsCommand(load func() (*config.Config, error)) *cobra.Command {
 	return &cobra.Command{
 		Use:   "models [BUNDLE...]",
 		Short: "List model bundles with their thresholds and measured rates",
-		Long:  "Lists the given bundle folders or, with none, the bundles that the configuration selects.",
+		Long:  "Checks and lists the given bundle folders or, with none, the bundles that the configuration selects.",
 		Example: `  weir models
   weir models -c weir.yaml
   weir models my-bundle`,
@@ -44,6 +44,9 @@ func listBundles(out io.Writer, paths []string, embedded []fs.FS) error {
 			files, where = embedded[i], "built in"
 		}
 		b, err := bundle.Inspect(files)
+		if err == nil {
+			err = b.Verify()
+		}
 		if err != nil {
 			return fmt.Errorf("bundle %s: %w", where, err)
 		}

@@ -29,6 +29,12 @@ func TestModelsListsTheBundlesInUse(t *testing.T) {
 	if result := runWeir(t, nil, "models", filepath.Join(folder, "forest.bin")); result.status != 2 || !strings.Contains(result.stderr, "manifest.json") {
 		t.Errorf("%+v", result)
 	}
+	if err := os.Truncate(filepath.Join(folder, "forest.bin"), 100); err != nil {
+		t.Fatal(err)
+	}
+	if result := runWeir(t, nil, "models", folder); result.status != 2 || !strings.Contains(result.stderr, "forest.bin does not have the SHA-256") {
+		t.Errorf("damaged: %+v", result)
+	}
 }
 
 func TestFeaturesAreTheSameFromAFileAndACapture(t *testing.T) {

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"syscall"
 )
 
@@ -109,6 +111,16 @@ func Open(files fs.FS, detector, features string) (*Bundle, error) {
 		return nil, fmt.Errorf("%w: it was trained on features %q, and this weir computes %q; train it again", ErrMismatch, b.Features, features)
 	}
 	return b, nil
+}
+
+// Verify checks every listed file against its hash.
+func (b *Bundle) Verify() error {
+	for _, name := range slices.Sorted(maps.Keys(b.Files)) {
+		if _, err := b.Read(name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Read returns a listed file, checked against its hash.
