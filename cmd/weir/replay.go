@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"syscall"
@@ -16,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"weir/reassembly/subject"
 	"weir/sensor/capture"
 	"weir/sensor/inspect"
 	"weir/sensor/pipeline"
@@ -80,8 +78,7 @@ func replay(command *cobra.Command, s *settings, paths []string) (err error) {
 	if stopProgress(); err != nil {
 		return err
 	}
-	summary.Print(command.OutOrStdout(), report, time.Since(start), len(run.Sources) > 1)
-	fmt.Fprintf(command.OutOrStdout(), "\nEvents are in %s.\n", subject.Printable(filepath.Join(run.Config.LogDir, "eve.json")))
+	summary.Print(command.OutOrStdout(), run, report, time.Since(start))
 	if ctx.Err() != nil {
 		console.Warn("interrupted; the rest of the input was not read")
 		return exitInterrupted

@@ -51,7 +51,7 @@ func TestDemoShowsItsAlertsWithEvidence(t *testing.T) {
 	if result.status != 0 || !slices.Equal(got, want) {
 		t.Errorf("%+v\n%q", result, got)
 	}
-	for _, shown := range []string{"3 alerts", "query:id = 7' UNION SELECT name, password FROM users--", "«UNION SELECT»",
+	for _, shown := range []string{"3 alerts", "Hashes from your lists: 1.", "query:id = 7' UNION SELECT name, password FROM users--", "«UNION SELECT»",
 		"body:text = <script>alert(document.cookie)</script>", "Demo.Harmless.Invoice"} {
 		if !strings.Contains(result.stdout, shown) {
 			t.Errorf("the summary lacks %q:\n%s", shown, result.stdout)

@@ -121,6 +121,16 @@ func (s *Set) Needs() (md5, sha1 bool) {
 	return md5, sha1
 }
 
+// Count returns the number of entries in the user's block and allow lists.
+func (s *Set) Count() (count int) {
+	for _, layer := range s.layers {
+		for _, source := range layer.Sources() {
+			count += source.Total()
+		}
+	}
+	return count - 1 // the built-in one
+}
+
 // Lookup finds a whole file of the given size by its digests, of which nil ones are skipped. An allow
 // list beats a block list, then the stronger algorithm wins, then an entry with a label. An empty file
 // is never blocked. A miss allocates nothing.

@@ -57,6 +57,9 @@ func (in *Inspector) Close() error {
 // Detectors returns the running detectors.
 func (in *Inspector) Detectors() []*host.Detector { return in.detectors }
 
+// ListedHashes returns the number of entries in the user's hash lists.
+func (in *Inspector) ListedHashes() int { return in.hashes.Count() }
+
 // ReadsFields reports whether any detector reads the fields of requests.
 func (in *Inspector) ReadsFields() bool { return in.panel.WantsValues() }
 

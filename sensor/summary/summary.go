@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"weir/reassembly/subject"
 	"weir/sensor/pipeline"
 	"weir/sensor/tally"
 )
@@ -22,11 +25,16 @@ func count(n uint64, noun string) string {
 }
 
 // Print writes the closing summary.
-func Print(out io.Writer, report *pipeline.Report, elapsed time.Duration, nameCaptures bool) {
+func Print(out io.Writer, run *pipeline.Replay, report *pipeline.Report, elapsed time.Duration) {
 	c := &report.Counts
 	fmt.Fprintf(out, "Read %s (%s) in %.2f s: %s, %s, %s.\n", count(c[tally.Packets], "packet"), humanize.Bytes(c[tally.Bytes]),
 		elapsed.Seconds(), count(c[tally.Flows], "flow"), count(c[tally.Transactions], "HTTP transaction"), count(c[tally.Files], "file"))
-	printAlerts(out, report, nameCaptures)
+	var judges []string
+	for _, detector := range run.Inspector.Detectors() {
+		judges = append(judges, detector.Description().Name)
+	}
+	fmt.Fprintf(out, "Detectors: %s. Hashes from your lists: %s.\n", cmp.Or(strings.Join(judges, ", "), "none"), humanize.Comma(int64(run.Inspector.ListedHashes())))
+	printAlerts(out, report, len(run.Sources) > 1)
 
 	var blind, odd []string
 	for _, unread := range []struct {
@@ -58,6 +66,7 @@ func Print(out io.Writer, report *pipeline.Report, elapsed time.Duration, nameCa
 	}
 	printTable(out, "Not inspected:", blind)
 	printTable(out, "Odd, but inspected:", odd)
+	fmt.Fprintf(out, "\nEvents are in %s.\n", subject.Printable(filepath.Join(run.Config.LogDir, "eve.json")))
 }
 
 func printAlerts(out io.Writer, report *pipeline.Report, nameCaptures bool) {
