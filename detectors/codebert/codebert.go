@@ -22,7 +22,7 @@ import (
 // Name is the detector's name in alerts and bundles.
 const Name = "codebert"
 
-//go:embed student
+//go:embed student/*.json student/model.onnx
 var embedded embed.FS
 
 // Embedded returns the bundle of the student.

@@ -15,6 +15,9 @@ from weir_training.train import calibration_samples, select
 from weir_training.transformer import Floats, Tokens, cascade, tokens
 
 FEATURES = "bpe-1"
+# Few benign requests are doubtful, so the budget alone would set the threshold too low for other sites. It is at least
+# the score of a value at the forest's own threshold to which the transformer gives this logit.
+LEAST_AGREEMENT = 1.0
 
 
 @dataclass
@@ -65,15 +68,18 @@ class Calibration:
 def write(folder: Path, model: Model, calibration: Calibration) -> bundle.Manifest:
     """Write the calibrated bundle, and its report in the folder report inside it."""
     corpora = calibration.corpora
-    forest, valid, benign = corpora[0], select(corpora, "valid"), calibration_samples(corpora, calibration.extra)
-    logits = model.review([*valid, *benign, *select(corpora, "test")], forest.doubt or forest.threshold)
-    joint = cascade.Cascade.fit(valid, logits)
+    forest, benign = corpora[0], calibration_samples(corpora, calibration.extra)
+    # Recorded requests stand for benign traffic where there are any: doubtful values in benign lists are often attacks.
+    fitted = [*calibration_samples(corpora, []), *(sample for sample in select(corpora, "valid") if sample.label)]
+    logits = model.review([*fitted, *benign, *select(corpora, "test")], forest.doubt or forest.threshold)
+    joint = cascade.Cascade.fit(fitted, logits)
 
     def scored(name: str, samples: Sequence[Sample]) -> report.Scored:
         return report.Scored(name, samples, joint.scores(samples, logits, forest.threshold))
 
     quiet = scored("benign samples that set the threshold", benign)
-    threshold = thresholds.alert_threshold(quiet.scores, calibration.budget)
+    lowest = round(float(joint.join([forest.threshold], [LEAST_AGREEMENT])[0]), 3)
+    threshold = max(lowest, thresholds.exceeded_by(quiet.scores, calibration.budget * thresholds.MARGIN))
     tests = [scored(f"{corpus.name}, test", select([corpus], "test")) for corpus in corpora]
     manifest = bundle.Manifest(
         detector="codebert",

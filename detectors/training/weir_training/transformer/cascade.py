@@ -1,6 +1,6 @@
 """Joins the forest's score and the transformer's logit into one score."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,9 +20,8 @@ Logits = Mapping[Value, float]
 """The transformer's logit for each value that it reviews."""
 
 
-def _opinions(values: Sequence[Value], logits: Logits) -> Floats:
-    forest = logit(np.clip([value.score for value in values], CERTAINTY, 1 - CERTAINTY))
-    return np.column_stack([forest, [logits[value] for value in values]])
+def _opinions(forest_scores: Sequence[float], logits: Iterable[float]) -> Floats:
+    return np.column_stack([logit(np.clip(forest_scores, CERTAINTY, 1 - CERTAINTY)), list(logits)])
 
 
 @dataclass
@@ -46,7 +45,7 @@ class Cascade:
         labels = np.array(list(labelled.values()))
         if len(set(labels)) < 2:
             raise TrainingError("calibration needs held-out attacks, and benign values that the forest doubts")
-        x = _opinions(list(labelled), logits)
+        x = _opinions([value.score for value in labelled], (logits[value] for value in labelled))
         signs, weights, spread = 2 * labels - 1, 0.5 / np.bincount(labels)[labels], x.std(axis=0)
 
         def loss(p: Floats) -> float:
@@ -57,11 +56,14 @@ class Cascade:
         best = minimize(loss, np.zeros(3), bounds=[(0, None), (0, None), (None, None)])
         return cls(*best.x.round(5).tolist())
 
+    def join(self, forest_scores: Sequence[float], logits: Iterable[float]) -> Floats:
+        """Return the score of each pair of opinions."""
+        weights = [self.forest_weight, self.transformer_weight]
+        return np.asarray(expit(_opinions(forest_scores, logits) @ weights + self.bias))
+
     def scores(self, samples: Sequence[Sample], logits: Logits, forest_threshold: float) -> Floats:
         """Return each sample's highest score. A value without a review counts as 1 or 0, as the forest decides."""
-        values = list(logits)
-        joined = expit(_opinions(values, logits) @ [self.forest_weight, self.transformer_weight] + self.bias)
-        score = dict(zip(values, joined, strict=True))
+        score = dict(zip(logits, self.join([value.score for value in logits], logits.values()), strict=True))
         return np.array(
             [max((score.get(v, float(v.score >= forest_threshold)) for v in s.values), default=0.0) for s in samples]
         )

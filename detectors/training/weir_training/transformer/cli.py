@@ -41,6 +41,7 @@ def parser() -> argparse.ArgumentParser:
     for command in (train, again):
         add = command.add_argument
         add("inputs", type=Path, nargs="+", metavar="FILE", help="labelled samples: valid calibrates, test is reported")
+        add("--benign-capture", type=Path, action="append", default=[], metavar="FILE", help="all of it benign")
         add("--calibrate", type=Path, action="append", default=[], metavar="FILE", help="more to set the threshold on")
         add("--forest", type=Path, metavar="FOLDER", help="the forest's bundle (default: the one built into weir)")
         add("--budget", type=within(1e-6, 1), default=Job.budget, help="share of benign requests that may alert")
@@ -50,7 +51,7 @@ def parser() -> argparse.ArgumentParser:
     for command, flag, default, use in (
         (reference, "--tokens", 800_000, "fine-tune on"),
         (train, "--tokens", 1_400_000, "fine-tune on"),
-        (train, "--soft-tokens", 1_200_000, "get the teacher's opinion of"),
+        (train, "--soft-tokens", 800_000, "get the teacher's opinion of"),
         (train, "--student-tokens", 40_000_000, "train the student on"),
     ):
         command.add_argument(flag, type=within(1000), default=default, metavar="N", help=f"tokens to {use} ({default})")
@@ -60,6 +61,7 @@ def parser() -> argparse.ArgumentParser:
 def _calibration(options: argparse.Namespace) -> calibrate.Calibration:
     exporter = Exporter(options.weir, ["--scores", *(["--bundle", str(options.forest)] if options.forest else [])])
     corpora, extra = ([exporter.file(path) for path in paths] for paths in (options.inputs, options.calibrate))
+    corpora += [exporter.file(path, "--benign-capture") for path in options.benign_capture]
     return calibrate.Calibration(corpora, extra, options.budget)
 
 

@@ -1,6 +1,6 @@
 """Trains the student on every label, and on the teacher's opinion of the hardest values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +11,14 @@ from weir_training.transformer import Floats, Tokens, network, sampling, tokens
 from weir_training.transformer.student import Student
 from weir_training.transformer.teacher import Teacher
 
-SCHEDULE = network.Schedule(learning_rate=2e-3, rows=16)
-MOST_REPEATS = 12
+SCHEDULE = network.Schedule(learning_rate=3e-3, rows=16)
+MOST_REPEATS = 20
 TEACHER_SHARE = 0.5
-# Swapping some tokens for others keeps the student from resting on any one of them.
-NOISE = 0.08
+# Each time a value is shown, it may be changed in ways that leave its label true or nearly so.
+CROPPED = 0.2  # Share of benign values of which only a part is shown.
+PADDED = 0.2  # Share of values with benign tokens put before or after them.
+MOST_PADDING = 16
+SWAPPED = 0.08  # Share of tokens swapped for others, so that the student rests on no single one.
 
 
 def soft_labels(teacher: Teacher, texts: Sequence[str], labels: Floats, need: Floats, budget: int) -> Floats:
@@ -31,18 +34,28 @@ def soft_labels(teacher: Teacher, texts: Sequence[str], labels: Floats, need: Fl
     return targets
 
 
+def _variants(
+    sequences: Sequence[Tokens], targets: Floats, order: Iterable[int], rng: np.random.Generator
+) -> Iterator[Tokens]:
+    bodies = [np.array(ids[1:-1], dtype=np.int64) for ids in sequences]
+    stock, benign = np.concatenate(bodies), np.flatnonzero(targets < 0.1)
+    for row in order:
+        body = bodies[row]
+        if targets[row] < 0.1 and len(body) > 4 and rng.random() < CROPPED:
+            body = body[slice(*sorted(rng.choice(len(body) + 1, 2, replace=False)))]
+        if rng.random() < PADDED:
+            padding = bodies[rng.choice(benign)][: min(MOST_PADDING, network.ROW_TOKENS - 2 - len(body))]
+            body = np.concatenate([padding, body] if rng.random() < 0.5 else [body, padding])
+        body = np.where(rng.random(len(body)) < SWAPPED, stock[rng.integers(len(stock), size=len(body))], body)
+        yield [sequences[row][0], *body.tolist(), sequences[row][-1]]
+
+
 def distil(sequences: Sequence[Tokens], targets: Floats, need: Floats, budget: int, work: Path) -> Student:
     """Train a new student on about budget tokens."""
     rng = np.random.default_rng(0)
     torch.manual_seed(0)
-    order, weights = sampling.draw(sequences, need, budget, rng, MOST_REPEATS)
-    stock = np.concatenate([ids[1:-1] for ids in sequences])
-
-    def disturb(ids: Tokens) -> Tokens:
-        inner = np.where(rng.random(len(ids) - 2) < NOISE, rng.choice(stock, len(ids) - 2), ids[1:-1])
-        return [ids[0], *inner.tolist(), ids[-1]]
-
-    student = Student()
-    drawn = [disturb(sequences[row]) for row in order]
+    # The hardest rows include the mislabelled ones, which many repeats would teach by heart.
+    order, weights = sampling.draw(sequences, np.sqrt(need), budget, rng, MOST_REPEATS)
+    student, drawn = Student(), list(_variants(sequences, targets, order.tolist(), rng))
     network.fit(student, drawn, targets[order], weights, SCHEDULE, work / "student.checkpoint")
     return student
