@@ -83,3 +83,12 @@ def test_one_command_gives_two_bundles_that_weir_runs(base, rows, tmp_path):
         command = [WEIR, "scan", "-c", config, "--json", "--text", "1' union select pass from users--"]
         findings = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)["alerts"][0]["findings"]
         assert {finding["detector"] for finding in findings} == {"payload", "codebert"}
+
+
+def test_reference_reports_on_its_own_split(base, rows, tmp_path, capsys):
+    table = tmp_path / "reference.jsonl"
+    tested = rows[::10]
+    split = [{**row, "ref_split": "train" if n % 10 else "test"} for n, row in enumerate(rows)]
+    table.write_text("".join(json.dumps(row) + "\n" for row in split))
+    assert cli.main(["reference", str(table), "--base", base, "--out", str(tmp_path), "--tokens", "2000"]) == 0
+    assert f"of {sum(row['label'] for row in tested)} attacks found" in capsys.readouterr().out
