@@ -18,7 +18,7 @@ demo: build
 	bin/weir replay docs/demo/demo.pcap --hashes docs/demo/hashes.txt -l build/demo
 
 test: compiler $(RUNTIME) $(VENV)/installed
-	WEIR_ONNXRUNTIME=$(abspath $(RUNTIME)) go test -race -tags $(TEST_TAGS) ./...
+	WEIR_ONNXRUNTIME=$(abspath $(RUNTIME)) go test -pgo=off -race -tags $(TEST_TAGS) ./...
 	go build -trimpath -o bin/weir ./cmd/weir
 	cd $(TRAINING) && WEIR=$(abspath bin/weir) $(abspath $(VENV))/bin/pytest -q
 

@@ -25,6 +25,7 @@ import (
 const exitInterrupted exitStatus = 130
 
 func replayCommand(s *settings) *cobra.Command {
+	var profile string
 	command := &cobra.Command{
 		Use:   "replay CAPTURE...",
 		Short: "Judge the traffic in capture files",
@@ -37,10 +38,18 @@ input. Appends events to eve.json and prints a summary. Exits 0 whether or not i
 			if len(paths) == 0 || slices.Contains(paths, capture.StandardInput) && term.IsTerminal(int(os.Stdin.Fd())) {
 				return errors.New("name a capture file, a folder, or - with a capture piped in (see weir replay --help)")
 			}
+			if relaxTimers(); profile != "" {
+				stop, err := startProfile(profile)
+				if err != nil {
+					return err
+				}
+				defer stop()
+			}
 			return replay(command, s, paths)
 		},
 	}
 	s.addSensorFlags(command)
+	command.Flags().StringVar(&profile, "cpu-profile", "", "write a Go processor profile to this `file`")
 	return command
 }
 
@@ -57,6 +66,7 @@ func replay(command *cobra.Command, s *settings, paths []string) (err error) {
 	if len(skipped) > 0 {
 		console.Warn(fmt.Sprintf("skipped %s, such as %s: %v", english.Plural(len(skipped), "file", ""), skipped[0], capture.ErrNotCapture))
 	}
+	preferHugePages(96 << 20)
 	if run.Inspector, err = inspect.Open(command.Context(), run.Config, console.Warn); err != nil {
 		return err
 	}

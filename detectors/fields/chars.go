@@ -46,6 +46,16 @@ func is(c byte, trait traits) bool { return traitsOf[c]&trait != 0 }
 
 func isControl(c byte) bool { return c < ' ' && !is(c, spaceChar) }
 
+// controlCount lets control characters be counted without a branch.
+var controlCount = func() (table [256]uint8) {
+	for c := range table {
+		if isControl(byte(c)) {
+			table[c] = 1
+		}
+	}
+	return table
+}()
+
 // span is the length of the longest prefix of b whose bytes have the trait.
 func span(b []byte, trait traits) int {
 	for i, c := range b {

@@ -57,6 +57,11 @@ func (e *Extractor) encodedRuns(value []byte) {
 		shortest = minEncoded
 	}
 	for len(value) >= shortest {
+		// No run that is long enough can begin before this byte without covering it.
+		if c := value[shortest-1]; !is(c, base64Char) && c != '\r' && c != '\n' {
+			value = value[shortest:]
+			continue
+		}
 		n := span(value, base64Char)
 		if n < len(value) && value[n] < ' ' {
 			n = wrappedLength(value)

@@ -96,7 +96,12 @@ func (e *Extractor) window(window []byte) {
 		e.emit(window)
 		return
 	}
-	for len(window) > 0 {
+	for len(window) >= minString {
+		// No run that is long enough can begin before this byte without covering it.
+		if !is(window[minString-1], textChar) {
+			window = window[minString:]
+			continue
+		}
 		n := span(window, textChar)
 		if n >= minString {
 			e.emit(window[:n])
@@ -108,20 +113,24 @@ func (e *Extractor) window(window []byte) {
 // squeeze shortens runs of white space and long words, which could otherwise
 // push the parts of an attack into different windows.
 func squeeze(dst, src []byte) []byte {
-	for len(src) > 0 {
-		n, keep := span(src, plainChar), maxWord
-		if n == 0 {
-			n, keep = max(1, span(src, spaceChar)), 1
+	copied, word, space := 0, 0, 0
+	for i := 0; i < len(src); i++ {
+		// Runs are counted without a branch, which binary data would make unpredictable.
+		t := traitsOf[src[i]]
+		word, space = (word+1)*int(t&plainChar/plainChar), (space+1)*int(t&spaceChar/spaceChar)
+		if word <= maxWord && space <= 1 {
+			continue
 		}
-		if n > keep {
-			// Both ends of a run touch the syntax around it.
-			dst = append(append(dst, src[:keep/2]...), src[n-(keep+1)/2:n]...)
-		} else {
-			dst = append(dst, src[:n]...)
+		start, keep, trait := i+1-word, maxWord, plainChar
+		if space > 0 {
+			start, keep, trait = i+1-space, 1, spaceChar
 		}
-		src = src[n:]
+		end := i + span(src[i:], trait)
+		// Both ends of a run touch the syntax around it.
+		dst = append(dst, src[copied:start+keep/2]...)
+		copied, i, word, space = end-(keep+1)/2, end-1, 0, 0
 	}
-	return dst
+	return append(dst, src[copied:]...)
 }
 
 // isBinary reports whether the start of b is rich in control characters, as
@@ -130,9 +139,7 @@ func isBinary(b []byte) bool {
 	b = b[:min(len(b), MaxValue)]
 	controls := 0
 	for _, c := range b {
-		if isControl(c) {
-			controls++
-		}
+		controls += int(controlCount[c])
 	}
 	return controls >= 8 && controls*32 >= len(b)
 }

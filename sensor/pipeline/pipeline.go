@@ -42,7 +42,7 @@ const (
 	roundsInFlight = 2
 
 	// chunksPerWorker includes one for the open round and each round in flight.
-	chunksPerWorker = roundsInFlight + 4
+	chunksPerWorker = roundsInFlight + 3
 )
 
 // HeapLimit is the memory that a replay needs at most: the budget, the queues, and room

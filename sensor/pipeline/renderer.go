@@ -58,7 +58,12 @@ func (r *renderer) render(rec *record, in *round) {
 	case recordFile:
 		r.file(rec, r.verdict(rec, in.batch))
 	case recordTransaction:
-		r.transaction(rec)
+		if r.logHTTP {
+			r.out.HTTP(rec.origin(), rec.tx)
+			r.endLine(rec, line{})
+		}
+	case recordRelease:
+		r.release(rec)
 	case recordOddity:
 		r.out.Health(rec.origin(), string(rec.oddity), -1, eve.File{})
 		r.endLine(rec, line{health: true})
@@ -112,14 +117,10 @@ func (r *renderer) file(rec *record, alerts []verdict.Alert) {
 	}
 }
 
-func (r *renderer) transaction(rec *record) {
+func (r *renderer) release(rec *record) {
 	if held, ok := r.held[rec.tx]; ok {
 		delete(r.held, rec.tx)
 		r.alerts(rec, &held.request, held.alerts, eve.File{})
-	}
-	if r.logHTTP {
-		r.out.HTTP(rec.origin(), rec.tx)
-		r.endLine(rec, line{})
 	}
 	r.recycle(rec.tx)
 }

@@ -15,6 +15,8 @@ const (
 	recordRequest recordKind = iota
 	recordFile
 	recordTransaction
+	// recordRelease follows recordTransaction. It writes the request's alerts and recycles the transaction.
+	recordRelease
 	recordOddity
 	recordFlow
 )
@@ -40,7 +42,7 @@ type record struct {
 type round struct {
 	chunk *chunk
 	batch *inspect.Batch
-	// deferred holds the records that await a verdict, or follow one that does in their flow.
+	// deferred holds the records that depend on a verdict that is not in yet.
 	deferred []record
 	held     int
 	judged   chan struct{}
@@ -53,19 +55,31 @@ func (r *round) full() bool {
 }
 
 // add renders a record now, while it is in the processor's cache, or else defers it.
-func (r *round) add(rec *record, waits bool, out *renderer) {
-	if !waits && rec.flow.Unjudged == 0 {
+func (r *round) add(rec *record, out *renderer) {
+	if !r.waits(rec) {
 		out.render(rec, r)
 		return
 	}
 	rec.flow.Unjudged++
 	rec.linesBefore = len(r.chunk.lines)
-	r.deferred, r.held = append(r.deferred, *rec), r.held+rec.tx.Held()
+	if r.deferred = append(r.deferred, *rec); rec.kind != recordRequest {
+		r.held += rec.tx.Held()
+	}
 	if rec.file != nil {
 		if r.held += cap(rec.file.Content); rec.file.Spilled != nil {
 			r.held += roundHeld / 16 // which bounds the open descriptors
 		}
 	}
+}
+
+func (r *round) waits(rec *record) bool {
+	switch rec.kind {
+	case recordRequest, recordFile:
+		return r.batch.Waits(rec.ticket)
+	case recordRelease, recordFlow:
+		return rec.flow.Unjudged > 0
+	}
+	return false
 }
 
 // settle renders the deferred records into their places, and empties the round.

@@ -46,7 +46,7 @@ func newWorker(r *Replay, in *feeder, shard int) *worker {
 	w.renderer = newRenderer(r, in.locate, w.engine.Recycle)
 	w.chunks, w.spareChunks = make(chan *chunk, chunksPerWorker), make(chan *chunk, chunksPerWorker)
 	for range chunksPerWorker {
-		w.spareChunks <- &chunk{Encoder: eve.Encoder{Text: make([]byte, 0, roundText+roundText/2)}}
+		w.spareChunks <- &chunk{Encoder: eve.Encoder{Text: make([]byte, 0, roundText+roundText/8)}}
 	}
 	w.openRound()
 	return w
@@ -131,8 +131,7 @@ func (w *worker) settleOldest() {
 func (w *worker) add(rec record) {
 	r := w.open
 	rec.step, rec.time, rec.serial = w.step, rec.flow.Current.Time, rec.flow.Current.Serial
-	isSubject := rec.kind == recordRequest || rec.kind == recordFile
-	if r.add(&rec, isSubject && r.batch.Waits(rec.ticket), &w.renderer); r.full() {
+	if r.add(&rec, &w.renderer); r.full() {
 		w.seal()
 	}
 }
@@ -149,6 +148,7 @@ func (w *worker) File(f *flow.Flow, tx *http1.Transaction, from packet.Side, fil
 func (w *worker) Transaction(f *flow.Flow, tx *http1.Transaction) {
 	w.tally.Counts[tally.Transactions]++
 	w.add(record{kind: recordTransaction, flow: f, from: tx.Client, tx: tx})
+	w.add(record{kind: recordRelease, flow: f, tx: tx})
 }
 
 func (w *worker) Oddity(f *flow.Flow, name oddity.Name, first bool) {
