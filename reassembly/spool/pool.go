@@ -6,7 +6,8 @@ import pool "github.com/libp2p/go-buffer-pool"
 // nothing else may point into it.
 func Append(buffer, data []byte) []byte {
 	if size := len(buffer) + len(data); size > cap(buffer) {
-		grown := append(pool.Get(size)[:0], buffer...)
+		grown := pool.Get(size)[:len(buffer)]
+		copy(grown, buffer)
 		Recycle(buffer)
 		buffer = grown
 	}
