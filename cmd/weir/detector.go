@@ -21,7 +21,6 @@ func detectorCommand() *cobra.Command {
 			plugin.ServeFunc(func() (plugin.Detector, error) {
 				switch args[0] {
 				case payload.Name:
-					preferHugePages(16 << 20)
 					return payload.New(options.Bundle)
 				case codebert.Name:
 					return codebert.New(options)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -66,7 +65,6 @@ func replay(command *cobra.Command, s *settings, paths []string) (err error) {
 	if len(skipped) > 0 {
 		console.Warn(fmt.Sprintf("skipped %s, such as %s: %v", english.Plural(len(skipped), "file", ""), skipped[0], capture.ErrNotCapture))
 	}
-	preferHugePages(96 << 20)
 	if run.Inspector, err = inspect.Open(command.Context(), run.Config, console.Warn); err != nil {
 		return err
 	}
@@ -74,7 +72,7 @@ func replay(command *cobra.Command, s *settings, paths []string) (err error) {
 	if !run.Inspector.ReadsFields() {
 		console.Warn(errNoFieldDetector.Error())
 	}
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), pipeline.HeapLimit(run.Config)))
+	paceCollector(pipeline.HeapLimit(run.Config))
 
 	// The first signal ends reading, and a second one the program.
 	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)

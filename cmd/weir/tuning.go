@@ -3,18 +3,18 @@ package main
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
 	"runtime/pprof"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// The kernel may decline either request here. Then only speed is lost.
-
 // relaxTimers lets timers fire a millisecond late, in this process and in its detectors.
 // Each Go process has a thread that polls every 20 µs while work comes in bursts, which took
 // a seventh of a replay's processor time. That thread starts before main, and without
-// privileges can only inherit the setting, so the program replaces itself once.
+// privileges can only inherit the setting, so the program replaces itself once. If the kernel
+// declines, only speed is lost.
 func relaxTimers() {
 	const done = "WEIR_TIMERS_RELAXED"
 	self, err := os.Executable()
@@ -28,13 +28,12 @@ func relaxTimers() {
 	}
 }
 
-// preferHugePages asks for huge pages under the first size bytes of the heap. Flows, caches
-// and trees are read at random, and in a virtual machine each miss of the address cache is
-// dear. Go has no setting for it, but reuses its lowest addresses first, so advice on one
-// untouched block outlives that block.
-func preferHugePages(size int) {
-	_ = unix.Madvise(make([]byte, size), unix.MADV_HUGEPAGE)
-	runtime.GC()
+// paceCollector trades a little memory for fewer collections, up to limit bytes.
+// GOGC and a lower GOMEMLIMIT in the environment still apply.
+func paceCollector(limit int64) {
+	if debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), limit)); os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(150)
+	}
 }
 
 // startProfile writes a processor profile to path until stop is called.

@@ -75,7 +75,8 @@ func TestMediaType(t *testing.T) {
 		strings.Repeat("\x00", 257) + "ustar":    "application/x-tar",
 		"\x89PNG\r\n\x1a\n":                      "image/png",
 		"<!DOCTYPE html>":                        "text/html",
-		`{"ok":true}`:                            "text/plain",
+		`{"ok":true}`:                            "application/json",
+		"some words":                             "text/plain",
 		"\x00\x01\x02":                           "application/octet-stream",
 	} {
 		if got := carve.MediaType([]byte(content)); got != want {

@@ -59,6 +59,9 @@ func MediaType(start []byte) string {
 	if bytes.Contains(start, []byte("%PDF-")) {
 		return "application/pdf"
 	}
+	if bytes.HasPrefix(start, []byte(`{"`)) {
+		return "application/json"
+	}
 	mediaType, _, _ := strings.Cut(http.DetectContentType(start[:min(len(start), textSample)]), ";")
 	return mediaType
 }

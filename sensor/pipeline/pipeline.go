@@ -31,14 +31,14 @@ import (
 // The sizes of the queues.
 const (
 	blockSize      = 512 << 10
-	blocksInFlight = 16
+	blocksInFlight = 8
 
 	// A round is judged when it is full, or else after roundDelay. Each costs a call to
 	// every detector, so they must not be small.
-	roundText      = 512 << 10
-	roundDeferred  = 1024
+	roundText      = 1 << 20
+	roundDeferred  = 2048
 	roundHeld      = 4 << 20
-	roundDelay     = 10 * time.Millisecond
+	roundDelay     = 20 * time.Millisecond
 	roundsInFlight = 2
 
 	// chunksPerWorker includes one for the open round and each round in flight.
