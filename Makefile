@@ -9,7 +9,8 @@ TEST_TAGS := onnx$(if $(WEIR_SHARED),$(comma)corpus)
 
 .PHONY: build demo test lint bench clean compiler
 
-build: compiler
+build:
+	@.ci/need cc || echo "There is no C compiler, so weir will run the forest alone." >&2
 	go build -trimpath -o bin/weir ./cmd/weir
 	@$(MAKE) --no-print-directory --silent $(RUNTIME) || echo "ONNX Runtime could not be fetched, so weir will run the forest alone." >&2
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"text/tabwriter"
+	"time"
 
 	"github.com/dustin/go-humanize"
 )
@@ -65,10 +66,18 @@ func run(weir, suricata, scratch string, captures []string, runs, megabytes int)
 			return err
 		}
 		for i, t := range timings {
-			fmt.Fprintf(table, "%s\t%s\t%.2f\t%.2f\t%.1fx\t%s\t%d\t%d\t%d\t%d\n", filepath.Base(capture), engines[i].name,
-				t.net.Seconds(), t.startUp.Seconds(), float64(t.net)/float64(timings[0].net), humanize.Bytes(t.peakMemory),
+			fmt.Fprintf(table, "%s\t%s\t%.2f\t%.2f\t%s\t%s\t%d\t%d\t%d\t%d\n", filepath.Base(capture), engines[i].name,
+				t.net.Seconds(), t.startUp.Seconds(), ratio(t.net, timings[0].net), humanize.Bytes(t.peakMemory),
 				t.events["http"], t.events["fileinfo"], t.events["flow"], t.events["alert"])
 		}
 	}
 	return nil
+}
+
+// ratio declines to compare times that are lost in the noise of starting.
+func ratio(theirs, ours time.Duration) string {
+	if min(theirs, ours) < 50*time.Millisecond {
+		return "too short"
+	}
+	return fmt.Sprintf("%.1fx", float64(theirs)/float64(ours))
 }
