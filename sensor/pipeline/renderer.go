@@ -76,7 +76,7 @@ func (r *renderer) render(rec *record, in *round) {
 }
 
 func (rec *record) origin() eve.Origin {
-	return eve.Origin{Time: rec.time, Flow: rec.flow, From: rec.from}
+	return eve.Origin{Time: rec.stamp.Time, Flow: rec.flow, From: rec.from}
 }
 
 func (r *renderer) endLine(rec *record, l line) {
@@ -131,7 +131,7 @@ func (r *renderer) alerts(rec, cause *record, alerts []verdict.Alert, file eve.F
 	for i := range alerts {
 		cause.flow.Alerted = true
 		sighting := &Sighting{
-			Alert: &alerts[i], Time: cause.time, Position: r.locate(cause.serial), Subject: describe(cause.tx, file.File),
+			Alert: &alerts[i], Time: cause.stamp.Time, Position: r.locate(cause.stamp.Serial), Subject: describe(cause.tx, file.File),
 			Source:      netip.AddrPortFrom(key.IP(cause.from), key.Port[cause.from]),
 			Destination: netip.AddrPortFrom(key.IP(cause.from.Peer()), key.Port[cause.from.Peer()]),
 		}

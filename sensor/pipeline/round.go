@@ -27,9 +27,8 @@ type record struct {
 	from   packet.Side
 	ticket inspect.Ticket
 	step   uint64
-	// time and serial are those of the packet that completed it.
-	time   int64
-	serial uint64
+	// stamp is that of the packet that completed it.
+	stamp  packet.Stamp
 	flow   *flow.Flow
 	tx     *http1.Transaction
 	file   *subject.File

@@ -130,7 +130,7 @@ func (w *worker) settleOldest() {
 
 func (w *worker) add(rec record) {
 	r := w.open
-	rec.step, rec.time, rec.serial = w.step, rec.flow.Current.Time, rec.flow.Current.Serial
+	rec.step, rec.stamp = w.step, rec.flow.Current
 	if r.add(&rec, &w.renderer); r.full() {
 		w.seal()
 	}
