@@ -50,7 +50,7 @@ func (s *settings) addJudgingFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVar(&s.block, "hashes", nil, "alert on the hashes in this `file` too (repeatable)")
 	flags.StringArrayVar(&s.allow, "allow-hashes", nil, "never alert on the hashes in this `file` (repeatable)")
-	workers := flags.Int("workers", 0, "how many workers to run (default: one on each core)")
+	workers := flags.Int("workers", 0, "how many workers to run (default: one on each core, up to 16)")
 	s.override(command, "workers", func(c *config.Config) { c.Workers = *workers })
 }
 

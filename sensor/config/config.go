@@ -20,7 +20,7 @@ import (
 // Config holds every setting. docs/configuration.md explains them.
 type Config struct {
 	LogDir string `yaml:"log-dir"`
-	// Workers is 0 for one on each core.
+	// Workers is 0 for one on each core, up to maxDefaultWorkers.
 	Workers   int       `yaml:"workers"`
 	Memory    Size      `yaml:"memory"`
 	Events    []string  `yaml:"events,flow"`
