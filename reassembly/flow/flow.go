@@ -20,11 +20,22 @@ const (
 	HTTP
 	HTTP2
 	TLS
+	DNS
+	FTP
+	FTPData
+	TFTP
+	SMTP
+	IMAP
+	POP3
+	SMB
+	SSH
 	Apps = iota
 )
 
 // String returns EVE's name for the protocol.
-func (a App) String() string { return [Apps]string{"failed", "http", "http2", "tls"}[a] }
+func (a App) String() string { return appNames[a] }
+
+var appNames = [Apps]string{"failed", "http", "http2", "tls", "dns", "ftp", "ftp-data", "tftp", "smtp", "imap", "pop3", "smb", "ssh"}
 
 // State is how far a flow has come.
 type State uint8
@@ -77,6 +88,8 @@ type Flow struct {
 	// Reassembly leaves these to its observer. Unjudged counts what still awaits a verdict.
 	Alerted  bool
 	Unjudged int32
+	// Matching is the state of the flow's signatures.
+	Matching any
 
 	id          uint64
 	communityID [30]byte

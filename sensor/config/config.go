@@ -3,16 +3,13 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
-	"weir/detectors/host"
 	"weir/reassembly"
 	"weir/rules/hashes"
 )
@@ -65,33 +62,6 @@ type Hashes struct {
 	Feeds    []hashes.Feed `yaml:"feeds"`
 }
 
-// Detectors say which detectors run.
-type Detectors struct {
-	Deadline time.Duration `yaml:"deadline"`
-	Payload  Model         `yaml:"payload"`
-	CodeBERT Transformer   `yaml:"codebert"`
-	Plugins  []Plugin      `yaml:"plugins"`
-}
-
-// Model is a built-in detector. Without a Bundle it uses the embedded one.
-type Model struct {
-	Enabled bool   `yaml:"enabled"`
-	Bundle  string `yaml:"bundle"`
-}
-
-// Transformer is a built-in detector that needs ONNX Runtime.
-type Transformer struct {
-	Model   `yaml:",inline"`
-	Runtime string `yaml:"runtime"`
-	Device  string `yaml:"device"`
-}
-
-// Plugin is a detector of the user's own.
-type Plugin struct {
-	Command []string `yaml:"command,flow"`
-	Env     []string `yaml:"env,omitempty"`
-}
-
 const (
 	minMemory  = 16 << 20
 	maxWorkers = 256
@@ -104,18 +74,14 @@ var eventTypes = []string{"alert", "http", "fileinfo", "flow", "stats"}
 // Default returns the settings that apply where a file says nothing.
 func Default() *Config {
 	return &Config{
-		LogDir: ".",
-		Memory: 1 << 30,
-		Events: slices.Clone(eventTypes),
-		Flows:  Flows{Timeouts: reassembly.DefaultTimeouts},
-		Files:  Files{Store: StoreNone},
-		Alerts: Alerts{RepeatLimit: 20, RepeatWindow: time.Minute},
-		Hashes: Hashes{Database: defaultDatabase()},
-		Detectors: Detectors{
-			Deadline: host.DefaultDeadline,
-			Payload:  Model{Enabled: true},
-			CodeBERT: Transformer{Model: Model{Enabled: true}, Device: "cpu"},
-		},
+		LogDir:    ".",
+		Memory:    1 << 30,
+		Events:    slices.Clone(eventTypes),
+		Flows:     Flows{Timeouts: reassembly.DefaultTimeouts},
+		Files:     Files{Store: StoreNone},
+		Alerts:    Alerts{RepeatLimit: 20, RepeatWindow: time.Minute},
+		Hashes:    Hashes{Database: defaultDatabase()},
+		Detectors: defaultDetectors(),
 	}
 }
 
@@ -137,45 +103,27 @@ func (c *Config) WorkerCount() int {
 // Logs reports whether events of a type are written.
 func (c *Config) Logs(eventType string) bool { return slices.Contains(c.Events, eventType) }
 
-// settingError is a bad value, with the dotted path of its key.
-type settingError struct{ key, problem string }
-
-func (e *settingError) Error() string { return e.key + ": " + e.problem }
-
 // Validate returns the first setting that cannot work. It puts choices in lower case.
 func (c *Config) Validate() error {
-	var faults []error
-	require := func(ok bool, key, problem string) {
-		if !ok {
-			faults = append(faults, &settingError{key, problem})
-		}
-	}
-	choose := func(value *string, key string, choices ...string) {
-		*value = strings.ToLower(*value)
-		require(slices.Contains(choices, *value), key, fmt.Sprintf("%q is not one of %s", *value, strings.Join(choices, ", ")))
-	}
-	require(c.LogDir != "", "log-dir", "is empty")
-	require(0 <= c.Workers && c.Workers <= maxWorkers, "workers", fmt.Sprintf("must be from 1 to %d, or 0 for one on each core", maxWorkers))
-	require(c.Memory >= minMemory, "memory", "must be at least 16MiB")
+	var v validator
+	v.require(c.LogDir != "", "log-dir", "is empty")
+	v.require(0 <= c.Workers && c.Workers <= maxWorkers, "workers", fmt.Sprintf("must be from 1 to %d, or 0 for one on each core", maxWorkers))
+	v.require(c.Memory >= minMemory, "memory", "must be at least 16MiB")
 	for i := range c.Events {
-		choose(&c.Events[i], "events", eventTypes...)
+		v.choose(&c.Events[i], "events", eventTypes...)
 	}
-	require(len(c.Events) > 0, "events", "is empty, so nothing would be written")
-	choose(&c.Files.Store, "files.store", StoreNone, StoreAlerts, StoreAll)
-	choose(&c.Detectors.CodeBERT.Device, "detectors.codebert.device", "cpu", "cuda")
-	require(c.Alerts.RepeatLimit >= 0, "alerts.repeat-limit", "must be 0, for no limit, or more")
+	v.require(len(c.Events) > 0, "events", "is empty, so nothing would be written")
+	v.choose(&c.Files.Store, "files.store", StoreNone, StoreAlerts, StoreAll)
+	v.require(c.Alerts.RepeatLimit >= 0, "alerts.repeat-limit", "must be 0, for no limit, or more")
 	const tooShort = "must be at least 1s"
-	require(c.Alerts.RepeatWindow >= time.Second, "alerts.repeat-window", tooShort)
-	require(c.Flows.Timeouts.New >= time.Second, "flows.timeouts.new", tooShort)
-	require(c.Flows.Timeouts.Established >= time.Second, "flows.timeouts.established", tooShort)
-	require(c.Flows.Timeouts.Closed >= time.Second, "flows.timeouts.closed", tooShort)
-	require(c.Detectors.Deadline > 0, "detectors.deadline", "must be more than 0")
-	for _, plugin := range c.Detectors.Plugins {
-		require(len(plugin.Command) > 0 && plugin.Command[0] != "", "detectors.plugins", "a plugin has no command")
-	}
+	v.require(c.Alerts.RepeatWindow >= time.Second, "alerts.repeat-window", tooShort)
+	v.require(c.Flows.Timeouts.New >= time.Second, "flows.timeouts.new", tooShort)
+	v.require(c.Flows.Timeouts.Established >= time.Second, "flows.timeouts.established", tooShort)
+	v.require(c.Flows.Timeouts.Closed >= time.Second, "flows.timeouts.closed", tooShort)
+	c.Detectors.validate(&v)
 	for _, feed := range c.Hashes.Feeds {
 		err := feed.Validate()
-		require(err == nil, "hashes.feeds", fmt.Sprint(err))
+		v.require(err == nil, "hashes.feeds", fmt.Sprint(err))
 	}
-	return errors.Join(faults[:min(len(faults), 1)]...)
+	return v.first
 }

@@ -1,8 +1,8 @@
 package summary
 
 import (
-	"weir/detectors/fields"
-	"weir/detectors/host"
+	"maps"
+
 	"weir/reassembly/oddity"
 	"weir/sensor/pipeline"
 )
@@ -16,7 +16,14 @@ type meaning struct {
 func lost(text string) meaning { return meaning{text: text} }
 func odd(text string) meaning  { return meaning{inspected: true, text: text} }
 
-var meanings = map[oddity.Name]meaning{
+// meanings holds the tables of all the explain files.
+var meanings = map[oddity.Name]meaning{}
+
+func learn(table map[oddity.Name]meaning) { maps.Copy(meanings, table) }
+
+func init() { learn(trafficMeanings) }
+
+var trafficMeanings = map[oddity.Name]meaning{
 	pipeline.CaptureCutShort: lost("a capture ends inside a record"),
 	pipeline.CaptureDamaged:  lost("a capture could not be read past a damaged record"),
 
@@ -59,15 +66,6 @@ var meanings = map[oddity.Name]meaning{
 	oddity.FileCorrupt:   lost("files whose compressed data breaks off"),
 	oddity.FileExpansion: lost("files that expand past the decompression limit"),
 	pipeline.StoreFailed: odd("files that could not be written to the file store"),
-
-	fields.LimitDepth: lost("requests with a value nested or escaped too deeply"),
-
-	host.Crashed:     lost("subjects that made a detector crash"),
-	host.Timeout:     lost("subjects that made a detector hang"),
-	host.Errored:     lost("subjects that a detector answered with an error"),
-	host.BadFinding:  lost("subjects on which a detector broke its contract"),
-	host.Unavailable: lost("subjects that came while a detector was down"),
-	host.Cancelled:   lost("subjects whose verdict was not awaited"),
 }
 
 func explain(name string) meaning { return meanings[oddity.Name(name)] }

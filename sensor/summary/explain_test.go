@@ -2,22 +2,28 @@ package summary
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 )
 
-func read(t *testing.T, path string) string {
+func read(t *testing.T, pattern string) string {
 	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
+	var all strings.Builder
+	paths, _ := filepath.Glob(pattern)
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		all.Write(text)
 	}
-	return string(text)
+	return all.String()
 }
 
 func TestEveryOddityIsExplainedInTheSummaryAndTheManual(t *testing.T) {
-	declared := regexp.MustCompile(`Name = "(.+)"`).FindAllStringSubmatch(read(t, "../../reassembly/oddity/oddity.go"), -1)
+	declared := regexp.MustCompile(`Name = "(.+)"`).FindAllStringSubmatch(read(t, "../../reassembly/oddity/*.go"), -1)
 	if len(declared) == 0 {
 		t.Fatal("no oddities were found")
 	}
@@ -26,7 +32,7 @@ func TestEveryOddityIsExplainedInTheSummaryAndTheManual(t *testing.T) {
 			t.Errorf("%s has no explanation", match[1])
 		}
 	}
-	manual := read(t, "../../docs/events.md") + read(t, "../../docs/plugins.md")
+	manual := read(t, "../../docs/*.md")
 	for name := range meanings {
 		if !strings.Contains(manual, "| `"+string(name)+"` |") {
 			t.Errorf("%s is not in the manual", name)

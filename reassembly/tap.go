@@ -1,0 +1,24 @@
+package reassembly
+
+import (
+	"io"
+
+	"weir/reassembly/flow"
+	"weir/reassembly/http1"
+	"weir/reassembly/packet"
+)
+
+// Tap sees the bytes that pass through an Engine, which are lent for the length of a call.
+type Tap interface {
+	// Packet is called for each packet, after all else that it causes.
+	Packet(f *flow.Flow, p *packet.Packet)
+	// Stream is called with a TCP stream's next bytes, after their protocol's parser has had
+	// them. data is nil for a gap.
+	Stream(f *flow.Flow, from packet.Side, data []byte)
+	// Content returns where to write the decoded body of an HTTP message, or a file of another
+	// protocol, for which tx is nil. It may return nil. The writer is closed before the
+	// Observer hears of the request or file.
+	Content(f *flow.Flow, from packet.Side, tx *http1.Transaction) io.WriteCloser
+	// Wants reports whether the stream of a flow whose parser is done must still be rebuilt.
+	Wants(f *flow.Flow) bool
+}
