@@ -1,0 +1,156 @@
+// Package archive walks the members of zip and tar files and of gzip, bzip2, xz and zstd streams.
+//
+// It reads what any common unpacker would, so it checks no checksum and believes no declared size.
+// One Budget bounds a file with all that is nested in it, and records what was left uninspected.
+package archive
+
+import (
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"errors"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/mikelolasagasti/xz"
+)
+
+type format int
+
+const (
+	none format = iota
+	formatZip
+	formatGzip
+	formatBzip2
+	formatXz
+	formatZstd
+	formatDeflate64
+	formatOther
+)
+
+var magics = []struct {
+	start  string
+	format format
+}{
+	{localMagic, formatZip},
+	{descriptorMagic + localMagic, formatZip}, // the first part of a split archive
+	{"PK00" + localMagic, formatZip},
+	{gzipMagic, formatGzip},
+	{"\xfd7zXZ\x00", formatXz},
+	{"\x28\xb5\x2f\xfd", formatZstd},
+	{"\x50\x2a\x4d\x18", formatZstd}, // a skippable frame, as pzstd writes first
+	{"7z\xbc\xaf\x27\x1c", formatOther},
+	{"Rar!\x1a\x07", formatOther},
+	{"MSCF\x00\x00\x00\x00", formatOther},
+}
+
+func formatOf(head []byte) format {
+	for _, m := range magics {
+		if hasPrefix(head, m.start) {
+			return m.format
+		}
+	}
+	if hasPrefix(head, "BZh") && len(head) > 4 && hasPrefix(head[4:], "1AY&SY") {
+		return formatBzip2
+	}
+	return none
+}
+
+func hasPrefix(data []byte, prefix string) bool {
+	return len(data) >= len(prefix) && string(data[:len(prefix)]) == prefix
+}
+
+// Begins reports whether a file that starts with head, of 512 bytes or more, is an archive.
+// That includes 7z, RAR and cabinet files, which Walk records as Unsupported.
+func Begins(head []byte) bool { return formatOf(head) != none || isTar(head) }
+
+// Is reports whether data is an archive, or ends with a zip as a self-extracting program does.
+func Is(data []byte) bool { return Begins(data) || len(readDirectory(data, 1)) > 0 }
+
+// Walk shows visit each file in the archive, and does nothing if data is not one.
+// name is the archive's own, after which a compressed stream's content is named.
+// data may be cut short, and is not changed.
+func Walk(name string, data []byte, b *Budget, visit Visitor) {
+	kind := formatOf(data)
+	switch kind {
+	case none, formatZip:
+	case formatOther:
+		b.Skip("", Unsupported)
+	default:
+		walkCompressed(name, kind, data, b, visit)
+	}
+	// A file can be several things at once. The directory of a zip that merely lies in a tar is not its own.
+	if isTar(data) {
+		walkTar(bytes.NewReader(data), b, visit)
+		if kind != formatZip {
+			return
+		}
+	}
+	directory := readDirectory(data, b.limits.Members+1)
+	if kind == formatZip || kind == none && len(directory) > 0 {
+		walkZip(data, directory, b, visit)
+	}
+}
+
+func walkCompressed(name string, kind format, data []byte, b *Budget, visit Visitor) {
+	name = name[strings.LastIndexByte(name, '/')+1:]
+	name = strings.TrimSuffix(name, path.Ext(name))
+	var stream io.ReadCloser = &gunzipper{rest: data}
+	if kind != formatGzip {
+		var err error
+		if stream, err = decompress(kind, bytes.NewReader(data)); err != nil {
+			b.fail("", err)
+			return
+		}
+	}
+	defer stream.Close()
+	content := bufio.NewReaderSize(metered{&sticky{from: stream}, b}, tarBlock)
+	// An error here comes again with the next read.
+	head, _ := content.Peek(tarBlock)
+	// A tar's first name can be the start of a program or document, so that one is shown whole.
+	if isTar(head) && !hasPrefix(head, "MZ") && !bytes.Contains(head, []byte("%PDF")) && formatOf(head) == none {
+		walkTar(content, b, visit)
+	} else {
+		b.offerStream(name, content, visit)
+	}
+}
+
+// sticky repeats the first error, and names those that are limits.
+type sticky struct {
+	from io.Reader
+	err  error
+}
+
+func (s *sticky) Read(p []byte) (n int, err error) {
+	if s.err == nil {
+		n, s.err = s.from.Read(p)
+	}
+	if errors.Is(s.err, zstd.ErrWindowSizeExceeded) || errors.Is(s.err, xz.ErrMemlimit) {
+		s.err = TooLarge
+	}
+	return n, s.err
+}
+
+// maxWindow is what zstd itself accepts unasked, and twice the dictionary of xz -9.
+const maxWindow = 128 << 20
+
+func decompress(kind format, from *bytes.Reader) (io.ReadCloser, error) {
+	switch kind {
+	case formatDeflate64:
+		return io.NopCloser(&inflater64{from: from}), nil
+	case formatBzip2:
+		return io.NopCloser(bzip2.NewReader(from)), nil
+	case formatXz:
+		stream, err := xz.NewReader(from, maxWindow)
+		return io.NopCloser(stream), err
+	case formatZstd:
+		stream, err := zstd.NewReader(from, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.IgnoreChecksum(true))
+		if err != nil {
+			return nil, err
+		}
+		return stream.IOReadCloser(), nil
+	}
+	return nil, Unsupported
+}

@@ -1,0 +1,87 @@
+package archive
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+)
+
+const tarBlock = 512
+
+// isTar goes by the header's checksum, since the oldest format has no magic number.
+func isTar(head []byte) bool {
+	const from, to = 148, 156
+	if len(head) < tarBlock || head[from] > '7' {
+		return false
+	}
+	digits := bytes.Trim(head[from:to], " \x00")
+	if len(digits) == 0 || len(bytes.Trim(digits, "01234567")) > 0 {
+		return false
+	}
+	want, err := strconv.ParseInt(string(digits), 8, 32)
+	unsigned, signed := int64(0), int64(0)
+	for i, c := range head[:tarBlock] {
+		if i >= from && i < to {
+			c = ' '
+		}
+		unsigned += int64(c)
+		signed += int64(int8(c))
+	}
+	return err == nil && (want == unsigned || want == signed)
+}
+
+// walkTar reads on after a bad header, as GNU tar does, and after the end marker, as it does on request.
+func walkTar(from io.Reader, b *Budget, visit Visitor) {
+	for {
+		var first [1]byte
+		if _, err := io.ReadFull(from, first[:]); err != nil {
+			if !errors.Is(err, io.EOF) {
+				b.fail("", err)
+			}
+			return
+		}
+		err := walkTarPart(tar.NewReader(io.MultiReader(bytes.NewReader(first[:]), from)), b, visit)
+		if err == nil {
+			return
+		}
+		if !errors.Is(err, io.EOF) {
+			b.fail("", err)
+			if !errors.Is(err, tar.ErrHeader) {
+				return
+			}
+		}
+	}
+}
+
+// walkTarPart returns the error that ends the members, or nil if the budget does.
+func walkTarPart(entries *tar.Reader, b *Budget, visit Visitor) error {
+	for {
+		header, err := entries.Next()
+		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
+			return err
+		}
+		if header.Size == 0 {
+			continue
+		}
+		var content io.Reader = entries
+		if isSparse(header) {
+			content = metered{content, b}
+		}
+		if !b.offerStream(header.Name, content, visit) {
+			return nil
+		}
+	}
+}
+
+// isSparse reports whether a member is longer than what the archive holds of it.
+func isSparse(header *tar.Header) bool {
+	for key := range header.PAXRecords {
+		if strings.HasPrefix(key, "GNU.sparse.") {
+			return true
+		}
+	}
+	return header.Typeflag == tar.TypeGNUSparse
+}
