@@ -1,7 +1,5 @@
-// Package forest evaluates random forests that detectors/training has fitted.
-//
-// Inputs are sparse, so most tests find a zero and go left. Trees are stored with
-// each left child next to its parent, which makes that walk a straight scan.
+// Package forest evaluates ensembles of decision trees: a Forest in weir's own format,
+// for sparse inputs, and a Booster in LightGBM's.
 package forest
 
 import (
@@ -34,6 +32,9 @@ type node struct {
 }
 
 // Forest is a set of decision trees. It is safe for concurrent use.
+//
+// Inputs are sparse, so most tests find a zero and go left. Trees are stored with
+// each left child next to its parent, which makes that walk a straight scan.
 type Forest struct {
 	roots []int
 	nodes []node
