@@ -2,9 +2,13 @@ package packet
 
 import (
 	"bytes"
+	"slices"
 
 	"weir/reassembly/oddity"
 )
+
+// authentication is the header of IPsec that leaves its payload readable.
+const authentication = 51
 
 // Decoder turns frames into packets. It is not safe for concurrent use.
 //
@@ -13,6 +17,18 @@ type Decoder struct {
 	vlanInKey bool
 	fragments fragmentTable
 	report    func(oddity.Name)
+
+	// The rest is about the latest frame.
+	snapped, held bool
+	// end is the frame's capacity, by which a part of it tells its offset.
+	end int
+	// spare counts the bytes that followed the latest IP packet.
+	spare int
+	// more holds the packets that More has yet to give, and subframes those of an 802.11 aggregate.
+	more      []Packet
+	subframes []byte
+
+	tunnels tunnelCache
 }
 
 // NewDecoder returns a decoder that holds at most fragmentBytes of fragments.
@@ -20,32 +36,75 @@ func NewDecoder(fragmentBytes int, vlanInKey bool, report func(oddity.Name)) *De
 	return &Decoder{vlanInKey: vlanInKey, fragments: newFragmentTable(fragmentBytes, report), report: report}
 }
 
-// Decode fills p and reports whether the frame gave a packet of some flow.
-// Only fragments cause allocation.
+// Decode fills p and reports whether the frame gave a packet of some flow. If so, ask More
+// for others. Only fragments and a tunnel's first packet cause allocation.
 func (d *Decoder) Decode(frame *Frame, p *Packet) bool {
-	*p = Packet{Length: frame.Length, Stamp: Stamp{Time: frame.Time}}
-	snapped := int(frame.Length) > len(frame.Data)
+	*p = Packet{Length: frame.Length, Stamp: Stamp{Time: frame.Time}, Port: frame.Port, VLAN: [2]uint16{frame.Tag}}
+	d.snapped, d.held, d.end = int(frame.Length) > len(frame.Data), false, cap(frame.Data)
+	d.more, d.subframes = d.more[:0], nil
 
-	data, odd := stripLink(frame.Link, frame.Data, p)
-	if d.vlanInKey {
-		p.Key.VLAN = p.VLAN
+	ok := d.decodeOutermost(linkLayer+layer(frame.Link), frame.Data, p)
+	if d.subframes != nil {
+		d.decodeSubframes(frame, p.Joined)
+		return ok || d.More(p)
 	}
-	if data != nil {
-		data, odd = d.stripIP(data, p)
+	return ok
+}
+
+// More gives the next of the latest frame's further packets, which few frames have: a tunnel's
+// own packet, if the one inside does not account for it, and the parts of an 802.11 aggregate.
+func (d *Decoder) More(p *Packet) bool {
+	if len(d.more) == 0 {
+		return false
 	}
-	if !snapped {
-		p.Missing = 0 // the IP header's length is just wrong
-	}
-	if data != nil {
-		odd = decodeTransport(data, p)
+	*p, d.more = d.more[0], slices.Delete(d.more, 0, 1)
+	return true
+}
+
+// Held reports whether the latest frame was, or carried, a fragment that completed no datagram.
+func (d *Decoder) Held() bool { return d.held }
+
+func (d *Decoder) decodeOutermost(first layer, data []byte, p *Packet) bool {
+	ok, odd := d.decodePacket(first, data, p)
+	if ok && p.Key.Proto != TCP {
+		odd = d.openTunnels(p)
 	}
 	switch {
-	case snapped && odd != oddity.UnknownLink && odd != oddity.UnknownEtherType && odd != oddity.Tunnelled:
+	case d.snapped && (odd == "" || isMalformed(odd)):
 		d.report(oddity.SnapLength)
 	case odd != "":
 		d.report(odd)
 	}
-	return data != nil && (odd == "" || odd == oddity.Tunnelled)
+	return ok
+}
+
+func isMalformed(odd oddity.Name) bool {
+	return odd == oddity.MalformedLink || odd == oddity.MalformedIP || odd == oddity.MalformedHeader
+}
+
+// decodePacket decodes as far as the first transport header.
+func (d *Decoder) decodePacket(first layer, data []byte, p *Packet) (ok bool, odd oddity.Name) {
+	if data, odd = d.unwrap(first, data, p); data == nil {
+		return false, odd
+	}
+	if d.vlanInKey {
+		p.Key.VLAN = p.VLAN
+	}
+	p.IPOffset = uint32(d.end - cap(data))
+	if data, odd = d.stripIP(data, p); data == nil {
+		return false, odd
+	}
+	if !d.snapped {
+		p.Missing = 0 // the IP header's length is just wrong
+	}
+	odd = decodeTransport(data, p)
+	return odd == "", odd
+}
+
+func (d *Decoder) join(p *Packet, id uint32, piece fragment, last bool) []byte {
+	whole := d.fragments.add(p, id, piece, last)
+	p.Joined, d.held = true, d.held || whole == nil
+	return whole
 }
 
 // Flush gives up on the datagrams that still lack fragments.
@@ -70,25 +129,34 @@ func (d *Decoder) stripIPv4(data []byte, p *Packet) ([]byte, oddity.Name) {
 	if header < 20 || header > total {
 		return nil, oddity.MalformedIP
 	}
-	p.Key.Version, p.Key.Proto = 4, data[9]
+	p.Key.Version, p.Key.Proto, p.TTL, p.ID, d.spare = 4, data[9], data[8], be.Uint16(data[4:]), len(data)-total
 	copy(p.Key.Addr[0][12:], data[12:16])
 	copy(p.Key.Addr[1][12:], data[16:20])
 
 	const moreFragments, offsetMask = 0x2000, 0x1FFF
 	if field := be.Uint16(data[6:]); field&(moreFragments|offsetMask) != 0 {
 		piece := fragment{offset: int(field&offsetMask) * 8, data: data[header:total]}
-		return d.fragments.add(p, uint32(be.Uint16(data[4:])), piece, field&moreFragments == 0), ""
+		data = d.join(p, uint32(p.ID), piece, field&moreFragments == 0)
+	} else {
+		data = data[header:total]
 	}
-	return data[header:total], ""
+	if p.Key.Proto == authentication && len(data) >= 8 {
+		size := int(data[1])*4 + 8
+		if size > len(data) {
+			return nil, oddity.MalformedIP
+		}
+		p.Key.Proto, data = data[0], data[size:]
+	}
+	return data, ""
 }
 
 func (d *Decoder) stripIPv6(data []byte, p *Packet) ([]byte, oddity.Name) {
-	const hopByHop, routing, fragmentHeader, authentication, destination = 0, 43, 44, 51, 60
-	p.Key.Version, p.Key.Proto = 6, data[6]
+	const hopByHop, routing, fragmentHeader, destination = 0, 43, 44, 60
+	p.Key.Version, p.Key.Proto, p.TTL, d.spare = 6, data[6], data[7], 0
 	p.Key.Addr = [2][16]byte{[16]byte(data[8:24]), [16]byte(data[24:40])}
 	// Offload and jumbograms leave the length 0.
 	if length := int(be.Uint16(data[4:])); length != 0 && 40+length < len(data) {
-		data = data[:40+length]
+		data, d.spare = data[:40+length], len(data)-40-length
 	} else if length != 0 {
 		p.Missing = uint32(40 + length - len(data))
 	}
@@ -115,7 +183,7 @@ func (d *Decoder) stripIPv6(data []byte, p *Packet) ([]byte, oddity.Name) {
 					return nil, oddity.FragmentInvalid
 				}
 				piece := fragment{offset: int(field &^ 7), data: data[8:]}
-				if data = d.fragments.add(p, be.Uint32(data[4:]), piece, field&1 == 0); data == nil {
+				if data = d.join(p, be.Uint32(data[4:]), piece, field&1 == 0); data == nil {
 					return nil, ""
 				}
 				joined, size = true, 0
@@ -128,8 +196,7 @@ func (d *Decoder) stripIPv6(data []byte, p *Packet) ([]byte, oddity.Name) {
 	}
 }
 
-func decodeTransport(data []byte, p *Packet) (odd oddity.Name) {
-	const ipInIP, ipv6InIP, gre = 4, 41, 47
+func decodeTransport(data []byte, p *Packet) oddity.Name {
 	switch p.Key.Proto {
 	case TCP:
 		if len(data) < 20 {
@@ -144,14 +211,12 @@ func decodeTransport(data []byte, p *Packet) (odd oddity.Name) {
 		}
 		p.Key.Port = [2]uint16{be.Uint16(data), be.Uint16(data[2:])}
 		p.Seq, p.Ack, p.Flags, p.Payload = be.Uint32(data[4:]), be.Uint32(data[8:]), data[13], data[header:]
+		p.Window = be.Uint16(data[14:])
 	case UDP, SCTP:
 		if len(data) < 8 {
 			return oddity.MalformedHeader
 		}
 		p.Key.Port, p.Payload = [2]uint16{be.Uint16(data), be.Uint16(data[2:])}, data[8:]
-		if isTunnelPort(p.Key.Port[1]) {
-			odd = oddity.Tunnelled
-		}
 	case ICMP, ICMPv6:
 		if len(data) < 4 {
 			return oddity.MalformedHeader
@@ -163,22 +228,11 @@ func decodeTransport(data []byte, p *Packet) (odd oddity.Name) {
 			return "" // one-way, so the sender stays first
 		}
 		p.Key.Port = [2]uint16{uint16(p.ICMPType), uint16(answer)}
-	case ipInIP, ipv6InIP, gre:
-		p.Payload, odd = data, oddity.Tunnelled
 	default:
 		p.Payload = data
 	}
 	p.putLowerEndFirst()
-	return odd
-}
-
-// isTunnelPort knows GTP-U, Teredo, GRE in UDP, VXLAN, Geneve and TZSP.
-func isTunnelPort(port uint16) bool {
-	switch port {
-	case 2152, 3544, 4754, 4789, 8472, 6081, 37008:
-		return true
-	}
-	return false
+	return ""
 }
 
 // The requests and replies that Community ID treats as one flow.

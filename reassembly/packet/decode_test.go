@@ -98,8 +98,8 @@ func TestWhatCannotBeDecodedIsNamed(t *testing.T) {
 		oddity.MalformedIP:      {Link: packet.LinkEthernet, Data: frame[:30]},
 		oddity.MalformedHeader:  {Link: packet.LinkEthernet, Data: frame[:50]},
 		oddity.SnapLength:       {Link: packet.LinkEthernet, Data: frame[:50], Length: 54},
-		oddity.UnknownEtherType: {Link: packet.LinkEthernet, Data: slices.Concat(frame[:12], []byte{0x89, 0x09}, frame[14:])},
-		oddity.Tunnelled:        {Link: packet.LinkEthernet, Data: slices.Concat(frame[:12], []byte{0x88, 0x47}, frame[14:])},
+		oddity.UnknownEtherType: {Link: packet.LinkEthernet, Data: slices.Concat(frame[:12], []byte{0x88, 0xB5}, frame[14:])},
+		oddity.LinkEncrypted:    {Link: packet.LinkEthernet, Data: slices.Concat(frame[:12], []byte{0x88, 0xE5, 0x2C}, frame[14:])},
 	} {
 		d := newDecoder(0)
 		if d.Decode(&in, new(packet.Packet)) || !slices.Equal(d.odd, []oddity.Name{want}) {

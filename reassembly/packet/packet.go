@@ -1,4 +1,4 @@
-// Package packet decodes frames down to the transport layer and joins IP fragments.
+// Package packet decodes frames down to the transport layer, opens tunnels and joins IP fragments.
 package packet
 
 import (
@@ -31,10 +31,14 @@ const (
 type Frame struct {
 	Data []byte
 	Link Link
+	// Tag is the id of a VLAN tag that was taken off Data, or 0.
+	Tag uint16
 	// Length is the length on the wire, which exceeds len(Data) under a snap length.
 	Length uint32
 	// Time is in nanoseconds since 1970.
 	Time int64
+	// Port says which of the sensor's interfaces the frame came in on.
+	Port uint8
 }
 
 // Side is one of a flow's two ends: an index into Key's arrays.
@@ -82,7 +86,15 @@ type Stamp struct {
 	Serial uint64
 }
 
-// Packet is a decoded IP packet.
+// Tunnel describes the outside of a tunnel. It never changes, and may be kept.
+type Tunnel struct {
+	Source, Destination netip.Addr
+	Proto               uint8
+	// Depth counts the IP headers around the inner packet.
+	Depth uint8
+}
+
+// Packet is a decoded IP packet: the innermost, if it came through a tunnel.
 type Packet struct {
 	Key  Key
 	From Side
@@ -93,9 +105,24 @@ type Packet struct {
 	VLAN [2]uint16
 	// ICMPType and ICMPCode are valid for ICMP and ICMPv6.
 	ICMPType, ICMPCode uint8
-	Length             uint32
+	// TTL is also IPv6's hop limit.
+	TTL uint8
+	// Port is the frame's.
+	Port uint8
+	// Length is that of the frame on the wire, or of what a tunnel carried.
+	Length uint32
 	// Missing counts the payload bytes that a snap length cut off.
 	Missing uint32
+	// ID is valid for IPv4, and Window for TCP.
+	ID, Window uint16
+	// IPOffset is where in the frame the packet's IP header begins. It is not valid if Joined is set.
+	IPOffset uint32
+	// Wrapped is set if more than a link header and VLAN tags precede the IP header.
+	Wrapped bool
+	// Joined is set if the packet, or one around it, came in fragments.
+	Joined bool
+	// Tunnel is the outermost IP packet around this one, or nil.
+	Tunnel *Tunnel
 	Stamp
 	// Payload points into the frame.
 	Payload []byte
