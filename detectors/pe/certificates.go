@@ -18,14 +18,18 @@ func (f *File) Certificates() (certificates []Certificate, whole bool) {
 	if d.VirtualAddress == 0 {
 		return nil, true
 	}
-	for done := 0; done < int(d.Size) && len(certificates) < maxCertificates; {
-		r := fields{rest: from(f.Data, int(d.VirtualAddress)+done)}
+	table := upTo(from(f.Data, int(d.VirtualAddress)), int(d.Size))
+	if len(table) < int(d.Size) {
+		return nil, false
+	}
+	for len(table) > 0 && len(certificates) < maxCertificates {
+		r := fields{rest: table}
 		size, revision, kind := int(r.u32())-certificateHeaderSize, r.u16(), r.u16()
 		if size <= 0 || size > len(r.rest) {
 			return certificates, false
 		}
 		certificates = append(certificates, Certificate{revision, kind, r.rest[:size]})
-		done += certificateHeaderSize + (size+7)&^7
+		table = from(r.rest, (size+7)&^7)
 	}
 	return certificates, true
 }

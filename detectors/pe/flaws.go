@@ -51,9 +51,12 @@ const (
 	TooManyExportOrdinals
 	ExportAddressRepeated
 
-	// Flaws of the other tables.
+	// The flaw of the Rich header.
 
 	RichHeaderOdd
+
+	// Flaws that Audit finds.
+
 	RelocationsUnmapped
 	RelocationsOutsideImage
 	RelocationBlockHuge
@@ -61,11 +64,19 @@ const (
 	ResourceDirectoryUnmapped
 	ResourceDirectoryCut
 	ResourceDirectoryHuge
-	ResourceEntryUnreadable
 	ResourceDataUnmapped
+	ResourceNamesOverlap
+	ResourcesTooDeep
+	ResourcesExceedFile
 	TooManyResources
+	StringTableUnmapped
+	VersionUnmapped
+	VersionInvalid
+	UnwindUnreadable
 	UnwindVersionUnknown
+	UnwindCodeUnknown
 	UnwindChainBroken
+	UnwindChainShared
 	DebugDirectoryUnmapped
 	TLSUnmapped
 	LoadConfigUnmapped
