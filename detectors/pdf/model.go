@@ -1,0 +1,145 @@
+package pdf
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"weir/detectors/bundle"
+	"weir/detectors/forest"
+)
+
+// Name is the detector's name in bundles and findings.
+const Name = "pdf"
+
+//go:embed default
+var embedded embed.FS
+
+// Embedded returns the default bundle.
+func Embedded() fs.FS {
+	files, _ := fs.Sub(embedded, "default") // the name is valid
+	return files
+}
+
+// Model scores documents. It is safe for concurrent use.
+type Model struct {
+	ID        string
+	Threshold float64
+
+	trees *forest.Booster
+	// columns has the place in Columns of each of the trees' features.
+	columns []int
+	tokens  bool
+}
+
+// Load reads a bundle.
+func Load(files fs.FS) (*Model, error) {
+	b, err := bundle.Open(files, Name, FeatureVersion)
+	if err != nil {
+		return nil, err
+	}
+	text, err := b.Read("model.txt")
+	if err != nil {
+		return nil, err
+	}
+	trees, err := forest.ParseLightGBM(text)
+	if err != nil {
+		return nil, err
+	}
+	if trees.Classes() != 1 || len(trees.Names()) != trees.Features() {
+		return nil, fmt.Errorf("%w: model.txt is not a binary model with named features", bundle.ErrMismatch)
+	}
+	m := &Model{ID: b.ID, Threshold: b.Threshold, trees: trees}
+	for _, name := range trees.Names() {
+		column := slices.Index(Columns(), name)
+		if column < 0 {
+			return nil, fmt.Errorf("%w: model.txt needs the unknown feature %q", bundle.ErrMismatch, name)
+		}
+		m.columns = append(m.columns, column)
+		m.tokens = m.tokens || strings.HasPrefix(name, cicGroup)
+	}
+	return m, nil
+}
+
+// Verdict is the model's opinion of a document. Document.Findings stand beside it.
+type Verdict struct {
+	// Score is 0 for a document that needs a password, or that holds nothing to do harm with.
+	Score float64
+	// Reasons are the features that raised the score most. They are set from half the threshold.
+	Reasons []string
+}
+
+// Judge scores a document.
+func (m *Model) Judge(d *Document) Verdict {
+	if !d.canHarm() {
+		return Verdict{}
+	}
+	features := d.features(m.tokens)
+	d.discount(features)
+	x := make([]float32, len(m.columns))
+	for i, column := range m.columns {
+		x[i] = float32(features[column])
+	}
+	verdict := Verdict{Score: m.trees.Score(x)}
+	if verdict.Score >= m.Threshold/2 {
+		credit := make([]float32, len(x))
+		m.trees.Attribute(x, credit)
+		for _, i := range forest.Strongest(credit, 5) {
+			verdict.Reasons = append(verdict.Reasons, fmt.Sprintf("%s=%g", m.trees.Names()[i], x[i]))
+		}
+	}
+	return verdict
+}
+
+// canHarm reports whether the document has a link, or active content that is not known to be harmless.
+// Without either it is not scored: counts alone cannot tell a small document from a small exploit.
+func (d *Document) canHarm() bool {
+	for _, name := range []int{nameURI, nameSubmitForm, nameGoToR, nameGoToE, nameImportData, nameLaunch, nameXFA, nameRichMedia, nameJBIG2, name3D} {
+		if d.names.of[name] > 0 {
+			return !d.locked
+		}
+	}
+	return !d.locked && (d.names.escaped > 0 || !d.scriptsPlain() || !d.attachmentsPassive())
+}
+
+func (d *Document) scriptsPlain() bool {
+	for when := range d.content.scripts {
+		if !d.content.scripts[when].plain() {
+			return false
+		}
+	}
+	return !d.content.unreadScript
+}
+
+func (d *Document) attachmentsPassive() bool {
+	return !slices.ContainsFunc(d.content.attachments, func(a attachment) bool { return !a.passive })
+}
+
+// ModelInput is Features as a model is shown them, and so what one must be trained on.
+func (d *Document) ModelInput() []float64 {
+	features := d.Features()
+	d.discount(features)
+	return features
+}
+
+// discount clears the keyword counts that the parser has shown to be harmless: plain scripts, passive
+// attachments, and bytes of compressed data that happen to spell a short keyword.
+func (d *Document) discount(features []float64) {
+	var harmless []string
+	if d.scriptsPlain() && d.names.escaped == 0 {
+		harmless = append(harmless, "js", "javascript")
+		if !slices.ContainsFunc(d.content.findings, func(f Finding) bool { return f.Name != ScriptOnOpen }) && d.content.scriptBytes > 0 {
+			harmless = append(harmless, "aa", "openaction")
+		}
+	}
+	if d.attachmentsPassive() {
+		harmless = append(harmless, "embeddedfile", "embedded_files")
+	}
+	for i, column := range Columns() {
+		if group, name, _ := strings.Cut(column, "_"); group+"_" != parsedGroup && slices.Contains(harmless, name) {
+			features[i] = min(features[i], 0)
+		}
+	}
+}

@@ -1,0 +1,301 @@
+package pdf
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A sign is something that obfuscated scripts do. Ordinary ones do each of them too, but not close together.
+type sign int
+
+const (
+	executes   sign = iota // runs text as code
+	decodes                // turns codes into text
+	reshapes               // cuts, joins or replaces text
+	holdsBlob              // has a long unbroken string, or a long list of numbers
+	readsSelf              // reads the document's metadata, annotations or words
+	reachesOut             // uses the network, the disk or an attachment
+	signs
+)
+
+var signOfWord = func() map[string]sign {
+	table := map[string]sign{}
+	for s, words := range [signs]string{
+		executes:   "eval Function addScript",
+		decodes:    "unescape fromCharCode fromCodePoint atob decodeURIComponent decodeURI stringFromStream",
+		reshapes:   "replace split join reverse substr substring slice charAt charCodeAt concat",
+		readsSelf:  "info getAnnots getAnnot getPageNthWord syncAnnotScan getDataObjectContents",
+		reachesOut: "launchURL getURL submitForm openDoc mailDoc mailMsg exportDataObject importDataObject saveAs SOAP Net Collab media spell ActiveXObject",
+	} {
+		for word := range strings.FieldsSeq(words) {
+			table[word] = sign(s)
+		}
+	}
+	return table
+}()
+
+// exploited are the calls that have had well-known memory faults, and that documents have little other use for.
+var exploited = strings.Fields("collectEmailInfo getIcon customDictionaryOpen")
+
+// telling are the names that a script has no honest reason to spell in pieces.
+var telling = slices.Concat(unpackers, exploited, strings.Fields("Function constructor launchURL exportDataObject setTimeOut printf"))
+
+var unpackers = []string{"eval", "unescape", "fromCharCode"}
+
+// scriptReader weighs all the scripts of one trigger as one program, since they share their variables.
+type scriptReader struct {
+	tokens  int
+	excerpt string
+	// last is the token at which each sign was last seen, or 0, and gap how near each two have come.
+	last [signs]int
+	gap  [signs][signs]int
+	// proof is the first thing seen that only obfuscation explains, and danger the first harmful call.
+	proof, danger string
+
+	// These count needless escapes, character codes of letters, and an obfuscator's names.
+	needless, codes, generated int
+}
+
+// run is the state within one script.
+type run struct {
+	// recent has the last token first.
+	recent [3]jsToken
+	// joined is the string literals that + has joined so far, and pieces their number.
+	joined []byte
+	pieces int
+	// subscript is set if the joined string follows the bracket of a member's name.
+	subscript bool
+	// numbers is the length of the current list of numbers, and symbols of the current run of brackets and operators.
+	numbers, symbols int
+}
+
+func (r *scriptReader) read(source []byte, depth int) {
+	if r.excerpt == "" {
+		r.excerpt = strings.Join(strings.Fields(string(source[:min(len(source), 80)])), " ")
+	}
+	var state run
+	for lexer := (jsLexer{rest: source}); ; {
+		t := lexer.next()
+		if state.pieces > 0 && t.kind != jsString && !t.isMark('+') {
+			r.readString(&state, t, depth)
+		}
+		if t.kind == jsEnd {
+			return
+		}
+		r.tokens++
+		r.readToken(&state, t)
+		state.recent = [...]jsToken{t, state.recent[0], state.recent[1]}
+	}
+}
+
+func (r *scriptReader) note(s sign) {
+	for other, at := range r.last {
+		if gap := r.tokens - at + 1; at > 0 && (r.gap[s][other] == 0 || gap < r.gap[s][other]) {
+			r.gap[s][other], r.gap[other][s] = gap, gap
+		}
+	}
+	r.last[s] = r.tokens
+}
+
+func (r *scriptReader) prove(how string) {
+	if r.proof == "" {
+		r.proof = how
+	}
+}
+
+func (r *scriptReader) readToken(state *run, t jsToken) {
+	r.countNeedless(t.needless)
+	if state.symbols++; t.kind != jsMark || bytes.IndexByte([]byte("[]()!+~"), t.text[0]) < 0 {
+		state.symbols = 0
+	} else if state.symbols == 40 {
+		r.prove("code is spelt in brackets and operators")
+	}
+	if t.kind != jsNumber && !t.isMark(',') && !t.isMark('+') && !t.isMark('-') && !t.isMark('^') {
+		state.numbers = 0
+	}
+	switch t.kind {
+	case jsWord:
+		r.readWord(state, t)
+	case jsNumber:
+		r.readNumber(state, t)
+	case jsString:
+		if state.pieces == 0 {
+			before := state.recent[1]
+			state.subscript = state.recent[0].isMark('[') && (before.kind == jsWord || before.isMark(']') || before.isMark(')'))
+		}
+		state.joined, state.pieces = append(state.joined, t.text...), state.pieces+1
+	case jsMark:
+		if t.isMark('^') && r.near(reshapes, 12) {
+			r.note(decodes)
+		}
+	case jsEnd, jsPattern:
+	}
+}
+
+func (r *scriptReader) near(s sign, tokens int) bool {
+	return r.last[s] > 0 && r.tokens-r.last[s] <= tokens
+}
+
+func (r *scriptReader) countNeedless(n int) {
+	if r.needless += n; r.needless >= 4 {
+		r.prove("plain letters are written as escapes")
+	}
+}
+
+func (r *scriptReader) readWord(state *run, t jsToken) {
+	if t.needless > 0 {
+		r.prove("the name " + string(t.text) + " is written with escapes")
+	}
+	if r.generated += count(hasPrefix(t.text, "_0x")); r.generated == 3 {
+		r.prove("names come from an obfuscator")
+	}
+	r.readName(t.text)
+	// A timer runs text as code. Ordinary scripts give it a literal.
+	if timer := string(state.recent[1].text); state.recent[0].isMark('(') && (timer == "setTimeOut" || timer == "setTimeout" || timer == "setInterval") {
+		r.note(executes)
+	}
+	if string(t.text) == "null" && string(state.recent[1].text) == "newPlayer" {
+		r.danger = "calls newPlayer with null"
+	}
+	if string(t.text) == "constructor" && string(state.recent[1].text) == "constructor" {
+		r.note(executes)
+	}
+}
+
+func (r *scriptReader) readName(name []byte) {
+	if s, known := signOfWord[string(name)]; known {
+		r.note(s)
+	}
+	// A document's own getIcon is harmless: the exploited one belongs to Collab.
+	if slices.Contains(exploited, string(name)) && r.near(reachesOut, 3) {
+		r.danger = "calls " + string(name)
+	}
+}
+
+func (r *scriptReader) readNumber(state *run, t jsToken) {
+	if string(state.recent[1].text) == "nLaunch" && string(t.text) != "0" {
+		r.danger = "opens an attachment"
+	}
+	code, err := strconv.ParseUint(string(t.text), 0, 16)
+	if err != nil || code < ' ' {
+		return
+	}
+	if state.numbers++; state.numbers == 8 {
+		r.note(holdsBlob)
+	}
+	// Ordinary scripts ask for the characters that are awkward to type.
+	if code < 128 && isWordByte(byte(code)) && r.near(decodes, 2*state.numbers+1) && !state.recent[0].isMark('+') {
+		if r.codes++; r.codes == 4 {
+			r.prove("plain letters are written as character codes")
+		}
+	}
+}
+
+// readString looks at a string once all its pieces are joined. next is the token after it.
+func (r *scriptReader) readString(state *run, next jsToken, depth int) {
+	text, pieces := state.joined, state.pieces
+	state.joined, state.pieces = text[:0], 0
+	isName := state.subscript && next.isMark(']')
+	switch {
+	case pieces > 1 && (isName && len(text) <= 8*pieces || slices.Contains(telling, string(text))):
+		r.prove("the name " + string(text) + " is spelt in pieces")
+	case pieces >= 6 && len(text) <= 3*pieces:
+		r.prove("a string is cut into tiny pieces")
+	case pieces > 1:
+		r.note(reshapes)
+	}
+	if isName || slices.Contains(telling, string(text)) {
+		r.readName(text)
+	}
+	if len(text) >= 4 && slices.ContainsFunc(unpackers, func(name string) bool { return isDisguised(text, name) }) {
+		r.prove("a name is disguised as " + string(text))
+	}
+	if len(text) >= 64 && bytes.IndexByte(text, ' ') < 0 && !bytes.Contains(text, []byte("://")) {
+		r.note(holdsBlob)
+	}
+	r.readPercents(text)
+	if depth < 2 && slices.ContainsFunc(unpackers, func(name string) bool { return bytes.Contains(text, []byte(name+"(")) }) {
+		r.read(slices.Clone(text), depth+1)
+	}
+}
+
+// isDisguised reports whether text is name backwards, or with one kind of filler between its letters.
+func isDisguised(text []byte, name string) bool {
+	if len(text) > 4*len(name) || string(text) == name {
+		return false
+	}
+	backwards, matched, inside := len(text) == len(name), 0, 0
+	var filler byte
+	for i, c := range text {
+		backwards = backwards && c == name[len(name)-1-i]
+		switch {
+		case matched < len(name) && c == name[matched]:
+			matched++
+		case filler == 0 || c == filler:
+			filler, inside = c, inside+count(matched > 0 && matched < len(name))
+		default:
+			matched = len(name) + 1
+		}
+	}
+	return backwards || matched == len(name) && inside >= 2
+}
+
+// readPercents looks at the escapes that unescape undoes, and at the format that overflowed util.printf.
+func (r *scriptReader) readPercents(text []byte) {
+	wide, letters := 0, 0
+	for {
+		i := bytes.IndexByte(text, '%')
+		if i < 0 {
+			break
+		}
+		text = text[i+1:]
+		if code, size := codePoint(text); size == len("u0000") {
+			// Filler for a heap spray repeats one byte, and counts double.
+			wide += count(code > 0xff) + count(code > 0xff && code>>8 == code&0xff)
+			letters += count(code < 128 && isWordByte(byte(code)))
+		} else if width, _ := integer(text); width >= 10_000 && hasPrefix(bytes.TrimLeft(text, "0123456789."), "f") {
+			r.danger = "formats a number thousands of digits wide"
+		} else if c, ok := hexByte(text, 0); ok && isLetter(c) {
+			letters++
+		}
+	}
+	// One or two can be formats, such as %4d.
+	if letters >= 3 || r.near(decodes, 4) {
+		r.countNeedless(letters)
+	}
+	if wide >= 2 {
+		r.prove("binary data is written as %u escapes")
+	}
+}
+
+// obfuscation says how the scripts are obfuscated, or is empty if they are not.
+func (r *scriptReader) obfuscation(when trigger, isForm bool) string {
+	within := func(a, b sign, tokens int) bool { return r.gap[a][b] > 0 && r.gap[a][b] <= tokens }
+	switch {
+	case r.proof != "":
+		return r.proof
+	case within(executes, decodes, 300):
+		return "decodes text and runs it"
+	case within(decodes, holdsBlob, 100):
+		return "decodes packed data"
+	case when != onOpen:
+		// Fields often evaluate what is typed into them.
+		return ""
+	case within(executes, holdsBlob, 100):
+		return "runs packed data"
+	case within(executes, readsSelf, 60):
+		return "runs text that is kept elsewhere in the document"
+	case within(executes, reshapes, 40):
+		return "rearranges text and runs it"
+	case r.last[executes] > 0 && !isForm:
+		return "runs text as code"
+	}
+	return ""
+}
+
+// plain reports whether the scripts show no sign at all of hiding something or of reaching outside the document.
+func (r *scriptReader) plain() bool {
+	return r.proof == "" && r.danger == "" && r.last[executes]+r.last[decodes]+r.last[holdsBlob]+r.last[readsSelf]+r.last[reachesOut] == 0
+}
