@@ -2,19 +2,18 @@ package reassembly
 
 import "sync/atomic"
 
-// Budget bounds the bytes that the flows of several engines take. An engine may use more
+// budget bounds the bytes that the flows of several engines take. An engine may use more
 // than its even share while the others leave room.
-type Budget struct {
+type budget struct {
 	limit, share int
 	used         atomic.Int64
 }
 
-// NewBudget returns a budget of limit bytes for a number of engines.
-func NewBudget(limit, engines int) *Budget { return &Budget{limit: limit, share: limit / engines} }
+func newBudget(limit, engines int) *budget { return &budget{limit: limit, share: limit / engines} }
 
-// account is one engine's use of a Budget.
+// account is one engine's use of a budget.
 type account struct {
-	budget *Budget
+	budget *budget
 	held   int
 	// unposted keeps small changes off the counter that all cores share.
 	unposted int

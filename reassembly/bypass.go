@@ -1,6 +1,7 @@
 package reassembly
 
 import (
+	"weir/reassembly/flow"
 	"weir/reassembly/packet"
 )
 
@@ -21,3 +22,48 @@ type Bypassed struct {
 	// Last is the time of the last packet, in nanoseconds since 1970, or 0.
 	Last int64
 }
+
+// bypassAfter spares short flows the cost of a bypass, which is that of several packets.
+const bypassAfter = 6
+
+// offerBypass hands a flow to the kernel once it has nothing left to inspect.
+func (e *Engine) offerBypass(s *session, p *packet.Packet) {
+	if s.ignoredPackets > bypassAfter || s.Blocked || s.Unjudged > 0 || p.Wrapped || p.Joined {
+		return
+	}
+	if s.ignoredPackets++; s.ignoredPackets > bypassAfter && s.State != flow.Closed {
+		s.Bypassed = e.bypass.Add(p)
+	}
+}
+
+// busyInKernel reports whether a bypassed flow has had packets since it was last asked.
+func (e *Engine) busyInKernel(s *session) bool {
+	if !s.Bypassed || s.State == flow.Closed {
+		return false
+	}
+	counts := e.bypass.Counts(&s.Key)
+	packets := counts.Packets[0] + counts.Packets[1]
+	busy := packets > s.BypassedPackets
+	s.BypassedPackets = packets
+	return busy
+}
+
+// endBypass adds what the kernel has counted to the flow.
+func (e *Engine) endBypass(s *session) {
+	if !s.Bypassed || s.ignoredPackets == bypassEnded {
+		return
+	}
+	counts := e.bypass.Remove(&s.Key)
+	s.BypassedPackets, s.BypassedBytes = counts.Packets[0]+counts.Packets[1], counts.Bytes[0]+counts.Bytes[1]
+	if s.App == flow.TLS {
+		s.Encrypted += s.BypassedBytes
+	}
+	for side := range s.Packets {
+		s.Packets[side] += counts.Packets[side]
+		s.Bytes[side] += counts.Bytes[side]
+	}
+	s.Last, s.ignoredPackets = max(s.Last, counts.Last), bypassEnded
+}
+
+// bypassEnded stands in a session's ignoredPackets after its bypass.
+const bypassEnded = 0xFF

@@ -9,7 +9,9 @@ import (
 	"math"
 	"slices"
 
+	"weir/reassembly/app"
 	"weir/reassembly/carve"
+	"weir/reassembly/event"
 	"weir/reassembly/flow"
 	"weir/reassembly/http1"
 	"weir/reassembly/oddity"
@@ -21,53 +23,102 @@ import (
 type Observer interface {
 	// Request is called once tx.Request is final.
 	Request(f *flow.Flow, tx *http1.Transaction)
-	// File hands over a file that from sent. The observer must release it.
-	File(f *flow.Flow, tx *http1.Transaction, from packet.Side, file *subject.File)
+	// File hands over a file that from sent, in tx or else in carrier, which may be nil too.
+	// The observer must release it.
+	File(f *flow.Flow, tx *http1.Transaction, from packet.Side, file *subject.File, carrier event.Event)
+	Event(f *flow.Flow, from packet.Side, e event.Event)
 	// Transaction is the last call about tx, which may then go to Engine.Recycle.
 	Transaction(f *flow.Flow, tx *http1.Transaction)
 	// Oddity reports one occurrence. first is set for a name's first on the flow.
 	Oddity(f *flow.Flow, name oddity.Name, first bool)
 	// FlowEnd is the last call about f.
 	FlowEnd(f *flow.Flow)
+	// InOrder runs change once the other engines are past this point, and keeps them from
+	// doing the same meanwhile. change may call InOrder again.
+	InOrder(f *flow.Flow, change func())
 }
 
 // Options configure an Engine.
 type Options struct {
-	Budget   *Budget
+	Shared   *Shared
 	Timeouts Timeouts
 	Files    carve.Options
+	// The rest may be nil.
+	Tap    Tap
+	Guard  Guard
+	Bypass Bypass
 }
 
 // Engine reassembles the flows whose packets it is given.
 type Engine struct {
 	observer Observer
-	http     *http1.Parser
-	table    table
-	now      int64
-	memory   account
+	tap      Tap
+	guard    Guard
+	bypass   Bypass
+	shared   *Shared
+	// Shedding makes the engine pass over the packets of flows that it does not know.
+	Shedding bool
+
+	protocols []app.Protocol
+	search    *search
+	http      *http1.Parser
+	table     table
+	now       int64
+	memory    account
 }
 
 // New returns an Engine. Give it a Tick before the first packet.
 func New(options Options, observer Observer) *Engine {
-	return &Engine{observer: observer, http: http1.NewParser(options.Files), table: newTable(options.Timeouts), memory: account{budget: options.Budget}}
+	e := &Engine{
+		observer: observer, guard: options.Guard, bypass: options.Bypass, shared: options.Shared, protocols: protocols(&options),
+		http: &http1.Parser{}, table: newTable(options.Timeouts), memory: account{budget: options.Shared.budget},
+	}
+	e.Reconfigure(options.Files, options.Tap)
+	return e
 }
 
+// Reconfigure replaces two options. Files that are open keep the old ones.
+func (e *Engine) Reconfigure(files carve.Options, tap Tap) {
+	e.http.Carver = e.http.Carver.Successor(files)
+	e.http.KeepRaw, e.tap = tap != nil, tap
+	for _, s := range e.table.sessions {
+		if s.ignored && !s.Blocked && tap != nil && tap.Wants(&s.Flow) {
+			s.ignored = false
+			s.tcp.Resume()
+			e.endBypass(s)
+		}
+	}
+}
+
+// Usage returns the number of open flows, and the bytes of memory that they take.
+func (e *Engine) Usage() (flows, memory int) { return len(e.table.sessions), e.memory.held }
+
 // Packet takes the next packet, whose payload is not kept.
-func (e *Engine) Packet(p *packet.Packet) {
+func (e *Engine) Packet(p *packet.Packet) (passage Passage) {
 	s := e.table.sessions[p.Key]
-	if s != nil && s.Key.Proto == packet.TCP && s.tcp.Supersedes(p) {
+	if s != nil && s.Key.Proto == packet.TCP && (s.tcp.Supersedes(p) || s.Blocked && p.Flags&(packet.SYN|packet.ACK) == packet.SYN && s.tcp.Unrelated(p)) {
 		e.end(s, flow.Reused)
 		s = nil
 	}
 	if s == nil {
+		if e.Shedding {
+			return passage
+		}
 		s = newSession(e, p)
 		e.table.sessions[p.Key] = s
 	}
-	s.add(p)
+	passage.Flow, passage.Refused = &s.Flow, !s.add(p)
+	if e.guard != nil && (len(p.Payload) > 0 || p.Flags&packet.FIN != 0) {
+		s.review(p.From, &passage)
+	}
+	if s.ignored && e.bypass != nil {
+		e.offerBypass(s, p)
+	}
 	e.table.touch(s, e.now)
 	if e.account(s); e.memory.overdrawn(0) {
 		e.evict()
 	}
+	return passage
 }
 
 // Tick advances the clock, gives up on overdue data and ends idle flows. It handles
@@ -75,7 +126,9 @@ func (e *Engine) Packet(p *packet.Packet) {
 func (e *Engine) Tick(now int64) {
 	e.now = now
 	for _, s := range inOrder(e.table.due(now)) {
-		if e.table.expired(s, now) {
+		if e.table.expired(s, now) && e.busyInKernel(s) {
+			e.table.touch(s, now)
+		} else if e.table.expired(s, now) {
 			e.end(s, flow.Timeout)
 			continue
 		}
@@ -111,6 +164,7 @@ func (e *Engine) account(s *session) {
 
 func (e *Engine) end(s *session, reason flow.Reason) {
 	s.close()
+	e.endBypass(s)
 	e.table.remove(s)
 	e.memory.add(-s.held)
 	s.Reason = reason

@@ -1,14 +1,18 @@
 package reassembly_test
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"weir/reassembly"
+	"weir/reassembly/carve"
+	"weir/reassembly/event"
 	"weir/reassembly/flow"
 	"weir/reassembly/http1"
 	"weir/reassembly/oddity"
@@ -25,23 +29,30 @@ const (
 // bench drives an Engine and writes down what it reports.
 type bench struct {
 	engine  *reassembly.Engine
+	shared  *reassembly.Shared
 	decoder *packet.Decoder
 	packet  packet.Packet
 	now     time.Duration
 	serial  uint64
 
-	transactions, flows []string
-	oddities            map[oddity.Name]int
+	requests, transactions, flows, wholeFiles []string
+	oddities                                  map[oddity.Name]int
 }
 
-func newBench(memory int) *bench { return benchOn(reassembly.NewBudget(memory, 1)) }
+func newBench(memory int) *bench { return benchOn(reassembly.NewShared(memory, 1)) }
 
-func benchOn(budget *reassembly.Budget) *bench {
-	b := &bench{decoder: packet.NewDecoder(0, false, func(oddity.Name) {}), oddities: map[oddity.Name]int{}}
-	b.engine = reassembly.New(reassembly.Options{Budget: budget, Timeouts: reassembly.DefaultTimeouts}, b)
+func benchOn(shared *reassembly.Shared) *bench {
+	b := &bench{shared: shared, decoder: packet.NewDecoder(0, false, func(oddity.Name) {}), oddities: map[oddity.Name]int{}}
+	b.engine = reassembly.New(reassembly.Options{Shared: shared, Timeouts: reassembly.DefaultTimeouts, Files: carve.Options{Disk: noDisk{}}}, b)
 	b.wait(0)
 	return b
 }
+
+// noDisk refuses what is too large for memory.
+type noDisk struct{}
+
+func (noDisk) Create() (*os.File, error) { return nil, errors.ErrUnsupported }
+func (noDisk) Room() error               { return errors.ErrUnsupported }
 
 func (b *bench) add(frames ...[]byte) {
 	for _, frame := range frames {
@@ -57,9 +68,23 @@ func (b *bench) wait(d time.Duration) {
 	b.engine.Tick(int64(b.now))
 }
 
-func (*bench) Request(*flow.Flow, *http1.Transaction)                          {}
-func (*bench) File(*flow.Flow, *http1.Transaction, packet.Side, *subject.File) {}
-func (b *bench) Oddity(_ *flow.Flow, name oddity.Name, _ bool)                 { b.oddities[name]++ }
+func (b *bench) Request(_ *flow.Flow, tx *http1.Transaction) {
+	line := fmt.Sprintf("%s %s ", tx.Request.Method, tx.Request.Target)
+	for _, h := range tx.Request.Headers {
+		line += fmt.Sprintf("%s:%.20s ", h.Name, h.Value)
+	}
+	b.requests = append(b.requests, line+string(tx.Request.Body))
+}
+
+func (b *bench) File(_ *flow.Flow, _ *http1.Transaction, _ packet.Side, file *subject.File, _ event.Event) {
+	if file.Incomplete == "" {
+		b.wholeFiles = append(b.wholeFiles, fmt.Sprintf("%x", file.SHA256))
+	}
+}
+
+func (*bench) Event(*flow.Flow, packet.Side, event.Event)      {}
+func (*bench) InOrder(_ *flow.Flow, change func())             { change() }
+func (b *bench) Oddity(_ *flow.Flow, name oddity.Name, _ bool) { b.oddities[name]++ }
 
 func (b *bench) Transaction(f *flow.Flow, tx *http1.Transaction) {
 	b.transactions = append(b.transactions, fmt.Sprintf("%s %s %d", f.Key.IP(tx.Client), tx.Request.Target, tx.Status))
@@ -117,11 +142,11 @@ func TestMidstreamRolesComeFromContent(t *testing.T) {
 
 func TestOtherProtocolsAreNamedAndStillClose(t *testing.T) {
 	b := newBench(1 << 30)
-	b.add(synth.NewConn(1).Exchange("\x16\x03\x01\x00\x05hello", "\x16\x03\x03"+request)...)
+	b.add(synth.NewConn(1).Exchange("SSH-2.0-a\r\n", "SSH-2.0-b\r\n", request)...)
 	b.add(synth.NewConn(2).Exchange("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", "\x00\x00\x00\x04")...)
 	b.engine.Flush()
 	expect(t, b.transactions)
-	expect(t, b.flows, "10.0.0.1 tls closed shutdown", "10.0.0.2 http2 closed shutdown")
+	expect(t, b.flows, "10.0.0.1 ssh closed shutdown", "10.0.0.2 http2 closed shutdown")
 }
 
 func TestFloodsPushOutThemselvesAndNotANeighbour(t *testing.T) {
@@ -143,7 +168,7 @@ func TestFloodsPushOutThemselvesAndNotANeighbour(t *testing.T) {
 }
 
 func TestEngineMayUseRoomThatOthersLeave(t *testing.T) {
-	budget, head := reassembly.NewBudget(1<<20, 2), "GET /"+strings.Repeat("x", 600<<10)
+	budget, head := reassembly.NewShared(1<<20, 2), "GET /"+strings.Repeat("x", 600<<10)
 	first, second := benchOn(budget), benchOn(budget)
 	frames := synth.NewConn(1).Exchange(head)
 	if first.add(frames[:len(frames)-3]...); first.oddities[oddity.FlowEvicted] != 0 {

@@ -1,41 +1,55 @@
 package reassembly
 
 import (
-	"slices"
 	"unsafe"
 
 	"weir/reassembly/flow"
 	"weir/reassembly/http1"
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
-	"weir/reassembly/subject"
 	"weir/reassembly/tcp"
 )
 
 // sessionOverhead includes the entry in the table.
 const sessionOverhead = int(unsafe.Sizeof(session{})) + 128
 
-// session is a flow with all the state of its protocols. It is their handler.
+// session is a flow with all the state of its protocols. It is the handler of its TCP streams.
 type session struct {
 	flow.Flow
 	engine *Engine
 	tcp    tcp.Conn
-	http   *http1.Conn
+	top    layer
 
-	// opening collects each side's first bytes, which tell the protocol.
-	opening     [2][openingLength]byte
-	openingSize [2]uint8
-	rolesKnown  bool
-	reported    []oddity.Name
+	open     []openTransaction
+	firstTx  [1]openTransaction
+	nextTx   uint64
+	reported []oddity.Name
 
 	links              [2]links
 	touched, watchedAt int64
 	held               int
+
+	// spent is set once no parser needs the payload, and ignored once no Tap does either.
+	rolesKnown, spent, ignored bool
+	// keepsTransfer is set, inline, while a file that ends with the connection is kept for a detector.
+	keepsTransfer bool
+	// ignoredPackets counts towards a bypass.
+	ignoredPackets uint8
+}
+
+type openTransaction struct {
+	tx *http1.Transaction
+	// previewed says, by side, whether a Guard has seen the head.
+	previewed [2]bool
+	received  [2]int64
 }
 
 func newSession(e *Engine, p *packet.Packet) *session {
 	s := &session{engine: e}
-	s.Flow = flow.Flow{Key: p.Key, Client: p.From, VLAN: p.VLAN, Start: p.Time, Last: p.Time, FirstSerial: p.Serial}
+	s.Flow = flow.Flow{
+		Key: p.Key, Client: p.From, VLAN: p.VLAN, Port: p.Port, Tunnel: p.Tunnel, Start: p.Time, Last: p.Time, FirstSerial: p.Serial,
+	}
+	s.top.session, s.open, s.tcp.Inline = s, s.firstTx[:0], e.guard != nil
 	if p.Key.Proto == packet.TCP {
 		// Until a handshake or a message tells, the server is the side with the lower port.
 		s.Midstream = true
@@ -46,20 +60,23 @@ func newSession(e *Engine, p *packet.Packet) *session {
 	return s
 }
 
-func (s *session) add(p *packet.Packet) {
+// add reports whether the packet may pass: its payload has been read, or is what was read before.
+func (s *session) add(p *packet.Packet) (passes bool) {
 	if s.Packets[p.From] == 0 {
 		s.ICMPType[p.From], s.ICMPCode[p.From] = p.ICMPType, p.ICMPCode
 	}
 	s.Packets[p.From]++
 	s.Bytes[p.From] += uint64(p.Length)
 	s.PayloadBytes += uint64(len(p.Payload))
-	s.Last, s.Current = max(s.Last, p.Time), p.Stamp
-	if p.Key.Proto == packet.TCP {
-		s.TCPFlags[p.From] |= p.Flags
-		if p.Flags&packet.SYN != 0 {
-			s.noteHandshake(p)
-		}
-		s.tcp.Add(p, s.engine.now, s)
+	if s.spent && s.App == flow.TLS {
+		s.Encrypted += uint64(len(p.Payload))
+	}
+	s.Last, s.Current, passes = max(s.Last, p.Time), p.Stamp, true
+	switch {
+	case p.Key.Proto == packet.TCP:
+		passes = s.addSegment(p)
+	case p.Key.Proto == packet.UDP && !s.ignored:
+		s.parse(p.From, p.Payload)
 	}
 	switch {
 	case s.tcp.Closed() || s.tcp.Reset():
@@ -67,6 +84,29 @@ func (s *session) add(p *packet.Packet) {
 	case s.Packets[p.From.Peer()] > 0:
 		s.State = flow.Established
 	}
+	if tap := s.engine.tap; tap != nil {
+		s.Current = p.Stamp
+		tap.Packet(&s.Flow, p)
+	}
+	if tap := s.engine.tap; s.spent && !s.ignored && (tap == nil || !tap.Wants(&s.Flow)) {
+		s.ignored = true
+		s.tcp.Ignore()
+	}
+	return passes
+}
+
+func (s *session) addSegment(p *packet.Packet) (passes bool) {
+	s.TCPFlags[p.From] |= p.Flags
+	if p.Flags&packet.SYN != 0 {
+		s.noteHandshake(p)
+	}
+	passes = s.tcp.Add(p, s.engine.now, s)
+	if p.Flags&packet.RST != 0 && s.tcp.Reset() {
+		for _, o := range s.open {
+			o.tx.Interrupted()
+		}
+	}
+	return passes
 }
 
 func (s *session) noteHandshake(p *packet.Packet) {
@@ -79,11 +119,16 @@ func (s *session) noteHandshake(p *packet.Packet) {
 	}
 }
 
-// timeoutClass differs from State where ending the flow early could split a request.
+// timeoutClass differs from State where ending the flow early could split a request, or
+// let the rest of a blocked one through.
 func (s *session) timeoutClass() flow.State {
 	switch {
 	case s.Key.Proto != packet.TCP:
 		return s.State
+	case s.Blocked:
+		return flow.Established
+	case s.tcp.Closed() && s.top.waiting():
+		return flow.New
 	case s.tcp.Closed():
 		return flow.Closed
 	case s.tcp.Reset() || s.State == flow.New && s.PayloadBytes == 0:
@@ -96,93 +141,46 @@ func (s *session) timeoutClass() flow.State {
 func (s *session) finished() bool { return s.State == flow.Closed && !s.tcp.Waiting() }
 
 func (s *session) footprint() int {
-	held := sessionOverhead + s.tcp.Held()
-	if s.http != nil {
-		held += s.http.Held()
+	held := sessionOverhead + s.tcp.Held() + s.top.Held()
+	if tap := s.engine.tap; tap != nil {
+		held += tap.Held(&s.Flow)
 	}
 	return held
 }
 
 func (s *session) close() {
 	s.tcp.Flush(s)
-	s.closeHTTP()
+	s.top.Close()
 }
 
-func (s *session) closeHTTP() {
-	if s.http != nil {
-		s.http.Close()
-		s.http = nil
+func (s *session) parse(from packet.Side, data []byte) {
+	if s.spent {
+		return
 	}
-}
-
-// ignore stops inspecting the payload.
-func (s *session) ignore() {
-	s.tcp.Ignore()
-	s.closeHTTP()
+	if s.top.Data(from, data); s.top.Done() {
+		s.spent = true
+		s.top.Close()
+	}
 }
 
 func (s *session) Data(from packet.Side, data []byte, stamp packet.Stamp) {
 	s.Current = stamp
-	if s.App == flow.Unknown && s.openingSize[from] < openingLength {
-		s.openingSize[from] += uint8(copy(s.opening[from][s.openingSize[from]:], data))
-		if s.App = identify(s.opening[from][:s.openingSize[from]]); s.App != flow.Unknown {
-			s.ignore()
-			return
-		}
+	if tap := s.engine.tap; tap != nil {
+		tap.Stream(&s.Flow, from, data)
 	}
-	if s.http == nil {
-		s.http = s.engine.http.NewConn(s.App == flow.Unknown && s.tcp.SawStart(from) && s.Gaps == [2]bool{}, s)
-	}
-	s.http.Data(from, data)
-	if s.App == flow.Unknown && s.http.Found() {
-		s.App = flow.HTTP
-	}
-	if s.http.Done() {
-		s.ignore()
-	}
+	s.parse(from, data)
 }
 
 func (s *session) Gap(from packet.Side, size int64) {
 	s.Gaps[from] = true
-	if s.Oddity(oddity.Gap); s.http != nil {
-		s.http.Gap(from, size)
+	s.Oddity(oddity.Gap)
+	if s.top.Gap(from, size); s.engine.tap != nil {
+		s.engine.tap.Stream(&s.Flow, from, nil)
 	}
 }
 
 func (s *session) End(from packet.Side) {
-	if s.http != nil {
-		s.http.End(from)
-	}
-	if s.tcp.Closed() {
-		s.closeHTTP()
-	}
-}
-
-func (s *session) Oddity(name oddity.Name) {
-	first := !slices.Contains(s.reported, name)
-	if first {
-		s.reported = append(s.reported, name)
-	}
-	s.engine.observer.Oddity(&s.Flow, name, first)
-}
-
-func (s *session) Request(tx *http1.Transaction) {
-	s.noteHTTP(tx)
-	s.engine.observer.Request(&s.Flow, tx)
-}
-
-func (s *session) File(tx *http1.Transaction, from packet.Side, file *subject.File) {
-	s.noteHTTP(tx)
-	s.engine.observer.File(&s.Flow, tx, from, file)
-}
-
-func (s *session) Transaction(tx *http1.Transaction) {
-	s.noteHTTP(tx)
-	s.engine.observer.Transaction(&s.Flow, tx)
-}
-
-func (s *session) noteHTTP(tx *http1.Transaction) {
-	if s.App = flow.HTTP; !s.rolesKnown {
-		s.Client, s.rolesKnown = tx.Client, true
+	if s.top.End(from); s.tcp.Closed() && !s.top.waiting() {
+		s.top.Close()
 	}
 }

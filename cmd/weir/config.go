@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"weir/sensor/config"
-	"weir/sensor/inspect"
+	"weir/sensor/pipeline"
 	"weir/sensor/summary"
 )
 
@@ -15,6 +15,7 @@ import (
 type settings struct {
 	path         string
 	block, allow []string
+	keyLogs      []string
 	overrides    []func(*config.Config)
 }
 
@@ -34,6 +35,7 @@ func (s *settings) load() (c *config.Config, err error) {
 		override(c)
 	}
 	c.Hashes.Block, c.Hashes.Allow = append(c.Hashes.Block, s.block...), append(c.Hashes.Allow, s.allow...)
+	c.KeyLogs = append(c.KeyLogs, s.keyLogs...)
 	return c, c.Validate()
 }
 
@@ -59,6 +61,7 @@ func (s *settings) addSensorFlags(command *cobra.Command) {
 	flags := command.Flags()
 	logDir := flags.StringP("log-dir", "l", "", "write eve.json and health.json in this `folder` (default: the current one)")
 	s.override(command, "log-dir", func(c *config.Config) { c.LogDir = *logDir })
+	flags.StringArrayVar(&s.keyLogs, "keylog", nil, "decrypt TLS with the secrets in this key log `file` (repeatable)")
 	var memory config.Size
 	flags.Var(&memory, "memory", "the budget for flows and their buffers (default 1GiB)")
 	s.override(command, "memory", func(c *config.Config) { c.Memory = memory })
@@ -89,14 +92,14 @@ func configCommand(s *settings) *cobra.Command {
 		Use: "print [FILE]", Short: "Print every setting as it would apply", Args: cobra.MaximumNArgs(1), RunE: show,
 	}, &cobra.Command{
 		Use:   "check [FILE]",
-		Short: "Check the settings, load the hash lists and start the detectors",
+		Short: "Check the settings, load the hash lists and rules, and start the detectors",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			c, err := s.loadArgument(args)
 			if err != nil {
 				return err
 			}
-			in, err := inspect.Open(command.Context(), c, (&summary.Console{Out: command.ErrOrStderr()}).Warn)
+			in, err := pipeline.OpenJudges(command.Context(), c, (&summary.Console{Out: command.ErrOrStderr()}).Warn)
 			if err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -15,7 +16,6 @@ import (
 	"golang.org/x/term"
 
 	"weir/sensor/capture"
-	"weir/sensor/inspect"
 	"weir/sensor/pipeline"
 	"weir/sensor/summary"
 )
@@ -65,11 +65,11 @@ func replay(command *cobra.Command, s *settings, paths []string) (err error) {
 	if len(skipped) > 0 {
 		console.Warn(fmt.Sprintf("skipped %s, such as %s: %v", english.Plural(len(skipped), "file", ""), skipped[0], capture.ErrNotCapture))
 	}
-	if run.Inspector, err = inspect.Open(command.Context(), run.Config, console.Warn); err != nil {
+	if run.Judges, err = pipeline.OpenJudges(command.Context(), run.Config, console.Warn); err != nil {
 		return err
 	}
-	defer run.Inspector.Close()
-	if !run.Inspector.ReadsFields() {
+	defer run.Judges.Close()
+	if !run.Judges.Inspector.ReadsFields() {
 		console.Warn(errNoFieldDetector.Error())
 	}
 	paceCollector(pipeline.HeapLimit(run.Config))
@@ -86,7 +86,9 @@ func replay(command *cobra.Command, s *settings, paths []string) (err error) {
 	if stopProgress(); err != nil {
 		return err
 	}
-	summary.Print(command.OutOrStdout(), run, report, time.Since(start))
+	summary.Print(command.OutOrStdout(), summary.Run{
+		Judges: run.Judges, Captures: len(run.Sources), Events: filepath.Join(run.Config.LogDir, "eve.json"), Elapsed: time.Since(start),
+	}, report)
 	if ctx.Err() != nil {
 		console.Warn("interrupted; the rest of the input was not read")
 		return exitInterrupted

@@ -28,6 +28,10 @@ type Stream interface {
 	Held() int
 }
 
+// Waiter is a Stream that may hold data which it cannot read yet. While it is Waiting, it is closed
+// only when its flow times out.
+type Waiter interface{ Waiting() bool }
+
 // Sink receives what a Stream finds.
 type Sink interface {
 	// Flow is the flow being read. Its Current is the packet that brought the bytes.

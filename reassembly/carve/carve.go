@@ -6,11 +6,15 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"hash"
+	"io"
 
 	"weir/reassembly/oddity"
 	"weir/reassembly/spool"
 	"weir/reassembly/subject"
 )
+
+// MaxName is how much of a file's name is kept.
+const MaxName = 4096
 
 const (
 	maxIdleWriters = 256
@@ -23,16 +27,24 @@ type Options struct {
 	// Keep reports whether the content of files of a type is needed. If nil, none is.
 	Keep func(mediaType string) bool
 	Disk spool.Disk
+	// Listed, if set, tells by its digests whether a file is on a block list. See Carver.Review.
+	Listed func(*subject.File) bool
 }
 
 // Carver makes Writers. It is not safe for concurrent use.
 type Carver struct {
 	options Options
 	idle    []*Writer
+	review  *review
 }
 
 // New returns a Carver.
-func New(options Options) *Carver { return &Carver{options: options} }
+func New(options Options) *Carver {
+	return &Carver{options: options, review: &review{listed: options.Listed}}
+}
+
+// Disk is where large content goes.
+func (c *Carver) Disk() spool.Disk { return c.options.Disk }
 
 // Writer receives one file.
 type Writer struct {
@@ -43,6 +55,9 @@ type Writer struct {
 	mediaType         string
 	keep, gaps        bool
 	content           spool.Buffer
+	tee               io.WriteCloser
+	// grown is set while the Writer is open and awaits Review, and listed once that has found it.
+	grown, listed bool
 }
 
 // Open begins a file.
@@ -64,6 +79,13 @@ func (c *Carver) Open() *Writer {
 
 // Write takes the next bytes. It never fails.
 func (w *Writer) Write(data []byte) (int, error) {
+	if w.tee != nil {
+		_, _ = w.tee.Write(data)
+	}
+	if r := w.carver.review; r.listed != nil && !w.grown {
+		w.grown, r.written = true, append(r.written, w)
+	}
+	w.listed = false
 	w.sha256.Write(data)
 	if w.sha1 != nil {
 		w.sha1.Write(data)
@@ -92,8 +114,20 @@ func (w *Writer) identify(start []byte) {
 	}
 }
 
+func (c *Carver) wants(start []byte) bool {
+	return c.options.Keep != nil && c.options.Keep(MediaType(start))
+}
+
+// Tee makes the bytes go to a second writer too, which is closed with the file. It may be nil.
+func (w *Writer) Tee(second io.WriteCloser) { w.tee = second }
+
 // Gap records that bytes are missing here.
 func (w *Writer) Gap() { w.gaps = true }
+
+// Keeps reports whether the content is kept, or may yet be. A nil Writer keeps none.
+func (w *Writer) Keeps() bool {
+	return w != nil && (w.keep || w.size < sniffLength && w.carver.wants(w.start[:w.size]))
+}
 
 // Held returns the bytes of memory in use. A nil Writer uses none.
 func (w *Writer) Held() int {
@@ -110,10 +144,15 @@ func (w *Writer) Close(name string, incomplete oddity.Name) (*subject.File, erro
 	if w.size < sniffLength {
 		w.identify(w.start[:w.size])
 	}
+	if w.tee != nil {
+		w.tee.Close()
+	}
 	if w.gaps {
 		incomplete = oddity.FileGap
+	} else if w.listed {
+		incomplete = ""
 	}
-	file := &subject.File{Name: name, MediaType: w.mediaType, Size: w.size, Incomplete: string(incomplete), Gaps: w.gaps}
+	file := &subject.File{Name: name[:min(len(name), MaxName)], MediaType: w.mediaType, Size: w.size, Incomplete: string(incomplete), Gaps: w.gaps}
 	w.sha256.Sum(file.SHA256[:0])
 	w.sha256.Reset()
 	if sha1, md5 := takeSum(w.sha1), takeSum(w.md5); incomplete == "" {
@@ -122,7 +161,7 @@ func (w *Writer) Close(name string, incomplete oddity.Name) (*subject.File, erro
 	err := w.content.Finish(w.carver.options.Disk)
 	file.Content, file.Spilled = w.content.Take()
 
-	w.size, w.keep, w.gaps = 0, false, false
+	w.size, w.keep, w.gaps, w.tee, w.grown, w.listed = 0, false, false, nil, false, false
 	if len(w.carver.idle) < maxIdleWriters {
 		w.carver.idle = append(w.carver.idle, w)
 	}
@@ -130,9 +169,8 @@ func (w *Writer) Close(name string, incomplete oddity.Name) (*subject.File, erro
 }
 
 func takeSum(h hash.Hash) []byte {
-	if h == nil {
-		return nil
+	if h != nil {
+		defer h.Reset()
 	}
-	defer h.Reset()
-	return h.Sum(nil)
+	return sum(h)
 }

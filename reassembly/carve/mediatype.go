@@ -50,6 +50,20 @@ var magics = []magic{
 
 // MediaType tells a file's type from its first kilobyte.
 func MediaType(start []byte) string {
+	if mediaType := byMagic(start); mediaType != "" {
+		return mediaType
+	}
+	if bytes.HasPrefix(start, []byte(`{"`)) {
+		return "application/json"
+	}
+	mediaType, _, _ := strings.Cut(http.DetectContentType(start[:min(len(start), textSample)]), ";")
+	return mediaType
+}
+
+// HasMagic reports whether data begins as a program, a document or an archive does.
+func HasMagic(start []byte) bool { return byMagic(start) != "" }
+
+func byMagic(start []byte) string {
 	for i := range magics {
 		m := &magics[i]
 		if end := m.at + len(m.bytes); end <= len(start) && start[m.at] == m.bytes[0] && string(start[m.at:end]) == m.bytes {
@@ -59,9 +73,5 @@ func MediaType(start []byte) string {
 	if bytes.Contains(start, []byte("%PDF-")) {
 		return "application/pdf"
 	}
-	if bytes.HasPrefix(start, []byte(`{"`)) {
-		return "application/json"
-	}
-	mediaType, _, _ := strings.Cut(http.DetectContentType(start[:min(len(start), textSample)]), ";")
-	return mediaType
+	return ""
 }

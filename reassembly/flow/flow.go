@@ -65,8 +65,9 @@ const (
 type Flow struct {
 	Key    packet.Key
 	Client packet.Side
-	App    App
-	State  State
+	// App is the flow's protocol, and Carried the innermost one, which differs inside TLS.
+	App, Carried App
+	State        State
 	// Midstream is set for a TCP flow whose handshake was not seen.
 	Midstream bool
 	// Gaps says which sides lost stream data.
@@ -75,6 +76,9 @@ type Flow struct {
 	// ICMPType and ICMPCode are those of each side's first packet.
 	ICMPType, ICMPCode [2]uint8
 	VLAN               [2]uint16
+	// Port and Tunnel are those of the first packet.
+	Port   uint8
+	Tunnel *packet.Tunnel
 	// Start and Last are packet times, in nanoseconds since 1970.
 	Start, Last int64
 	FirstSerial uint64
@@ -82,6 +86,13 @@ type Flow struct {
 	Current        packet.Stamp
 	Packets, Bytes [2]uint64
 	PayloadBytes   uint64
+	// Encrypted and Decrypted count the protected TLS bytes that were passed over, and opened.
+	Encrypted, Decrypted uint64
+	// Packets and Bytes include these once the flow has ended.
+	BypassedPackets, BypassedBytes uint64
+	// Bypassed is set if the kernel has counted the flow's packets. Blocked is set if an inline
+	// sensor drops them, and Rejected if it also resets both ends.
+	Bypassed, Blocked, Rejected bool
 	// Reason is empty until the flow ends.
 	Reason Reason
 

@@ -8,6 +8,7 @@ import (
 	"weir/reassembly/coding"
 	"weir/reassembly/multipart"
 	"weir/reassembly/oddity"
+	"weir/reassembly/packet"
 	"weir/reassembly/spool"
 	"weir/reassembly/subject"
 )
@@ -24,6 +25,11 @@ type body struct {
 	codings coding.Stack
 	coded   spool.Buffer
 	file    *carve.Writer
+	tap     io.WriteCloser
+	// partial is set for a download that may be part of a larger one.
+	partial *partial
+	// length is what the head declared, or 0.
+	length, received int64
 
 	parts *multipart.Parser
 	// isForm is set for multipart/form-data, which as a whole is no file.
@@ -36,12 +42,14 @@ type body struct {
 	files       int
 
 	// keepsRaw is set if a server might read the bytes as they were sent.
-	keepsRaw                 bool
-	started, gaps, overLimit bool
+	keepsRaw bool
+	// openEnded is set if only later bytes, or the stream's end, will show where the content ends.
+	openEnded                         bool
+	started, gaps, overLimit, offered bool
 }
 
 func (b *body) held() int {
-	return b.coded.Held() + b.file.Held() + b.parts.Held() + b.partFile.Held()
+	return b.coded.Held() + b.file.Held() + b.parts.Held() + b.partFile.Held() + b.partial.held()
 }
 
 func (r *reader) beginBody(f *framing) {
@@ -49,6 +57,15 @@ func (r *reader) beginBody(f *framing) {
 		r.conn.out.Oddity(oddity.UnknownCoding)
 	}
 	r.body.codings, r.body.keepsRaw = f.codings, r.isRequest && (f.codings.Decodable() || f.ambiguousType)
+	r.body.tap, r.tx.bodies[r.side] = r.conn.out.Content(r.tx, r.side), r
+	// A stream of events never ends, and must not be kept waiting for that.
+	r.body.openEnded = r.state != inBody && !hasPrefixFold(f.contentType, "text/event-stream")
+	if !f.chunked {
+		r.body.length = f.length
+	}
+	if !r.isRequest && r.tx.Status == 206 {
+		r.body.partial = newPartial(r, f.contentType)
+	}
 	if r.isRequest && hasPrefixFold(f.contentType, "multipart/") {
 		if boundary := multipart.Parameter(f.contentType, "boundary"); len(boundary) > 0 && len(boundary) <= multipart.MaxBoundary {
 			r.body.parts, r.body.isForm = multipart.NewParser(boundary, content{r}), hasPrefixFold(f.contentType, "multipart/form-data")
@@ -58,16 +75,19 @@ func (r *reader) beginBody(f *framing) {
 
 func (r *reader) writeBody(data []byte) {
 	b := &r.body
-	if b.started = true; !r.isRequest {
+	if b.started, b.received = true, b.received+int64(len(data)); !r.isRequest {
 		r.tx.Length += int64(len(data))
 	}
 	if b.keepsRaw {
 		r.keepResidue(data)
 	}
+	if b.partial != nil && !b.gaps {
+		b.partial.write(data)
+	}
 	if !b.codings.Decodable() {
 		_, _ = content{r}.Write(data)
 	} else if !b.gaps {
-		b.coded.Append(data, r.conn.parser.disk)
+		b.coded.Append(data, r.conn.parser.Carver.Disk())
 	}
 }
 
@@ -95,6 +115,10 @@ func (r *reader) bodyGap() {
 
 func (r *reader) endBody(incomplete oddity.Name) {
 	b := &r.body
+	if incomplete != "" || b.partial != nil {
+		r.offerPiece()
+		b.partial.close()
+	}
 	if b.started && b.codings.Decodable() {
 		if failure := r.decodeBody(); incomplete == "" {
 			incomplete = failure
@@ -108,23 +132,26 @@ func (r *reader) endBody(incomplete oddity.Name) {
 		// Without a closing boundary, a complete body's end is its last part's end.
 		r.closePart(incomplete)
 	}
+	if b.tap != nil {
+		b.tap.Close()
+	}
 	if b.file != nil {
 		if b.gaps {
 			b.file.Gap()
 		}
-		if tx := r.tx; incomplete == "" && !r.isRequest && tx.Status == 206 && (tx.Range.Start != 0 || tx.Range.End+1 != tx.Range.Size) {
+		if incomplete == "" && b.partial != nil {
 			incomplete = oddity.FileRange
 		}
-		r.closeFile(b.file, r.bodyName(), incomplete)
+		r.closeFile(b.file, r.tx.FileName(r.side), incomplete)
 	}
-	*b = body{}
+	*b, r.tx.bodies[r.side] = body{}, nil
 }
 
 // decodeBody returns why the decoded content is not whole, or nothing.
 func (r *reader) decodeBody() oddity.Name {
 	b, parser := &r.body, r.conn.parser
 	defer b.coded.Reset()
-	if b.coded.Finish(parser.disk) != nil {
+	if b.coded.Finish(parser.Carver.Disk()) != nil {
 		r.conn.out.Oddity(oddity.SpoolFailed)
 		return ""
 	}
@@ -145,13 +172,14 @@ func (r *reader) decodeBody() oddity.Name {
 	return ""
 }
 
-func (r *reader) bodyName() []byte {
-	if !r.isRequest && r.tx.disposition != nil {
-		if name, _ := multipart.Filename(r.tx.disposition); len(name) > 0 {
+// FileName returns the name that a side's body goes by.
+func (t *Transaction) FileName(from packet.Side) []byte {
+	if from != t.Client && t.disposition != nil {
+		if name, _ := multipart.Filename(t.disposition); len(name) > 0 {
 			return name
 		}
 	}
-	_, path := r.tx.splitTarget()
+	_, path := t.splitTarget()
 	return path
 }
 
@@ -163,8 +191,7 @@ func (r *reader) closePart(incomplete oddity.Name) {
 }
 
 func (r *reader) closeFile(w *carve.Writer, name []byte, incomplete oddity.Name) {
-	const maxName = 4096
-	file, err := w.Close(string(name[:min(len(name), maxName)]), incomplete)
+	file, err := w.Close(string(name[:min(len(name), carve.MaxName)]), incomplete)
 	if err != nil {
 		r.conn.out.Oddity(oddity.SpoolFailed)
 	}
@@ -176,6 +203,9 @@ type content struct{ r *reader }
 
 func (c content) Write(data []byte) (int, error) {
 	b := &c.r.body
+	if b.tap != nil {
+		_, _ = b.tap.Write(data)
+	}
 	if !b.isForm {
 		c.carve(&b.file, data)
 	}
@@ -244,7 +274,9 @@ func (c content) carve(w **carve.Writer, data []byte) {
 		return
 	}
 	if *w == nil {
-		*w = c.r.conn.parser.carver.Open()
+		if *w = c.r.conn.parser.Carver.Open(); w == &c.r.body.partFile {
+			(*w).Tee(c.r.conn.out.Part(c.r.tx, c.r.side))
+		}
 	}
 	_, _ = (*w).Write(data)
 }

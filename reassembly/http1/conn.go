@@ -5,6 +5,9 @@
 package http1
 
 import (
+	"io"
+
+	"weir/reassembly/app"
 	"weir/reassembly/carve"
 	"weir/reassembly/coding"
 	"weir/reassembly/oddity"
@@ -26,6 +29,7 @@ const (
 
 // Handler receives what a Conn finds.
 type Handler interface {
+	Hooks
 	// Request is called once tx.Request is final, if there is one.
 	Request(tx *Transaction)
 	// File hands over a file that from sent within tx.
@@ -35,17 +39,58 @@ type Handler interface {
 	Oddity(oddity.Name)
 }
 
+// Hooks see a transaction while it is under way.
+type Hooks interface {
+	// Begin is the first call about tx. It may change the ID.
+	Begin(tx *Transaction)
+	// Head is called when a request's head, or a final response's, has been read.
+	Head(tx *Transaction, from packet.Side)
+	// Content returns where else a body's decoded bytes go, and Part those of a file within it.
+	// Both may return nil.
+	Content(tx *Transaction, from packet.Side) io.WriteCloser
+	Part(tx *Transaction, from packet.Side) io.WriteCloser
+	// Piece is lent a stretch of a download that came in part.
+	Piece(tx *Transaction, piece *Piece)
+	// Tunnel returns the parser for what follows a CONNECT, or else the upgrade that tx has
+	// made. If it returns nil, only more HTTP/1 is looked for.
+	Tunnel(upgrade *Transaction) app.Stream
+}
+
+// NoHooks is for a Handler that needs none.
+type NoHooks struct{}
+
+// Begin does nothing.
+func (NoHooks) Begin(*Transaction) {}
+
+// Head does nothing.
+func (NoHooks) Head(*Transaction, packet.Side) {}
+
+// Content returns nil.
+func (NoHooks) Content(*Transaction, packet.Side) io.WriteCloser { return nil }
+
+// Part returns nil.
+func (NoHooks) Part(*Transaction, packet.Side) io.WriteCloser { return nil }
+
+// Piece does nothing.
+func (NoHooks) Piece(*Transaction, *Piece) {}
+
+// Tunnel returns nil.
+func (NoHooks) Tunnel(*Transaction) app.Stream { return nil }
+
 // Parser holds what one goroutine's connections share.
 type Parser struct {
-	carver  *carve.Carver
-	disk    spool.Disk
+	// Carver makes the files. It may be replaced between calls.
+	Carver *carve.Carver
+	// KeepRaw fills the fields of a Transaction that are as sent.
+	KeepRaw bool
+
 	decoder coding.Decoder
 	idle    []*Transaction
 }
 
 // NewParser returns a Parser whose files are carved as options say.
 func NewParser(options carve.Options) *Parser {
-	return &Parser{carver: carve.New(options), disk: options.Disk}
+	return &Parser{Carver: carve.New(options)}
 }
 
 // Recycle takes back a finished transaction that is no longer used.
@@ -68,6 +113,7 @@ type Conn struct {
 	out    Handler
 	sides  [2]reader
 	nextID uint64
+	tunnel app.Stream
 	// lostMessages is set after a gap that may have held a start line.
 	pipelined, lostMessages bool
 }
@@ -92,7 +138,12 @@ func (c *Conn) Data(from packet.Side, data []byte) { c.sides[from].feed(data) }
 func (c *Conn) Gap(from packet.Side, size int64) { c.sides[from].gap(size) }
 
 // End says that a side has closed its stream.
-func (c *Conn) End(from packet.Side) { c.sides[from].interrupt(true) }
+func (c *Conn) End(from packet.Side) {
+	if c.sides[from].state == tunnelled {
+		c.tunnel.End(from)
+	}
+	c.sides[from].interrupt(true)
+}
 
 // Close finishes all that is open.
 func (c *Conn) Close() {
@@ -102,18 +153,28 @@ func (c *Conn) Close() {
 	for side := range c.sides {
 		c.sides[side].abandonUnanswered()
 	}
+	if c.tunnel != nil {
+		c.tunnel.Close()
+	}
 }
 
 // Found reports whether there has been any HTTP.
-func (c *Conn) Found() bool { return c.nextID > 0 }
+func (c *Conn) Found() bool { return c.nextID > 0 || c.tunnel != nil }
 
 // Done reports whether both sides have turned out to carry something else.
-func (c *Conn) Done() bool { return c.sides[0].state == foreign && c.sides[1].state == foreign }
+func (c *Conn) Done() bool {
+	state := c.sides[0].state
+	return state == c.sides[1].state && (state == foreign || state == tunnelled && c.tunnel.Done())
+}
 
 // Held returns the bytes of memory in use.
 func (c *Conn) Held() int {
 	const overhead = 512
-	return overhead + c.sides[0].held() + c.sides[1].held()
+	held := overhead + c.sides[0].held() + c.sides[1].held()
+	if c.tunnel != nil {
+		held += c.tunnel.Held()
+	}
+	return held
 }
 
 func (c *Conn) newTransaction(client packet.Side) *Transaction {
@@ -125,11 +186,12 @@ func (c *Conn) newTransaction(client packet.Side) *Transaction {
 	}
 	tx.ID, tx.Client = c.nextID, client
 	c.nextID++
+	c.out.Begin(tx)
 	return tx
 }
 
 func (c *Conn) finishIfDone(tx *Transaction) {
-	if tx.requestDone && tx.responseDone {
+	if tx.Finished() {
 		c.out.Transaction(tx)
 	}
 }

@@ -28,6 +28,7 @@ func answers(data string) turn { return turn{from: 1, data: data} }
 
 // recorder writes down what a connection yields, a line each.
 type recorder struct {
+	http1.NoHooks
 	lines    []string
 	requests []*http1.Transaction
 }

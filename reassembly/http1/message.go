@@ -26,7 +26,7 @@ func (r *reader) begin(tx *Transaction, isRequest bool) {
 	}
 }
 
-func (r *reader) beginRequest(line requestLine) {
+func (r *reader) beginRequest(line requestLine, raw []byte) {
 	if len(r.unanswered) == maxUnanswered {
 		r.conn.out.Oddity(oddity.TooManyRequests)
 		r.abandonOldest()
@@ -35,13 +35,15 @@ func (r *reader) beginRequest(line requestLine) {
 	tx.Request.Method = tx.request.keep(line.method)
 	tx.Request.Target = tx.request.keep(line.target)
 	tx.Protocol = tx.request.keep(line.protocol)
-	tx.RequestSpan.Start = r.lineStart
+	if r.conn.parser.KeepRaw {
+		tx.RequestLine = tx.request.keep(raw)
+	}
 	r.conn.pipelined = r.conn.pipelined || len(r.unanswered) > 0
 	r.unanswered = append(r.unanswered, tx)
 	r.begin(tx, true)
 }
 
-func (r *reader) beginResponse(line statusLine) {
+func (r *reader) beginResponse(line statusLine, raw []byte) {
 	if r.conn.pipelined && r.conn.lostMessages {
 		// There is no telling any more which request this answers, and a wrong status is worse than none.
 		r.peer().abandonUnanswered()
@@ -56,7 +58,9 @@ func (r *reader) beginResponse(line statusLine) {
 	}
 	tx.response = tx.response.emptied()
 	tx.Status, tx.ResponseProtocol = line.status, tx.response.keep(line.protocol)
-	tx.ResponseSpan.Start = r.lineStart
+	if r.conn.parser.KeepRaw {
+		tx.ResponseLine, tx.StatusText = tx.response.keep(raw), tx.response.keep(line.text)
+	}
 	r.begin(tx, false)
 }
 
@@ -136,8 +140,10 @@ func (r *reader) readHead() (f framing) {
 		f.codings.Add(value)
 	}
 	if !r.isRequest {
-		r.tx.ContentType = f.contentType
-	} else if !r.tx.fieldsFixed {
+		r.tx.ContentType, r.tx.ResponseHeaders, r.tx.RawResponseHeaders = f.contentType, headers, r.head().raw
+		return f
+	}
+	if r.tx.Request.Headers, r.tx.RawRequestHeaders = headers, r.head().raw; !r.tx.fieldsFixed {
 		r.tx.fixFields()
 	}
 	return f
@@ -170,6 +176,8 @@ func (t *Transaction) readResponseField(h *subject.Header) {
 		keepFirst(&t.Location, h)
 	case h.Is("content-disposition"):
 		keepFirst(&t.disposition, h)
+	case h.Is("etag"):
+		keepFirst(&t.etag, h)
 	case h.Is("content-range"):
 		t.Range = parseRange(h.Value)
 	}
@@ -200,7 +208,7 @@ func (r *reader) endHead() {
 		return
 	}
 	f := r.readHead()
-	if f.ambiguous || f.chunked && f.hasLength {
+	if r.conn.out.Head(tx, r.side); f.ambiguous || f.chunked && f.hasLength {
 		r.conn.out.Oddity(oddity.AmbiguousLength)
 	}
 	if !r.isRequest && !r.responseHasBody() {
@@ -231,13 +239,13 @@ func (r *reader) responseHasBody() bool {
 		client.cut(oddity.FileCutShort)
 		client.state = atStart
 	}
-	switch method := string(tx.Request.Method); {
+	method := string(tx.Request.Method)
+	if method == "CONNECT" && client.state == connecting {
+		client.state = atStart
+	}
+	switch {
 	case tx.Status == 101 || method == "CONNECT" && tx.Status/100 == 2:
-		r.conn.out.Oddity(oddity.Upgraded)
-		r.endMessage("", atStart)
-		if r.probe(); client.tx == nil {
-			client.probe()
-		}
+		r.switchProtocols()
 	case method == "HEAD" || tx.Status == 204 || tx.Status == 304:
 		r.endMessage("", atStart)
 	default:
@@ -250,15 +258,17 @@ func (r *reader) responseHasBody() bool {
 func (r *reader) endMessage(incomplete oddity.Name, next state) {
 	tx := r.tx
 	r.endBody(incomplete)
-	r.tx, r.state = nil, next
+	if r.tx, r.state = nil, next; next == atStart {
+		r.state = r.stateAfter(tx)
+	}
 	if r.isRequest {
-		tx.Request.Headers, tx.RequestSpan.End, tx.requestDone = tx.request.headers, r.offset, true
+		tx.Request.Headers, tx.requestDone = tx.request.headers, true
 		if last := len(r.unanswered) - 1; last >= 0 && r.unanswered[last] == tx {
 			r.unansweredSize += tx.Held()
 		}
 		r.conn.out.Request(tx)
 	} else {
-		tx.ResponseSpan.End, tx.responseDone = r.offset, true
+		tx.responseDone = true
 	}
 	r.conn.finishIfDone(tx)
 }

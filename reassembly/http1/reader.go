@@ -24,6 +24,9 @@ const (
 	// peeking is for a response whose request was not seen, and may have been HEAD.
 	peeking
 	foreign
+	// connecting is a client that has sent CONNECT, and nothing since.
+	connecting
+	tunnelled
 )
 
 // reader frames the messages of one side.
@@ -72,6 +75,11 @@ func (r *reader) feed(data []byte) {
 			fallthrough
 		case foreign:
 			r.offset += int64(len(data))
+			return
+		case connecting:
+			r.enterTunnel()
+		case tunnelled:
+			r.conn.tunnel.Data(r.side, data)
 			return
 		case peeking:
 			data = r.peek(data)
@@ -141,6 +149,9 @@ func (r *reader) readLine(data []byte) []byte {
 	if line = line[:end]; len(r.partial) > 0 {
 		line = append(r.takePartial(), line...)
 	}
+	if r.conn.parser.KeepRaw && r.state == inHeaders {
+		r.head().raw = append(append(r.head().raw, line...), '\n')
+	}
 	if last := len(line) - 1; last >= 0 && line[last] == '\r' {
 		line = line[:last]
 	}
@@ -169,18 +180,22 @@ func (r *reader) readStartLine(line []byte) {
 	if len(line) == 0 {
 		return
 	}
+	if string(line) == http2Preface && r.enterTunnel() {
+		r.feed([]byte(http2Preface + "\r\n"))
+		return
+	}
 	if r.state == atStart {
 		if status, ok := parseStatusLine(line); ok {
-			r.beginResponse(status)
+			r.beginResponse(status, line)
 			return
 		}
 		if request, ok := parseRequestLine(line); ok {
-			r.beginRequest(request)
+			r.beginRequest(request, line)
 			return
 		}
 		if request, ok := parseFragment(line); ok {
 			request.protocol = []byte("HTTP/0.9")
-			r.beginRequest(request)
+			r.beginRequest(request, line)
 			r.endHead()
 			return
 		}
@@ -189,9 +204,9 @@ func (r *reader) readStartLine(line []byte) {
 		}
 	}
 	if request, ok := findRequestLine(line); ok {
-		r.beginRequest(request)
+		r.beginRequest(request, line)
 	} else if status, ok := findStatusLine(line); ok {
-		r.beginResponse(status)
+		r.beginResponse(status, line)
 	} else {
 		r.skipJunk(len(line))
 	}
@@ -238,8 +253,14 @@ func (r *reader) readChunkSize(line []byte) {
 }
 
 func (r *reader) gap(size int64) {
-	r.stopPeeking()
-	if r.state == foreign {
+	if r.stopPeeking(); r.state == connecting {
+		r.enterTunnel()
+	}
+	switch r.state {
+	case tunnelled:
+		r.conn.tunnel.Gap(r.side, size)
+		return
+	case foreign:
 		return
 	}
 	framed := r.state == inBody || r.state == inChunk
@@ -266,7 +287,7 @@ func (r *reader) interrupt(cleanly bool) {
 	r.stopPeeking()
 	if r.state == untilClose && cleanly {
 		r.endMessage("", seeking)
-	} else if r.state != foreign {
+	} else if r.state < foreign {
 		r.cut(oddity.FileCutShort)
 	}
 }
@@ -276,7 +297,7 @@ func (r *reader) cut(reason oddity.Name) {
 	partial := bytes.TrimSuffix(r.takePartial(), []byte("\r"))
 	if r.state == atStart && len(partial) > 0 {
 		if request, ok := parseFragment(partial); ok {
-			r.beginRequest(request)
+			r.beginRequest(request, partial)
 			partial = nil
 		} else if r.probeLeft == 0 {
 			r.conn.out.Oddity(oddity.UnexpectedData)
@@ -289,6 +310,7 @@ func (r *reader) cut(reason oddity.Name) {
 		}
 		r.conn.out.Oddity(oddity.HeadIncomplete)
 		r.readHead()
+		r.conn.out.Head(r.tx, r.side)
 	case inTrailers:
 		reason = ""
 	}

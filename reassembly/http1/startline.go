@@ -69,8 +69,8 @@ func commonMethodEnding(text []byte) string {
 }
 
 type statusLine struct {
-	protocol []byte
-	status   int
+	protocol, text []byte
+	status         int
 }
 
 func parseStatusLine(line []byte) (statusLine, bool) {
@@ -78,8 +78,9 @@ func parseStatusLine(line []byte) (statusLine, bool) {
 	if version == 0 || version == len(line) || !isBlank(line[version]) {
 		return statusLine{}, false
 	}
-	status, digits := leadingNumber(bytes.TrimLeft(line[version:], " \t"), 10)
-	return statusLine{line[:version], int(status)}, digits == 3 && status >= 100
+	rest := trimBlanks(line[version:])
+	status, digits := leadingNumber(rest, 10)
+	return statusLine{line[:version], trimBlanks(rest[digits:]), int(status)}, digits == 3 && status >= 100
 }
 
 // findStatusLine also finds a status line glued to the end of a body.
@@ -139,4 +140,10 @@ func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 func isTokenByte(c byte) bool {
 	return 'a' <= c|0x20 && c|0x20 <= 'z' || isDigit(c) || strings.IndexByte("!#$%&'*+-.^_`|~", c) >= 0
+}
+
+// BeginsRequest reports whether data begins with a common method and a blank.
+func BeginsRequest(data []byte) bool {
+	method, _, found := bytes.Cut(data[:min(len(data), len("PROPPATCH "))], []byte(" "))
+	return found && len(method) > 0 && len(commonMethodEnding(method)) == len(method)
 }

@@ -39,7 +39,10 @@ func ParseStored(raw []byte) *subject.Request {
 	return found.request
 }
 
-type firstRequest struct{ request *subject.Request }
+type firstRequest struct {
+	NoHooks
+	request *subject.Request
+}
 
 func (f *firstRequest) Request(tx *Transaction) {
 	if f.request == nil {

@@ -8,25 +8,26 @@ import (
 	"weir/reassembly/subject"
 )
 
-// Span is a range of offsets in one side's stream.
-type Span struct{ Start, End int64 }
-
 // Range is a parsed Content-Range. Size is -1 if the sender did not know it.
 type Range struct {
 	Raw              []byte
 	Start, End, Size int64
 }
 
+// Whole reports whether the range is all of its file.
+func (r *Range) Whole() bool { return r.Start == 0 && r.End+1 == r.Size }
+
 // Transaction is a request and its response. Either may be missing.
 type Transaction struct {
 	// ID counts a connection's transactions from 0.
 	ID     uint64
 	Client packet.Side
+	// Framed is set for HTTP/2.
+	Framed bool
 
 	// Request has no Method if it was not seen.
-	Request     subject.Request
-	RequestSpan Span
-	Protocol    []byte
+	Request  subject.Request
+	Protocol []byte
 	// Hostname is in lower case, from the Host field or else the target. Port is 0 if none is named.
 	Hostname                         []byte
 	Port                             int
@@ -34,19 +35,53 @@ type Transaction struct {
 
 	// Status is 0 if no response was seen.
 	Status                int
-	ResponseSpan          Span
+	ResponseHeaders       []subject.Header
 	ResponseProtocol      []byte
 	ContentType, Location []byte
 	Range                 Range
 	// Length counts the response's body as sent, without chunk framing.
 	Length int64
 
-	request, response head
-	host, disposition []byte
-	inspected         int // bytes in Request's Body and Parts
+	// These are as sent, and set only if the Parser keeps raw heads. Lines lack their end, and
+	// the headers include the empty line.
+	RequestLine, ResponseLine, StatusText []byte
+	RawRequestHeaders, RawResponseHeaders []byte
+
+	// Unjudged counts the subjects that await a verdict. Reassembly leaves it to its observer.
+	Unjudged int32
+
+	request, response       head
+	host, disposition, etag []byte
+	// bodies holds, by side, the readers that are within a body.
+	bodies    [2]*reader
+	inspected int // bytes in Request's Body and Parts
 	// fieldsFixed is set once the fields that are logged may no longer change.
 	fieldsFixed, expectsContinue bool
 	requestDone, responseDone    bool
+}
+
+// Finished reports whether both messages have ended.
+func (t *Transaction) Finished() bool { return t.requestDone && t.responseDone }
+
+// InBody reports whether a side's head has been read, and its body has not ended.
+func (t *Transaction) InBody(from packet.Side) bool { return t.bodies[from] != nil }
+
+// Received returns the length of a side's open body so far, as sent.
+func (t *Transaction) Received(from packet.Side) int64 {
+	if r := t.bodies[from]; r != nil {
+		return r.body.received
+	}
+	return 0
+}
+
+// MayBeWhole reports whether a side may have sent the last of its content without saying so yet,
+// in a body that can be judged only at its end: a coded one or, if files count, one that is kept.
+func (t *Transaction) MayBeWhole(from packet.Side, files bool) bool {
+	r := t.bodies[from]
+	if r == nil || !r.body.openEnded || r.state == inChunk {
+		return false
+	}
+	return r.body.codings.Decodable() || files && r.body.file.Keeps()
 }
 
 func (t *Transaction) fixFields() {
@@ -97,7 +132,7 @@ func (t *Transaction) splitTarget() (authority, path []byte) {
 
 // Held returns the bytes of memory in use. A nil Transaction uses none.
 func (t *Transaction) Held() int {
-	const overhead = 640
+	const overhead = 832
 	if t == nil {
 		return 0
 	}
@@ -109,18 +144,19 @@ func (t *Transaction) Held() int {
 type head struct {
 	text    []byte
 	headers []subject.Header
+	raw     []byte
 	// size counts the bytes as sent.
 	size int
 }
 
 func (h *head) held() int {
 	const headerSize = 48
-	return cap(h.text) + cap(h.headers)*headerSize
+	return cap(h.text) + cap(h.raw) + cap(h.headers)*headerSize
 }
 
 func (h *head) emptied() head {
 	clear(h.headers)
-	return head{text: h.text[:0], headers: h.headers[:0]}
+	return head{text: h.text[:0], headers: h.headers[:0], raw: h.raw[:0]}
 }
 
 func (h *head) keep(text []byte) []byte {

@@ -8,7 +8,6 @@ type Name string
 const (
 	UnknownLink      Name = "packet.unknown_link_type"
 	UnknownEtherType Name = "packet.unknown_ether_type"
-	Tunnelled        Name = "packet.tunnelled"
 	MalformedLink    Name = "packet.malformed_link"
 	MalformedIP      Name = "packet.malformed_ip"
 	MalformedHeader  Name = "packet.malformed_transport"
@@ -18,6 +17,7 @@ const (
 	FragmentsMissing Name = "fragment.incomplete"
 
 	FlowEvicted Name = "flow.evicted"
+	FlowShed    Name = "flow.shed"
 
 	Gap             Name = "tcp.gap"
 	OverlapConflict Name = "tcp.overlap_conflict"
@@ -36,6 +36,12 @@ const (
 	Upgraded        Name = "http.upgraded"
 	TooManyFiles    Name = "http.too_many_files"
 	PartHeadLimit   Name = "http.part_head_too_large"
+
+	BadFrame          Name = "http2.bad_frame"
+	BadFields         Name = "http2.bad_header_block"
+	CompressedMessage Name = "websocket.compressed"
+	NestedTooDeep     Name = "flow.nested_too_deep"
+	RangesUnjoined    Name = "file.ranges_not_joined"
 
 	UnknownCoding Name = "file.unknown_coding"
 	WrongCoding   Name = "file.wrong_coding"

@@ -51,6 +51,11 @@ type half struct {
 
 // Conn is one connection. The zero value is ready for its first packet.
 type Conn struct {
+	// Inline says that the packets reach their receivers through the caller, so that none is
+	// missed or overtaken, and one that could mislead can be refused (inline.go).
+	Inline  bool
+	rewinds uint8
+
 	half    [2]half
 	ignored bool
 	// exactReset is a reset that every receiver would accept (RFC 5961).
@@ -61,26 +66,28 @@ func distance(from, to uint32) int { return int(int32(to - from)) }
 
 func near(a, b uint32) bool { d := distance(a, b); return -window < d && d < window }
 
-// Add takes the next packet. now is the packet clock, in nanoseconds.
-func (c *Conn) Add(p *packet.Packet, now int64, out Handler) {
+// Add takes the next packet. now is the packet clock, in nanoseconds. It returns false for a
+// packet whose payload was not taken as it stands.
+func (c *Conn) Add(p *packet.Packet, now int64, out Handler) (taken bool) {
 	h, peer := &c.half[p.From], &c.half[p.From.Peer()]
 	if p.Flags&packet.RST != 0 {
 		// A reset only shortens the time-out, since the receiver may not have accepted it.
 		c.reset = c.reset || !h.known() || c.ignored || near(h.next, p.Seq)
 		c.exactReset = c.exactReset || !h.known() || p.Seq-h.next <= 1
-		return
+		return true
 	}
 	seg := segment{seq: p.Seq, ack: p.Ack, hasAck: p.Flags&packet.ACK != 0, at: now, stamp: p.Stamp, data: p.Payload}
 	switch {
 	case p.Flags&packet.SYN != 0:
 		if !c.synchronise(p) {
-			return
+			return len(p.Payload) == 0
 		}
 		seg.seq++
 	case !seg.hasAck && h.hasAck:
-		return // receivers drop it
+		return len(p.Payload) == 0 // receivers drop it
 	case !h.hasISN:
 		h.guessStart(&seg, p.Flags&packet.FIN != 0)
+		h.synced = h.synced || c.Inline && h.hasData
 	}
 	if !h.seen {
 		h.seen, h.firstAt = true, now
@@ -94,18 +101,19 @@ func (c *Conn) Add(p *packet.Packet, now int64, out Handler) {
 		if distance(h.next, seg.end()) > 0 {
 			h.next = seg.end()
 		}
-		return
+		return true
 	}
 	if p.Flags&packet.URG != 0 {
 		out.Oddity(oddity.UrgentData)
 	}
-	if len(seg.data) > 0 || fin {
-		c.accept(p.From, seg, fin, p.Missing, out)
-	}
+	taken = len(seg.data) == 0 && !fin || c.accept(p.From, seg, fin, p.Missing, out)
 	if c.Waiting() {
-		c.drain(out)
+		if c.drain(out); c.Inline {
+			c.Tick(now, out)
+		}
 		c.enforceLimits(out)
 	}
+	return taken
 }
 
 func (h *half) known() bool { return h.seen || h.synced }
@@ -120,13 +128,15 @@ func (h *half) acknowledge(ack uint32, peer *half) {
 	}
 }
 
-func (c *Conn) accept(from packet.Side, seg segment, fin bool, missing uint32, out Handler) {
+func (c *Conn) accept(from packet.Side, seg segment, fin bool, missing uint32, out Handler) (taken bool) {
 	h := &c.half[from]
 	if (h.mayRewind || !near(h.next, seg.seq)) && !c.relocate(from, &seg, out) {
 		out.Oddity(oddity.OutOfWindow)
-		return
+		return false
 	}
-	h.strays = 0
+	if h.strays = 0; c.Inline && len(seg.data) > 0 && !c.admits(from, &seg, out) {
+		return false
+	}
 	if end := seg.end() + missing; fin && !h.ended && distance(h.next, end) >= 0 {
 		h.fin, h.finAt, h.hasFIN = end, seg.at, true
 	}
@@ -134,14 +144,16 @@ func (c *Conn) accept(from packet.Side, seg segment, fin bool, missing uint32, o
 		c.trimRetransmitted(from, &seg, old, out)
 	}
 	if len(seg.data) == 0 {
-		return
+		return true
 	}
 	c.reset, c.exactReset = false, false
 	if h.queue.empty() && c.deliverable(from, &seg) {
 		c.deliver(from, seg, out)
 	} else if conflict := h.queue.insert(seg); conflict {
 		out.Oddity(oddity.OverlapConflict)
+		return false
 	}
+	return true
 }
 
 // trimRetransmitted takes off a segment's old bytes. If they contradict bytes that the receiver
@@ -193,7 +205,7 @@ func (c *Conn) deliverable(from packet.Side, seg *segment) bool {
 	if !h.synced || seg.seq != h.next {
 		return false
 	}
-	if !seg.hasAck || h.stoppedWaiting {
+	if !seg.hasAck || h.stoppedWaiting || c.Inline {
 		return true
 	}
 	unseen := distance(peer.next, seg.ack)
@@ -206,8 +218,10 @@ func (c *Conn) deliverable(from packet.Side, seg *segment) bool {
 func (c *Conn) deliver(from packet.Side, seg segment, out Handler) {
 	h := &c.half[from]
 	// Copying a server's bytes would cost much, and a server that wants to hide has TLS.
-	if h.next = seg.end(); !h.answers {
-		h.unconfirmed.add(seg.data)
+	if h.next = seg.end(); c.Inline {
+		h.unconfirmed.add(seg.data, maxInFlight)
+	} else if !h.answers {
+		h.unconfirmed.add(seg.data, maxUnconfirmed)
 	}
 	h.ended, c.half[from.Peer()].stoppedWaiting = false, false
 	out.Data(from, seg.data, seg.stamp)
@@ -231,7 +245,9 @@ func (c *Conn) deliverNext(side packet.Side, out Handler) bool {
 		c.deliver(side, h.queue.pop(), out)
 	case h.hasFIN && h.synced && distance(h.next, h.fin) <= 0:
 		if h.hasFIN, h.ended = false, h.next == h.fin; h.ended {
-			h.unconfirmed.forget()
+			if !c.Inline {
+				h.unconfirmed.forget()
+			}
 			out.End(side)
 		}
 	default:
@@ -258,6 +274,9 @@ func (c *Conn) Ignore() {
 		h.queue, h.ended, h.hasFIN = queue{}, h.ended || h.hasFIN, false
 	}
 }
+
+// Resume undoes Ignore. The streams are taken up at their next data.
+func (c *Conn) Resume() { *c = Conn{Inline: c.Inline} }
 
 // Closed reports whether both streams have ended.
 func (c *Conn) Closed() bool { return c.half[0].ended && c.half[1].ended }

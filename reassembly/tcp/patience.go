@@ -59,9 +59,15 @@ func (c *Conn) Flush(out Handler) {
 func (c *Conn) deliverQueues(out Handler) { c.Tick(forever, out) }
 
 func (c *Conn) enforceLimits(out Handler) {
-	for (c.half[0].overfull() || c.half[1].overfull()) && c.giveUpOnce(forever, out) {
+	for (c.mustGiveUp(0) || c.mustGiveUp(1)) && c.giveUpOnce(forever, out) {
 		c.drain(out)
 	}
+}
+
+// mustGiveUp reports whether a queue is over its limit. Inline, it refuses more instead, as long as
+// the receiver is heard from.
+func (c *Conn) mustGiveUp(side packet.Side) bool {
+	return c.half[side].overfull() && (!c.Inline || !c.half[side.Peer()].hasAck)
 }
 
 func (h *half) overfull() bool {
@@ -109,8 +115,13 @@ func (c *Conn) skipHole(side packet.Side, now int64, out Handler) bool {
 	size := distance(h.next, seq)
 	received := peer.hasAck && distance(seq, peer.ack) >= 0
 	patience := retransmitPatience
-	if received {
+	switch {
+	case received && c.Inline:
+		patience = 0
+	case received:
 		patience = reorderPatience
+	case c.Inline && peer.hasAck && now != forever:
+		return false // the receiver waits for these bytes too, and they must not pass unread
 	}
 	if !h.synced || size <= 0 || now-at < patience {
 		return false

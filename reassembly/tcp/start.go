@@ -45,6 +45,9 @@ func (h *half) guessStart(seg *segment, fin bool) {
 	}
 }
 
+// Unrelated reports whether a SYN is not this connection's own.
+func (c *Conn) Unrelated(syn *packet.Packet) bool { return !c.half[syn.From].fits(syn.Seq) }
+
 // Supersedes reports whether p begins another connection on the same ports.
 func (c *Conn) Supersedes(p *packet.Packet) bool {
 	h, peer := &c.half[p.From], &c.half[p.From.Peer()]

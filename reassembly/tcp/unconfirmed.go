@@ -19,9 +19,9 @@ type unconfirmed struct {
 
 func (u *unconfirmed) bytes() []byte { return u.buffer[len(u.buffer)-u.size:] }
 
-func (u *unconfirmed) add(data []byte) {
-	data = data[max(len(data)-maxUnconfirmed, 0):]
-	u.size = min(u.size, maxUnconfirmed-len(data))
+func (u *unconfirmed) add(data []byte, limit int) {
+	data = data[max(len(data)-limit, 0):]
+	u.size = min(u.size, limit-len(data))
 	// Moving only when half is stale keeps the cost of moving below that of copying.
 	if len(u.buffer) >= 2*u.size {
 		u.buffer = u.buffer[:copy(u.buffer, u.bytes())]

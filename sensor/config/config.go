@@ -18,14 +18,21 @@ import (
 type Config struct {
 	LogDir string `yaml:"log-dir"`
 	// Workers is 0 for one on each core, up to maxDefaultWorkers.
-	Workers   int       `yaml:"workers"`
-	Memory    Size      `yaml:"memory"`
-	Events    []string  `yaml:"events,flow"`
+	Workers int      `yaml:"workers"`
+	Memory  Size     `yaml:"memory"`
+	Events  []string `yaml:"events,flow"`
+	HomeNet HomeNet  `yaml:"home-net,flow"`
+	// KeyLogs are files of TLS secrets.
+	KeyLogs   []string  `yaml:"keylogs"`
 	Flows     Flows     `yaml:"flows"`
 	Files     Files     `yaml:"files"`
 	Alerts    Alerts    `yaml:"alerts"`
 	Hashes    Hashes    `yaml:"hashes"`
 	Detectors Detectors `yaml:"detectors"`
+	Rules     Rules     `yaml:"rules"`
+	Live      Live      `yaml:"live"`
+	Inline    Inline    `yaml:"inline"`
+	Output    Output    `yaml:"output"`
 }
 
 // Flows are the settings of the flow table.
@@ -69,7 +76,7 @@ const (
 	maxDefaultWorkers = 16
 )
 
-var eventTypes = []string{"alert", "http", "fileinfo", "flow", "stats"}
+var eventTypes = []string{"alert", "http", "fileinfo", "flow", "stats", "tls", "dns", "ftp", "ftp_data", "tftp", "smtp", "smb"}
 
 // Default returns the settings that apply where a file says nothing.
 func Default() *Config {
@@ -82,6 +89,10 @@ func Default() *Config {
 		Alerts:    Alerts{RepeatLimit: 20, RepeatWindow: time.Minute},
 		Hashes:    Hashes{Database: defaultDatabase()},
 		Detectors: defaultDetectors(),
+		HomeNet:   defaultHomeNet(),
+		Live:      defaultLive(),
+		Inline:    defaultInline(),
+		Output:    defaultOutput(),
 	}
 }
 
@@ -121,6 +132,11 @@ func (c *Config) Validate() error {
 	v.require(c.Flows.Timeouts.Established >= time.Second, "flows.timeouts.established", tooShort)
 	v.require(c.Flows.Timeouts.Closed >= time.Second, "flows.timeouts.closed", tooShort)
 	c.Detectors.validate(&v)
+	c.HomeNet.validate(&v)
+	c.Rules.validate(&v)
+	c.Live.validate(&v)
+	c.Inline.validate(&v)
+	c.Output.validate(&v)
 	for _, feed := range c.Hashes.Feeds {
 		err := feed.Validate()
 		v.require(err == nil, "hashes.feeds", fmt.Sprint(err))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -94,12 +95,10 @@ func lineOf(document *yaml.Node, key string) (line int) {
 	return line
 }
 
-func (c *Config) anchorPaths(folder string, logDirGiven bool) {
-	paths := []*string{&c.Hashes.Database, &c.Detectors.Payload.Bundle, &c.Detectors.CodeBERT.Bundle, &c.Detectors.CodeBERT.Runtime}
-	if logDirGiven {
-		paths = append(paths, &c.LogDir)
-	}
-	for _, list := range [][]string{c.Hashes.Block, c.Hashes.Allow} {
+// Inputs returns the settings that name a file or folder to read. Some may be empty.
+func (c *Config) Inputs() []*string {
+	paths := slices.Concat([]*string{&c.Hashes.Database, &c.Detectors.Payload.Bundle, &c.Detectors.CodeBERT.Bundle, &c.Detectors.CodeBERT.Runtime}, c.Rules.Paths())
+	for _, list := range [][]string{c.Hashes.Block, c.Hashes.Allow, c.KeyLogs} {
 		for i := range list {
 			paths = append(paths, &list[i])
 		}
@@ -109,6 +108,14 @@ func (c *Config) anchorPaths(folder string, logDirGiven bool) {
 		if strings.ContainsRune(plugin.Command[0], filepath.Separator) {
 			paths = append(paths, &plugin.Command[0])
 		}
+	}
+	return paths
+}
+
+func (c *Config) anchorPaths(folder string, logDirGiven bool) {
+	paths := append(c.Inputs(), &c.Live.PIDFile, &c.Output.Socket)
+	if logDirGiven {
+		paths = append(paths, &c.LogDir)
 	}
 	folder, _ = filepath.Abs(folder)
 	home, _ := os.UserHomeDir()

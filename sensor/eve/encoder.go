@@ -33,6 +33,8 @@ type Origin struct {
 	Time int64
 	Flow *flow.Flow
 	From packet.Side
+	// Interface is empty in a replay.
+	Interface string
 }
 
 func (e *Encoder) raw(text string) { e.Text = append(e.Text, text...) }
@@ -107,7 +109,9 @@ func (e *Encoder) envelope(o Origin, eventType string) {
 	f, to := o.Flow, o.From.Peer()
 	e.time(`{"timestamp":`, o.Time)
 	e.number(`,"flow_id":`, int64(f.ID()))
-	e.word(`,"event_type":`, eventType)
+	if e.word(`,"event_type":`, eventType); o.Interface != "" {
+		e.text(`,"in_iface":`, o.Interface)
+	}
 	if f.VLAN[0] != 0 {
 		if e.number(`,"vlan":[`, int64(f.VLAN[0])); f.VLAN[1] != 0 {
 			e.number(",", int64(f.VLAN[1]))
@@ -118,6 +122,13 @@ func (e *Encoder) envelope(o Origin, eventType string) {
 	e.endpoint(`,"dest_ip":"`, `,"dest_port":`, f, to)
 	e.word(`,"proto":`, protocolName(f.Key.Proto))
 	e.Text = append(append(append(e.Text, `,"community_id":"`...), f.CommunityID()...), '"')
+	if t := f.Tunnel; t != nil {
+		e.word(`,"tunnel":{"src_ip":`, t.Source.String())
+		e.word(`,"dest_ip":`, t.Destination.String())
+		e.word(`,"proto":`, protocolName(t.Proto))
+		e.number(`,"depth":`, int64(t.Depth))
+		e.raw("}")
+	}
 }
 
 func (e *Encoder) endpoint(addressKey, portKey string, f *flow.Flow, side packet.Side) {
@@ -129,6 +140,7 @@ func (e *Encoder) endpoint(addressKey, portKey string, f *flow.Flow, side packet
 func (e *Encoder) end() { e.raw("}\n") }
 
 func protocolName(proto uint8) string {
+	const gre = 47
 	switch proto {
 	case packet.TCP:
 		return "TCP"
@@ -140,6 +152,8 @@ func protocolName(proto uint8) string {
 		return "IPv6-ICMP"
 	case packet.SCTP:
 		return "SCTP"
+	case gre:
+		return "GRE"
 	}
 	return strconv.Itoa(int(proto))
 }

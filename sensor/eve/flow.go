@@ -6,9 +6,11 @@ import (
 )
 
 // Flow appends the flow event of a flow that has ended.
-func (e *Encoder) Flow(f *flow.Flow) {
+func (e *Encoder) Flow(o Origin) {
+	f := o.Flow
 	client, server := f.Client, f.Client.Peer()
-	e.envelope(Origin{f.Last, f, client}, "flow")
+	o.Time, o.From = f.Last, client
+	e.envelope(o, "flow")
 	switch {
 	case f.IsICMP():
 		e.number(`,"icmp_type":`, int64(f.ICMPType[client]))
@@ -28,7 +30,12 @@ func (e *Encoder) Flow(f *flow.Flow) {
 	e.number(`,"age":`, f.Last/1e9-f.Start/1e9)
 	e.word(`,"state":`, f.State.String())
 	e.word(`,"reason":`, string(f.Reason))
-	e.boolean(`,"alerted":`, f.Alerted)
+	if e.boolean(`,"alerted":`, f.Alerted); f.Bypassed {
+		e.raw(`,"bypass":"capture"`)
+	}
+	if f.Blocked {
+		e.raw(`,"action":"drop"`)
+	}
 	if e.raw("}"); f.Key.Proto == packet.TCP {
 		e.tcp(f)
 	}

@@ -4,8 +4,6 @@ import (
 	"bytes"
 
 	"weir/reassembly/http1"
-	"weir/reassembly/packet"
-	"weir/reassembly/subject"
 )
 
 // HTTP appends an http event.
@@ -13,21 +11,6 @@ func (e *Encoder) HTTP(o Origin, tx *http1.Transaction) {
 	e.envelope(o, "http")
 	e.number(`,"tx_id":`, int64(tx.ID))
 	e.http(tx, false)
-	e.end()
-}
-
-// File is a file with what became of it.
-type File struct {
-	*subject.File
-	Stored bool
-}
-
-// FileInfo appends a fileinfo event for a file that o.From sent.
-func (e *Encoder) FileInfo(o Origin, tx *http1.Transaction, file File) {
-	e.envelope(o, "fileinfo")
-	e.http(tx, o.From == tx.Client)
-	e.raw(`,"app_proto":"http"`)
-	e.file(`,"fileinfo":`, tx, o.From, file)
 	e.end()
 }
 
@@ -80,27 +63,4 @@ func (e *Encoder) response(tx *http1.Transaction) {
 	}
 	e.field(`,"redirect":`, tx.Location)
 	e.number(`,"length":`, tx.Length)
-}
-
-func (e *Encoder) file(key string, tx *http1.Transaction, from packet.Side, file File) {
-	e.object(key, func() {
-		e.text(`,"filename":`, file.Name)
-		e.word(`,"magic":`, file.MediaType)
-		e.boolean(`,"gaps":`, file.Gaps)
-		if file.Incomplete == "" {
-			e.raw(`,"state":"CLOSED"`)
-		} else {
-			e.raw(`,"state":"TRUNCATED"`)
-		}
-		e.hex(`,"md5":`, file.MD5)
-		e.hex(`,"sha1":`, file.SHA1)
-		e.hex(`,"sha256":`, file.SHA256[:])
-		e.boolean(`,"stored":`, file.Stored)
-		e.number(`,"size":`, file.Size)
-		if from != tx.Client && tx.Range.Raw != nil {
-			e.number(`,"start":`, tx.Range.Start)
-			e.number(`,"end":`, tx.Range.End)
-		}
-		e.number(`,"tx_id":`, int64(tx.ID))
-	})
 }

@@ -7,10 +7,14 @@ import (
 	"weir/reassembly/packet"
 )
 
+const noFrame = -1
+
 // step is a packet for one worker.
 type step struct {
 	packet packet.Packet
 	number uint64
+	// frame is the index of the frame that the worker is to forward, or noFrame.
+	frame int32
 }
 
 // order is a step for every worker: a flush, or else a tick.
@@ -20,21 +24,29 @@ type order struct {
 	flush  bool
 }
 
-// block is a piece of a capture with the steps that point into it.
+// block is some frames with the steps that point into them.
 type block struct {
-	data     []byte
+	// data holds a piece of a capture. frames are from a Wire, which release gives them back to.
+	data    []byte
+	frames  []packet.Frame
+	release func()
+
 	shards   [][]step
 	orders   []order
 	lastStep uint64
 	users    atomic.Int32
+
+	// backlog is that of the Wire. judges, if set, apply from this block on.
+	backlog float64
+	judges  *Judges
 }
 
-// play gives an engine the steps of a shard, and keeps current at the number of each.
-func (b *block) play(shard int, engine *reassembly.Engine, current *uint64) {
+// play gives take the packets of a shard and an engine the orders, and keeps current at the number of each.
+func (b *block) play(shard int, engine *reassembly.Engine, current *uint64, take func(*block, *step)) {
 	for steps, orders := b.shards[shard], b.orders; len(steps)+len(orders) > 0; {
 		if len(orders) == 0 || len(steps) > 0 && steps[0].number < orders[0].number {
 			*current = steps[0].number
-			engine.Packet(&steps[0].packet)
+			take(b, &steps[0])
 			steps = steps[1:]
 			continue
 		}

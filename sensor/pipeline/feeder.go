@@ -1,17 +1,9 @@
 package pipeline
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"io"
-	"sort"
-	"sync"
-
 	"weir/reassembly"
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
-	"weir/sensor/capture"
 	"weir/sensor/config"
 	"weir/sensor/eve"
 	"weir/sensor/tally"
@@ -20,43 +12,29 @@ import (
 // fragmentShare is the part of the memory budget that IP fragments may take.
 const fragmentShare = 16
 
-// The oddities of capture files.
-const (
-	CaptureCutShort = "capture.cut_short"
-	CaptureDamaged  = "capture.damaged"
-)
-
-// feeder reads captures. It writes to each of queues, and closes them when it is done.
+// feeder turns frames into blocks of steps. It writes to each of queues, and closes them in finish.
 type feeder struct {
 	queues  []chan *block
 	free    chan *block
 	decoder *packet.Decoder
-	// budget is what the fragments leave for flows.
-	budget   *reassembly.Budget
-	progress *Progress
-	warn     func(string)
-	tally    tally.Tally
+	shared  *reassembly.Shared
+	tally   tally.Tally
+	// locate, if set, finds a packet in the captures.
+	locate func(serial uint64) eve.Position
 
-	block  *block
-	frames []packet.Frame
-	step   uint64
-	clock  clock
-	// atStart is set until a capture's first frame.
-	atStart bool
-
-	mutex  sync.Mutex
-	starts []captureStart
+	block *block
+	step  uint64
+	clock clock
+	// overlaps is set if the latest frame is a fragment that overlaps another.
+	overlaps bool
 }
 
-type captureStart struct {
-	path          string
-	packetsBefore uint64
-}
-
-func newFeeder(c *config.Config, workers int, progress *Progress, warn func(string)) *feeder {
-	f := &feeder{free: make(chan *block, blocksInFlight), progress: progress, warn: warn}
-	f.budget = reassembly.NewBudget(int(c.Memory-c.Memory/fragmentShare), workers)
-	f.decoder = packet.NewDecoder(int(c.Memory)/fragmentShare, c.Flows.SplitByVLAN, func(name oddity.Name) { f.tally.Oddity(string(name), 1) })
+func newFeeder(c *config.Config, workers int) *feeder {
+	f := &feeder{free: make(chan *block, blocksInFlight), shared: reassembly.NewShared(int(c.Memory-c.Memory/fragmentShare), workers)}
+	f.decoder = packet.NewDecoder(int(c.Memory)/fragmentShare, c.Flows.SplitByVLAN, func(name oddity.Name) {
+		f.tally.Oddity(string(name), 1)
+		f.overlaps = f.overlaps || name == oddity.FragmentOverlap
+	})
 	for range workers {
 		// Sending never waits, so no worker is left a block behind the others.
 		f.queues = append(f.queues, make(chan *block, blocksInFlight))
@@ -67,77 +45,28 @@ func newFeeder(c *config.Config, workers int, progress *Progress, warn func(stri
 	return f
 }
 
-func (f *feeder) run(ctx context.Context, sources []capture.Source) (err error) {
-	for _, source := range sources {
-		if err == nil && ctx.Err() == nil {
-			err = f.read(ctx, source)
+// addFrame adds a frame's packets to the block, and reports whether it has any. index is
+// the frame's place in the block, if a worker is to forward it.
+func (f *feeder) addFrame(frame *packet.Frame, index int32) (decoded bool) {
+	f.tick(frame.Time)
+	f.tally.Packet(frame)
+	f.overlaps = false
+	s := step{frame: index}
+	for more := f.decoder.Decode(frame, &s.packet); more; more = f.decoder.More(&s.packet) {
+		f.step++
+		if s.number, s.packet.Serial = f.step, f.tally.Counts[tally.Packets]; decoded || f.overlaps {
+			s.frame = noFrame
 		}
+		shard := &f.block.shards[s.packet.Key.Shard(len(f.queues))]
+		*shard, decoded = append(*shard, s), true
 	}
-	f.takeBlock()
-	f.flush()
-	f.sendBlock()
-	for _, queue := range f.queues {
-		close(queue)
-	}
-	return err
+	return decoded
 }
 
-func (f *feeder) read(ctx context.Context, source capture.Source) error {
-	reader, err := source.Open(ctx, &f.progress.Bytes)
-	if err != nil {
-		return err
+func (f *feeder) tick(time int64) {
+	if f.clock.advance(time) {
+		f.order(order{tick: f.clock.now})
 	}
-	defer reader.Close()
-	before := f.tally.Counts[tally.Packets]
-	f.mutex.Lock()
-	f.starts = append(f.starts, captureStart{source.Path, before})
-	f.mutex.Unlock()
-
-	for f.atStart = true; err == nil; {
-		if f.takeBlock(); f.block.data == nil {
-			f.block.data = make([]byte, blockSize)
-		}
-		err = reader.ReadBlock(f.block.data, f.collect)
-		f.addFrames()
-		f.sendBlock()
-	}
-	name := CaptureDamaged
-	switch {
-	case errors.Is(err, io.EOF) || ctx.Err() != nil:
-		return nil
-	case errors.Is(err, capture.ErrCutShort):
-		name = CaptureCutShort
-	case !errors.Is(err, capture.ErrDamaged):
-		return err
-	}
-	f.tally.Oddity(name, 1)
-	f.warn(fmt.Sprintf("%s: %v; the %d packets before that were read", source.Path, err, f.tally.Counts[tally.Packets]-before))
-	return nil
-}
-
-func (f *feeder) collect(frame *packet.Frame) { f.frames = append(f.frames, *frame) }
-
-// addFrames turns the frames of one block into steps.
-func (f *feeder) addFrames() {
-	var decoded step
-	for i := range f.frames {
-		frame, next := &f.frames[i], &f.frames[min(i+1, len(f.frames)-1)]
-		if f.atStart && f.clock.beginCapture(frame.Time) {
-			f.flush()
-		}
-		f.atStart, frame.Time = false, f.clock.plausible(frame.Time, next.Time)
-		if f.clock.advance(frame.Time) {
-			f.order(order{tick: f.clock.now})
-		}
-		f.tally.Packet(frame)
-		if f.decoder.Decode(frame, &decoded.packet) {
-			f.step++
-			decoded.number, decoded.packet.Serial = f.step, f.tally.Counts[tally.Packets]
-			shard := &f.block.shards[decoded.packet.Key.Shard(len(f.queues))]
-			*shard = append(*shard, decoded)
-		}
-	}
-	f.frames = f.frames[:0]
 }
 
 func (f *feeder) flush() {
@@ -152,11 +81,12 @@ func (f *feeder) order(o order) {
 }
 
 func (f *feeder) takeBlock() {
-	f.block = <-f.free
-	f.block.orders = f.block.orders[:0]
-	for i := range f.block.shards {
-		f.block.shards[i] = f.block.shards[i][:0]
+	b := <-f.free
+	b.orders, b.frames, b.release, b.judges = b.orders[:0], b.frames[:0], nil, nil
+	for i := range b.shards {
+		b.shards[i] = b.shards[i][:0]
 	}
+	f.block = b
 }
 
 func (f *feeder) sendBlock() {
@@ -165,20 +95,25 @@ func (f *feeder) sendBlock() {
 	for _, queue := range f.queues {
 		queue <- f.block
 	}
-	f.progress.Packets.Store(int64(f.tally.Counts[tally.Packets]))
 }
 
-// release is called by each worker when it has finished with a block.
-func (f *feeder) release(b *block) {
-	if b.users.Add(-1) == 0 {
+// release is called by each worker when it has finished with a block. It reports whether that was the last.
+func (f *feeder) release(b *block) (last bool) {
+	if last = b.users.Add(-1) == 0; last {
+		if b.release != nil {
+			b.release()
+		}
 		f.free <- b
 	}
+	return last
 }
 
-// locate finds a packet by its serial. It is safe for concurrent use.
-func (f *feeder) locate(serial uint64) eve.Position {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	start := f.starts[sort.Search(len(f.starts), func(i int) bool { return f.starts[i].packetsBefore >= serial })-1]
-	return eve.Position{Capture: start.path, Packet: serial - start.packetsBefore}
+// finish ends every flow.
+func (f *feeder) finish() {
+	f.takeBlock()
+	f.flush()
+	f.sendBlock()
+	for _, queue := range f.queues {
+		close(queue)
+	}
 }

@@ -15,11 +15,13 @@ import (
 	"weir/reassembly/synth"
 	"weir/sensor/capture"
 	"weir/sensor/config"
-	"weir/sensor/inspect"
 	"weir/sensor/pipeline"
 )
 
 const marker = "<forbidden>"
+
+// slowMarker makes the detector take half a second.
+const slowMarker = "<slow>"
 
 // markerDetector finds the marker in values and files, so that these tests do not depend on a model.
 type markerDetector struct{}
@@ -33,6 +35,9 @@ func (markerDetector) Describe() *plugin.Description {
 
 func (markerDetector) Judge(ctx context.Context, batch *plugin.Batch) (findings []*plugin.Finding, err error) {
 	for i, value := range batch.Values {
+		if bytes.Contains(value, []byte(slowMarker)) {
+			time.Sleep(500 * time.Millisecond)
+		}
 		if at := bytes.Index(value, []byte(marker)); at >= 0 {
 			findings = append(findings, &plugin.Finding{Index: uint32(i), Class: "marker", Score: 1, Start: uint32(at), End: uint32(at + len(marker))})
 		}
@@ -42,7 +47,11 @@ func (markerDetector) Judge(ctx context.Context, batch *plugin.Batch) (findings 
 		if err != nil {
 			return nil, err
 		}
-		if content, _ := io.ReadAll(reader); bytes.HasSuffix(content, []byte(marker)) {
+		content, _ := io.ReadAll(reader)
+		if bytes.Contains(content, []byte(slowMarker)) {
+			time.Sleep(500 * time.Millisecond)
+		}
+		if bytes.HasSuffix(content, []byte(marker)) {
 			findings = append(findings, &plugin.Finding{Subject: plugin.Subject_SUBJECT_FILE, Index: uint32(i), Class: "marker", Score: 1})
 		}
 	}
@@ -58,9 +67,9 @@ func TestMain(m *testing.M) {
 
 // sensor replays captures with the marker detector.
 type sensor struct {
-	t         *testing.T
-	config    *config.Config
-	inspector *inspect.Inspector
+	t      *testing.T
+	config *config.Config
+	judges *pipeline.Judges
 }
 
 func newSensor(t *testing.T, blocked ...string) *sensor {
@@ -72,10 +81,10 @@ func newSensor(t *testing.T, blocked ...string) *sensor {
 	s := &sensor{t: t, config: config.Default()}
 	s.config.Hashes = config.Hashes{Database: filepath.Join(t.TempDir(), "none"), Block: blocked}
 	s.config.Detectors = config.Detectors{Plugins: []config.Plugin{{Command: []string{self, "marker-detector"}, Env: []string{"GORACE=atexit_sleep_ms=0"}}}}
-	if s.inspector, err = inspect.Open(t.Context(), s.config, func(line string) { t.Error(line) }); err != nil {
+	if s.judges, err = pipeline.OpenJudges(t.Context(), s.config, func(line string) { t.Error(line) }); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { s.inspector.Close() })
+	t.Cleanup(func() { s.judges.Close() })
 	return s
 }
 
@@ -106,7 +115,7 @@ func (s *sensor) replay(paths ...string) *pipeline.Report {
 		s.t.Fatal(err)
 	}
 	s.config.LogDir = s.t.TempDir()
-	run := pipeline.Replay{Sources: sources, Config: s.config, Inspector: s.inspector, Warn: func(line string) { s.t.Error(line) }}
+	run := pipeline.Replay{Sources: sources, Config: s.config, Judges: s.judges, Warn: func(line string) { s.t.Error(line) }}
 	report, err := run.Run(s.t.Context())
 	if err != nil {
 		s.t.Fatal(err)
@@ -124,15 +133,19 @@ func (s *sensor) log(name string) []byte {
 }
 
 // content returns the events of some types, without times, IDs and counters.
-func (s *sensor) content(types ...string) (lines []string) {
-	s.t.Helper()
-	for line := range bytes.Lines(s.log("eve.json")) {
+func (s *sensor) content(types ...string) []string {
+	return contentOf(s.t, s.log("eve.json"), types...)
+}
+
+func contentOf(t *testing.T, log []byte, types ...string) (lines []string) {
+	t.Helper()
+	for line := range bytes.Lines(log) {
 		var event map[string]any
 		if err := json.Unmarshal(line, &event); err != nil {
-			s.t.Fatalf("%v in %s", err, line)
+			t.Fatalf("%v in %s", err, line)
 		}
 		if slices.Contains(types, event["event_type"].(string)) {
-			for _, key := range []string{"timestamp", "flow_id", "pcap_cnt", "pcap_filename"} {
+			for _, key := range []string{"timestamp", "flow_id", "pcap_cnt", "pcap_filename", "in_iface"} {
 				delete(event, key)
 			}
 			line, _ = json.Marshal(event)

@@ -3,11 +3,12 @@ package pipeline
 import (
 	"math"
 	"net/netip"
-	"slices"
+	"sync/atomic"
 
 	"weir/rules/verdict"
 	"weir/sensor/config"
 	"weir/sensor/eve"
+	"weir/sensor/match"
 	"weir/sensor/tally"
 )
 
@@ -17,6 +18,7 @@ const examplesPerGroup = 3
 type Sighting struct {
 	*verdict.Alert
 	Time                int64
+	FlowID              uint64
 	Position            eve.Position
 	Source, Destination netip.AddrPort
 	// Subject names the request or file. It is text from traffic.
@@ -30,13 +32,6 @@ type AlertGroup struct {
 	Examples []*Sighting
 }
 
-// position orders lines. Within a tick, flows come in the order of their first packets.
-type position struct{ step, flow uint64 }
-
-func (p position) before(other position) bool {
-	return p.step < other.step || p.step == other.step && p.flow < other.flow
-}
-
 type line struct {
 	position
 	start, end int
@@ -48,8 +43,10 @@ type line struct {
 type chunk struct {
 	eve.Encoder
 	lines []line
-	// lastStep promises that the worker has no further line up to that step.
-	lastStep uint64
+	// next promises that none of the worker's later lines comes before it.
+	next position
+	// spare is where the chunk goes when it has been written.
+	spare chan *chunk
 }
 
 // cursor walks through one worker's chunks.
@@ -62,20 +59,25 @@ type cursor struct {
 }
 
 type merger struct {
-	events, health *eve.Log
+	events, health Log
+	gate           atomic.Pointer[match.Gate]
 	limiter        *verdict.Limiter
 	progress       *Progress
-	// stop ends the replay when the logs cannot be written.
+	// stop ends the run when the logs cannot be written.
 	stop   func()
 	tally  tally.Tally
 	groups []*AlertGroup
+	bySID  map[uint32]*AlertGroup
 }
 
-func newMerger(c config.Alerts, progress *Progress, stop func()) *merger {
-	return &merger{limiter: verdict.NewLimiter(c.RepeatLimit, c.RepeatWindow), progress: progress, stop: stop}
+func newMerger(c config.Alerts, judges *Judges, progress *Progress) *merger {
+	m := &merger{limiter: verdict.NewLimiter(c.RepeatLimit, c.RepeatWindow), progress: progress, bySID: map[uint32]*AlertGroup{}}
+	m.gate.Store(judges.gate)
+	return m
 }
 
-func (m *merger) run(workers []*worker) {
+// mergeInOrder writes the lines of all workers by their positions.
+func (m *merger) mergeInOrder(workers []*worker) {
 	cursors := make([]cursor, len(workers))
 	for i := range cursors {
 		cursors[i].worker = workers[i]
@@ -101,10 +103,16 @@ func (m *merger) run(workers []*worker) {
 }
 
 func (m *merger) receive(c *cursor) {
-	if len(c.worker.chunks) == 0 && (m.events.Flush() != nil || m.health.Flush() != nil) {
-		m.stop()
+	if len(c.worker.chunks) == 0 {
+		m.flush()
 	}
 	c.chunk, c.next = <-c.worker.chunks, 0
+}
+
+func (m *merger) flush() {
+	if m.events.Flush() != nil || m.health.Flush() != nil {
+		m.stop()
+	}
 }
 
 func (c *cursor) settle() {
@@ -114,8 +122,8 @@ func (c *cursor) settle() {
 	case c.next < len(c.chunk.lines):
 		c.at = c.chunk.lines[c.next].position
 	default:
-		c.at = position{step: c.chunk.lastStep + 1}
-		c.worker.spareChunks <- c.chunk
+		c.at = c.chunk.next
+		c.chunk.spare <- c.chunk
 		c.chunk = nil
 	}
 }
@@ -132,15 +140,19 @@ func (m *merger) write(c *chunk, index int) {
 
 // admit counts an alert, and reports whether it is to be written.
 func (m *merger) admit(s *Sighting) bool {
-	index := slices.IndexFunc(m.groups, func(g *AlertGroup) bool { return g.Examples[0].SID == s.SID })
-	if index < 0 {
-		index, m.groups = len(m.groups), append(m.groups, &AlertGroup{})
+	m.progress.Alerts.Add(1)
+	if !m.gate.Load().Admit(s.Alert, s.Source.Addr(), s.Destination.Addr(), s.FlowID, s.Time) {
+		m.tally.Counts[tally.ThresholdAlerts]++
+		return false
 	}
-	group := m.groups[index]
+	group := m.bySID[s.SID]
+	if group == nil {
+		group = &AlertGroup{}
+		m.bySID[s.SID], m.groups = group, append(m.groups, group)
+	}
 	if group.Count++; len(group.Examples) < examplesPerGroup {
 		group.Examples = append(group.Examples, s)
 	}
-	m.progress.Alerts.Add(1)
 	if s.ModelOnly() && !m.limiter.Allow(verdict.Repeat{Source: s.Source.Addr(), Destination: s.Destination.Addr(), SID: s.SID}, s.Time) {
 		m.tally.Counts[tally.SuppressedAlerts]++
 		return false

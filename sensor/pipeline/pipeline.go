@@ -1,29 +1,30 @@
-// Package pipeline runs captures through reassembly and the detectors, and writes the events.
+// Package pipeline runs packets through reassembly and the detectors, and writes the events.
 //
 //	feeder ─► worker × N ─► merger
 //
-// The feeder reads and decodes blocks of packets, numbers each packet and clock tick as a
-// step, and shards packets by flow (feeder.go). A worker owns its flows, and renders what
-// they yield at once unless it needs a verdict. That waits in a round, which the detectors
-// judge while the worker goes on with the next (worker.go, round.go, renderer.go). The merger
-// puts the workers' lines in step order, and only then applies what spans flows (merger.go).
-// So the log is the same, byte for byte, for any number of workers. A full queue makes its
-// writer wait.
+// The feeder decodes blocks of frames, numbers each packet and clock tick as a step, and shards
+// packets by flow (feeder.go). A worker owns its flows, and renders what they yield at once unless
+// it needs a verdict. That waits in a round, which the detectors judge while the worker goes on
+// (worker.go, observer.go, round.go, renderer.go). The merger applies what spans flows to the
+// workers' lines (merger.go), and workers take turns at the little state that they share (turns.go).
+//
+// A Replay loses nothing: a full queue makes its writer wait, and lines are merged in step order,
+// so the log is the same, byte for byte, for any number of workers (ordered.go). A Live run waits
+// for nothing: verdicts are written as they come, and work is shed instead (prompt.go). Inline, each
+// worker also forwards or holds its packets (gate.go).
 package pipeline
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"weir/sensor/capture"
+	"weir/reassembly/oddity"
 	"weir/sensor/config"
 	"weir/sensor/eve"
-	"weir/sensor/inspect"
 	"weir/sensor/store"
 	"weir/sensor/tally"
 )
@@ -35,17 +36,19 @@ const (
 
 	// A round is judged when it is full, or else after roundDelay. Each costs a call to
 	// every detector, so they must not be small.
-	roundText      = 1 << 20
-	roundDeferred  = 2048
-	roundHeld      = 4 << 20
-	roundDelay     = 20 * time.Millisecond
-	roundsInFlight = 2
+	roundText     = 1 << 20
+	roundDeferred = 2048
+	roundHeld     = 4 << 20
+	roundDelay    = 20 * time.Millisecond
+	// roundsInFlight keeps the detectors busy. A live run lets up to maxRoundsInFlight full ones queue.
+	roundsInFlight    = 2
+	maxRoundsInFlight = 16
 
 	// chunksPerWorker includes one for the open round and each round in flight.
 	chunksPerWorker = roundsInFlight + 3
 )
 
-// HeapLimit is the memory that a replay needs at most: the budget, the queues, and room
+// HeapLimit is the memory that a run needs at most: the budget, the queues, and room
 // for garbage. Without it the collector would let the heap grow to twice what is in use.
 func HeapLimit(c *config.Config) int64 {
 	const fixed, perWorker = 64 << 20, 32 << 20
@@ -58,84 +61,74 @@ type Progress struct {
 	Bytes, Packets, Alerts atomic.Int64
 }
 
-// Report is what a replay saw.
+// Report is what a run saw.
 type Report struct {
 	tally.Tally
 	// Groups holds the alerts by signature, in the order in which they first came.
 	Groups []*AlertGroup
 }
 
-// Replay describes one run.
-type Replay struct {
-	Sources   []capture.Source
-	Config    *config.Config
-	Inspector *inspect.Inspector
-	Progress  Progress
-	// Warn gets lines for the user, possibly from several goroutines at once.
-	Warn func(line string)
+// stages is what all of a run's goroutines share.
+type stages struct {
+	config *config.Config
+	judges *Judges
+	store  *store.Store
+	// live is nil in a replay.
+	live *Live
 
-	store *store.Store
+	feeder  *feeder
+	workers []*worker
+	turns   *turns
+	merger  *merger
 }
 
-// Run replays the captures. When ctx ends it stops reading, and still judges and
-// writes all that it has read.
-func (r *Replay) Run(ctx context.Context) (*Report, error) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	out, err := r.openOutputs(stop)
-	if err != nil {
-		return nil, err
+// prepare makes the stages. The merger has no logs yet.
+func (s *stages) prepare(in *feeder, progress *Progress) (err error) {
+	if err := os.MkdirAll(s.config.LogDir, 0o750); err != nil {
+		return err
 	}
-	workers := make([]*worker, r.Config.WorkerCount())
-	in := newFeeder(r.Config, len(workers), &r.Progress, r.Warn)
-	var running sync.WaitGroup
-	for i := range workers {
-		workers[i] = newWorker(r, in, i)
-		running.Go(func() { workers[i].run(context.WithoutCancel(ctx)) })
-	}
-	running.Go(func() { out.run(workers) })
-	readErr := in.run(ctx, r.Sources)
-	running.Wait()
-
-	report := &Report{Tally: in.tally, Groups: out.groups}
-	report.Add(&out.tally)
-	for _, w := range workers {
-		report.Add(&w.tally)
-	}
-	return report, errors.Join(readErr, r.closeOutputs(out, report))
-}
-
-func (r *Replay) openOutputs(stop func()) (out *merger, err error) {
-	folder := r.Config.LogDir
-	if err := os.MkdirAll(folder, 0o750); err != nil {
-		return nil, err
-	}
-	if r.Config.Files.Store != config.StoreNone {
-		if r.store, err = store.Open(filepath.Join(folder, "filestore")); err != nil {
-			return nil, err
+	s.store = store.New(filepath.Join(s.config.LogDir, "filestore"))
+	if s.config.Files.Store != config.StoreNone {
+		if err := s.store.Prepare(); err != nil {
+			return err
 		}
 	}
-	out = newMerger(r.Config.Alerts, &r.Progress, stop)
-	if out.events, err = eve.OpenLog(filepath.Join(folder, "eve.json")); err != nil {
-		return nil, err
+	s.feeder, s.turns, s.merger = in, newTurns(len(in.queues)), newMerger(s.config.Alerts, s.judges, progress)
+	for shard := range in.queues {
+		s.workers = append(s.workers, newWorker(s, shard))
 	}
-	if out.health, err = eve.OpenLog(filepath.Join(folder, "health.json")); err != nil {
-		return nil, errors.Join(err, out.events.Close())
-	}
-	return out, nil
+	return nil
 }
 
-func (r *Replay) closeOutputs(out *merger, report *Report) error {
+// run returns when feed has, and all that it read is written.
+func (s *stages) run(ctx context.Context, feed func() error, merge func()) (*Report, error) {
+	var running sync.WaitGroup
+	for _, w := range s.workers {
+		running.Go(func() { w.run(context.WithoutCancel(ctx)) })
+	}
+	running.Go(merge)
+	err := feed()
+	s.feeder.finish()
+	running.Wait()
+
+	report := &Report{Tally: s.feeder.tally, Groups: s.merger.groups}
+	report.Add(&s.merger.tally)
+	for _, w := range s.workers {
+		report.Add(&w.tally)
+	}
+	if unjoined := s.feeder.shared.Close(); unjoined > 0 {
+		report.Oddity(string(oddity.RangesUnjoined), unjoined)
+	}
+	return report, err
+}
+
+// writeTotals adds a stats event to one log, and the counts that it has no place for to the other.
+func (s *stages) writeTotals(t *tally.Tally, judges *Judges) {
 	var stats, totals eve.Encoder
-	if r.Config.Logs("stats") {
-		stats.Stats(&report.Tally)
-		out.events.Append(stats.Text)
+	if s.config.Logs("stats") {
+		stats.Stats(t)
+		s.merger.events.Append(stats.Text)
 	}
-	totals.HealthTotals(&report.Tally, r.Inspector.Detectors())
-	out.health.Append(totals.Text)
-	eventsErr, healthErr := out.events.Close(), out.health.Close()
-	if eventsErr != nil {
-		return eventsErr
-	}
-	return healthErr
+	totals.HealthTotals(t, judges.Inspector.Detectors())
+	s.merger.health.Append(totals.Text)
 }

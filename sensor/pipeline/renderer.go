@@ -2,13 +2,14 @@ package pipeline
 
 import (
 	"net/netip"
+	"strings"
 
 	"weir/reassembly/http1"
-	"weir/reassembly/subject"
 	"weir/rules/verdict"
 	"weir/sensor/config"
 	"weir/sensor/eve"
 	"weir/sensor/inspect"
+	"weir/sensor/match"
 	"weir/sensor/store"
 	"weir/sensor/tally"
 )
@@ -26,11 +27,14 @@ type heldAlerts struct {
 type renderer struct {
 	tally tally.Tally
 
+	config                                 *config.Config
 	logAlerts, logHTTP, logFiles, logFlows bool
 	store                                  *store.Store
-	storeAll                               bool
 	locate                                 func(serial uint64) eve.Position
-	recycle                                func(*http1.Transaction)
+	interfaces                             []string
+	recycleTransaction                     func(*http1.Transaction)
+	// gate is nil unless the run is inline.
+	gate *gate
 
 	held map[*http1.Transaction]heldAlerts
 	// out is the chunk being written, and lineStart where its next line begins.
@@ -38,45 +42,69 @@ type renderer struct {
 	lineStart int
 }
 
-func newRenderer(r *Replay, locate func(uint64) eve.Position, recycle func(*http1.Transaction)) renderer {
-	c := r.Config
-	return renderer{
-		logAlerts: c.Logs("alert"), logHTTP: c.Logs("http"), logFiles: c.Logs("fileinfo"), logFlows: c.Logs("flow"),
-		store: r.store, storeAll: c.Files.Store == config.StoreAll, locate: locate, recycle: recycle,
+func newRenderer(s *stages, w *worker) renderer {
+	c := s.config
+	r := renderer{
+		config: c, logAlerts: c.Logs("alert"), logHTTP: c.Logs("http"), logFiles: c.Logs("fileinfo"), logFlows: c.Logs("flow"),
+		store: s.store, locate: s.feeder.locate, recycleTransaction: func(tx *http1.Transaction) { w.engine.Recycle(tx) },
 		held: map[*http1.Transaction]heldAlerts{},
 	}
+	if s.live != nil {
+		r.interfaces = s.live.Wire.Names()
+	}
+	return r
 }
 
-// render adds a record's lines to its round's chunk. Its verdict must be ready.
-func (r *renderer) render(rec *record, in *round) {
-	r.out, r.lineStart = in.chunk, len(in.chunk.Text)
+// render adds a record's lines to the chunk. Its verdict must be ready in batch.
+func (r *renderer) render(rec *record, batch *inspect.Batch) {
+	r.lineStart = len(r.out.Text)
 	switch rec.kind {
 	case recordRequest:
-		if alerts := r.verdict(rec, in.batch); len(alerts) > 0 {
+		if alerts, _ := r.verdict(rec, batch); len(alerts) > 0 {
 			r.held[rec.tx] = heldAlerts{alerts, *rec}
 		}
 	case recordFile:
-		r.file(rec, r.verdict(rec, in.batch))
+		r.file(rec, batch)
+	case recordPreview:
+		alerts, problems := batch.Verdict(rec.ticket)
+		r.gate.decide(rec, alerts, problems)
 	case recordTransaction:
 		if r.logHTTP {
-			r.out.HTTP(rec.origin(), rec.tx)
+			r.out.HTTP(r.origin(rec), rec.tx)
 			r.endLine(rec, line{})
 		}
 	case recordRelease:
-		r.release(rec)
+		r.release(rec, rec.tx)
+		r.recycleTransaction(rec.tx)
+	case recordEvent:
+		if r.config.Logs(rec.event.Type()) {
+			r.out.Event(r.origin(rec), rec.event)
+			r.endLine(rec, line{})
+		}
+	case recordHits:
+		alerts, _ := match.Settle(rec.hits, nil, nil)
+		r.alerts(rec, rec, alerts, rec.about())
 	case recordOddity:
-		r.out.Health(rec.origin(), string(rec.oddity), -1, eve.File{})
+		r.out.Health(r.origin(rec), string(rec.oddity), eve.About{})
 		r.endLine(rec, line{health: true})
 	case recordFlow:
 		if r.logFlows {
-			r.out.Flow(rec.flow)
+			r.out.Flow(r.origin(rec))
 			r.endLine(rec, line{})
 		}
 	}
 }
 
-func (rec *record) origin() eve.Origin {
-	return eve.Origin{Time: rec.stamp.Time, Flow: rec.flow, From: rec.from}
+func (r *renderer) origin(rec *record) eve.Origin {
+	o := eve.Origin{Time: rec.stamp.Time, Flow: rec.flow, From: rec.from}
+	if r.interfaces != nil {
+		o.Interface = r.interfaces[rec.flow.Port]
+	}
+	return o
+}
+
+func (rec *record) about() eve.About {
+	return eve.About{App: rec.app, Transaction: rec.tx, Event: rec.event, File: rec.file}
 }
 
 func (r *renderer) endLine(rec *record, l line) {
@@ -84,73 +112,107 @@ func (r *renderer) endLine(rec *record, l line) {
 	r.out.lines, r.lineStart = append(r.out.lines, l), l.end
 }
 
-func (r *renderer) verdict(rec *record, batch *inspect.Batch) []verdict.Alert {
+// verdict also reports whether a rule wants the subject stored.
+func (r *renderer) verdict(rec *record, batch *inspect.Batch) (alerts []verdict.Alert, keep bool) {
 	alerts, problems := batch.Verdict(rec.ticket)
+	if len(rec.hits) > 0 {
+		alerts, keep = match.Settle(rec.hits, batch.Findings(rec.ticket), alerts)
+	}
+	if r.gate != nil {
+		r.gate.decide(rec, alerts, problems)
+	}
 	for _, problem := range problems {
 		r.problem(rec, problem)
 	}
-	return alerts
+	return alerts, keep
 }
 
-// problem reports a subject that was not fully inspected.
+// problem reports a subject that was not fully inspected. What is shed is only counted, or
+// the lines would add to the overload.
 func (r *renderer) problem(rec *record, name string) {
-	r.tally.Oddity(name, 1)
-	r.out.Health(rec.origin(), name, int64(rec.tx.ID), eve.File{File: rec.file})
-	r.endLine(rec, line{health: true})
+	if r.tally.Oddity(name, 1); !strings.HasPrefix(name, "shed.") {
+		r.out.Health(r.origin(rec), name, rec.about())
+		r.endLine(rec, line{health: true})
+	}
 }
 
-func (r *renderer) file(rec *record, alerts []verdict.Alert) {
+func (r *renderer) file(rec *record, batch *inspect.Batch) {
 	defer rec.file.Release()
-	file := eve.File{File: rec.file}
-	if file.Incomplete != "" {
-		r.problem(rec, file.Incomplete)
+	alerts, keep := r.verdict(rec, batch)
+	about, policy := rec.about(), r.config.Files.Store
+	if rec.file.Incomplete != "" {
+		r.problem(rec, rec.file.Incomplete)
 	}
-	if r.store != nil && file.Kept() && (r.storeAll || len(alerts) > 0) {
-		if file.Stored = r.store.Put(rec.file) == nil; !file.Stored {
+	if rec.file.Kept() && (keep || policy == config.StoreAll || policy == config.StoreAlerts && len(alerts) > 0) {
+		if about.Stored = r.store.Put(rec.file) == nil; !about.Stored {
 			r.problem(rec, StoreFailed)
 		}
 	}
-	r.alerts(rec, rec, alerts, file)
+	r.alerts(rec, rec, alerts, about)
 	if r.logFiles {
-		r.out.FileInfo(rec.origin(), rec.tx, file)
+		r.out.FileInfo(r.origin(rec), about)
 		r.endLine(rec, line{})
 	}
 }
 
-func (r *renderer) release(rec *record) {
-	if held, ok := r.held[rec.tx]; ok {
-		delete(r.held, rec.tx)
-		r.alerts(rec, &held.request, held.alerts, eve.File{})
+// release writes, at rec's place in the log, the alerts on a transaction's request.
+func (r *renderer) release(rec *record, tx *http1.Transaction) {
+	if held, ok := r.held[tx]; ok {
+		delete(r.held, tx)
+		r.alerts(rec, &held.request, held.alerts, held.request.about())
 	}
-	r.recycle(rec.tx)
+}
+
+// releaseOverdue writes the alerts on the requests that ended before a time.
+func (r *renderer) releaseOverdue(before int64) {
+	r.lineStart = len(r.out.Text)
+	for tx, held := range r.held {
+		if held.request.stamp.Time < before {
+			r.release(&held.request, tx)
+		}
+	}
+}
+
+// repeat writes earlier alerts again, for another record.
+func (r *renderer) repeat(rec *record, alerts []verdict.Alert) {
+	r.lineStart = len(r.out.Text)
+	r.alerts(rec, rec, alerts, rec.about())
 }
 
 // alerts writes, at rec's place in the log, the alerts on the subject of cause.
-func (r *renderer) alerts(rec, cause *record, alerts []verdict.Alert, file eve.File) {
-	key := &cause.flow.Key
+func (r *renderer) alerts(rec, cause *record, alerts []verdict.Alert, about eve.About) {
+	f := cause.flow
 	for i := range alerts {
-		cause.flow.Alerted = true
+		f.Alerted = true
 		sighting := &Sighting{
-			Alert: &alerts[i], Time: cause.stamp.Time, Position: r.locate(cause.stamp.Serial), Subject: describe(cause.tx, file.File),
-			Source:      netip.AddrPortFrom(key.IP(cause.from), key.Port[cause.from]),
-			Destination: netip.AddrPortFrom(key.IP(cause.from.Peer()), key.Port[cause.from.Peer()]),
+			Alert: &alerts[i], Time: cause.stamp.Time, FlowID: f.ID(), Subject: describe(about),
+			Source:      netip.AddrPortFrom(f.Key.IP(cause.from), f.Key.Port[cause.from]),
+			Destination: netip.AddrPortFrom(f.Key.IP(cause.from.Peer()), f.Key.Port[cause.from.Peer()]),
+		}
+		if r.locate != nil {
+			sighting.Position = r.locate(cause.stamp.Serial)
 		}
 		if r.logAlerts {
-			r.out.Alert(cause.origin(), sighting.Position, sighting.Alert, cause.tx, file)
+			r.out.Alert(r.origin(cause), sighting.Position, sighting.Alert, f.Blocked && r.gate.blocks(sighting.Alert), about)
 		}
 		r.endLine(rec, line{alert: sighting})
 	}
 }
 
-func describe(tx *http1.Transaction, file *subject.File) string {
+func describe(about eve.About) string {
 	const enough = 256
-	text := tx.Request.Target[:min(len(tx.Request.Target), enough)]
-	if len(text) > 0 && text[0] == '/' {
-		text = append(append([]byte(nil), tx.Hostname[:min(len(tx.Hostname), enough)]...), text...)
+	carrier := about.App.String()
+	if tx := about.Transaction; tx != nil {
+		text := tx.Request.Target[:min(len(tx.Request.Target), enough)]
+		if len(text) > 0 && text[0] == '/' {
+			text = append(append([]byte(nil), tx.Hostname[:min(len(tx.Hostname), enough)]...), text...)
+		}
+		carrier = string(tx.Request.Method[:min(len(tx.Request.Method), enough)]) + " " + string(text)
+	} else if about.App == 0 {
+		carrier = "a packet or stream"
 	}
-	request := string(tx.Request.Method[:min(len(tx.Request.Method), enough)]) + " " + string(text)
-	if file == nil {
-		return request
+	if about.File == nil {
+		return carrier
 	}
-	return "file " + file.Name + " (" + file.MediaType + ") in " + request
+	return "file " + about.File.Name + " (" + about.File.MediaType + ") in " + carrier
 }

@@ -6,6 +6,7 @@ import (
 
 	"weir/reassembly"
 	"weir/reassembly/carve"
+	"weir/reassembly/event"
 	"weir/reassembly/flow"
 	"weir/reassembly/http1"
 	"weir/reassembly/oddity"
@@ -24,13 +25,18 @@ func Requests(ctx context.Context, paths []string, warn func(string), visit func
 		return err
 	}
 	c := config.Default()
-	in := newFeeder(c, 1, &Progress{}, warn)
-	options := reassembly.Options{Budget: in.budget, Timeouts: c.Flows.Timeouts, Files: carve.Options{Disk: store.Disk(os.TempDir())}}
+	in := &captureReader{feeder: newFeeder(c, 1), progress: &Progress{}, warn: warn}
+	options := reassembly.Options{Shared: in.shared, Timeouts: c.Flows.Timeouts, Files: carve.Options{Disk: store.Disk(os.TempDir())}}
 	engine := reassembly.New(options, requestVisitor(visit))
 	done := make(chan error)
-	go func() { done <- in.run(ctx, sources) }()
+	go func() {
+		err := in.run(ctx, sources)
+		in.finish()
+		done <- err
+	}()
+	defer in.shared.Close()
 	for b := range in.queues[0] {
-		b.play(0, engine, new(uint64))
+		b.play(0, engine, new(uint64), func(_ *block, s *step) { engine.Packet(&s.packet) })
 		in.release(b)
 	}
 	return <-done
@@ -40,7 +46,9 @@ type requestVisitor func(*subject.Request)
 
 func (visit requestVisitor) Request(_ *flow.Flow, tx *http1.Transaction) { visit(&tx.Request) }
 
-func (requestVisitor) File(*flow.Flow, *http1.Transaction, packet.Side, *subject.File) {}
-func (requestVisitor) Transaction(*flow.Flow, *http1.Transaction)                      {}
-func (requestVisitor) Oddity(*flow.Flow, oddity.Name, bool)                            {}
-func (requestVisitor) FlowEnd(*flow.Flow)                                              {}
+func (requestVisitor) File(*flow.Flow, *http1.Transaction, packet.Side, *subject.File, event.Event) {}
+func (requestVisitor) Event(*flow.Flow, packet.Side, event.Event)                                   {}
+func (requestVisitor) InOrder(_ *flow.Flow, change func())                                          { change() }
+func (requestVisitor) Transaction(*flow.Flow, *http1.Transaction)                                   {}
+func (requestVisitor) Oddity(*flow.Flow, oddity.Name, bool)                                         {}
+func (requestVisitor) FlowEnd(*flow.Flow)                                                           {}

@@ -1,22 +1,31 @@
 package pipeline
 
 import (
+	"time"
+
+	"weir/reassembly/event"
 	"weir/reassembly/flow"
 	"weir/reassembly/http1"
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
 	"weir/reassembly/subject"
 	"weir/sensor/inspect"
+	"weir/sensor/match"
 )
 
 type recordKind uint8
 
 const (
+	// The subjects. A preview is a request's head, judged only to stop it inline.
 	recordRequest recordKind = iota
 	recordFile
+	recordPreview
+
 	recordTransaction
 	// recordRelease follows recordTransaction. It writes the request's alerts and recycles the transaction.
 	recordRelease
+	recordEvent
+	recordHits
 	recordOddity
 	recordFlow
 )
@@ -25,6 +34,7 @@ const (
 type record struct {
 	kind   recordKind
 	from   packet.Side
+	app    flow.App
 	ticket inspect.Ticket
 	step   uint64
 	// stamp is that of the packet that completed it.
@@ -32,35 +42,57 @@ type record struct {
 	flow   *flow.Flow
 	tx     *http1.Transaction
 	file   *subject.File
+	event  event.Event
+	hits   []match.Hit
 	oddity oddity.Name
+	// hold is set if packets wait for the verdict.
+	hold *hold
 	// linesBefore is a deferred record's place among the lines that were rendered at once.
 	linesBefore int
 }
 
-// round is a stretch of one worker's output, with the subjects in it that are judged together.
+func (rec *record) isSubject() bool { return rec.kind <= recordPreview }
+
+// waits reports whether a record depends on a verdict that is not in yet.
+func (rec *record) waits(batch *inspect.Batch) bool {
+	switch {
+	case rec.isSubject():
+		return batch.Waits(rec.ticket)
+	case rec.kind == recordRelease:
+		return rec.tx.Unjudged > 0
+	}
+	return rec.kind == recordFlow && rec.flow.Unjudged > 0
+}
+
+// count marks a record as deferred, or with -1 as no longer so.
+func (rec *record) count(change int32) {
+	if rec.flow.Unjudged += change; rec.isSubject() && rec.tx != nil {
+		rec.tx.Unjudged += change
+	}
+}
+
+// round is subjects of one worker that are judged together, and the records that wait for them.
 type round struct {
-	chunk *chunk
-	batch *inspect.Batch
-	// deferred holds the records that depend on a verdict that is not in yet.
+	judges   *Judges
+	batch    *inspect.Batch
 	deferred []record
 	held     int
-	judged   chan struct{}
-	// prompt is where settle keeps the lines that were rendered at once.
-	prompt []line
+
+	// In a replay, chunk is the stretch of output that the records belong in, and done is set once they can be rendered.
+	chunk *chunk
+	done  bool
+	// In a live run, a round holds files or else requests, and was sent off at a time.
+	files bool
+	sent  time.Time
 }
 
 func (r *round) full() bool {
-	return len(r.chunk.Text) >= roundText || len(r.deferred) >= roundDeferred || r.held+r.batch.Held() >= roundHeld
+	return len(r.deferred) >= roundDeferred || r.held+r.batch.Held() >= roundHeld
 }
 
-// add renders a record now, while it is in the processor's cache, or else defers it.
-func (r *round) add(rec *record, out *renderer) {
-	if !r.waits(rec) {
-		out.render(rec, r)
-		return
-	}
-	rec.flow.Unjudged++
-	rec.linesBefore = len(r.chunk.lines)
+func (r *round) postpone(rec *record, linesBefore int) {
+	rec.count(1)
+	rec.linesBefore = linesBefore
 	if r.deferred = append(r.deferred, *rec); rec.kind != recordRequest {
 		r.held += rec.tx.Held()
 	}
@@ -71,28 +103,8 @@ func (r *round) add(rec *record, out *renderer) {
 	}
 }
 
-func (r *round) waits(rec *record) bool {
-	switch rec.kind {
-	case recordRequest, recordFile:
-		return r.batch.Waits(rec.ticket)
-	case recordRelease, recordFlow:
-		return rec.flow.Unjudged > 0
-	}
-	return false
-}
-
-// settle renders the deferred records into their places, and empties the round.
-func (r *round) settle(out *renderer) {
-	r.prompt, r.chunk.lines = r.chunk.lines, r.prompt[:0]
-	copied := 0
-	for i := range r.deferred {
-		rec := &r.deferred[i]
-		r.chunk.lines, copied = append(r.chunk.lines, r.prompt[copied:rec.linesBefore]...), rec.linesBefore
-		out.render(rec, r)
-		rec.flow.Unjudged--
-	}
-	r.chunk.lines = append(r.chunk.lines, r.prompt[copied:]...)
+func (r *round) reset() {
 	clear(r.deferred)
-	r.deferred, r.held = r.deferred[:0], 0
+	r.deferred, r.held, r.chunk, r.done = r.deferred[:0], 0, nil, false
 	r.batch.Reset()
 }

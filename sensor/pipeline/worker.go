@@ -2,162 +2,210 @@ package pipeline
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"weir/reassembly"
-	"weir/reassembly/flow"
-	"weir/reassembly/http1"
+	"weir/reassembly/carve"
 	"weir/reassembly/oddity"
-	"weir/reassembly/packet"
 	"weir/reassembly/subject"
 	"weir/sensor/config"
-	"weir/sensor/eve"
+	"weir/sensor/match"
 	"weir/sensor/store"
-	"weir/sensor/tally"
 )
 
-// worker owns a shard of the flows. It writes to chunks, and closes that when it is done.
+// pace is how a worker's rounds reach the detectors, and its lines the merger.
+type pace interface {
+	// open returns the round that takes the next request, or file.
+	open(file bool) *round
+	// added follows each record.
+	added(to *round)
+	// played follows each block.
+	played(b *block)
+	// due is called roundDelay after a block.
+	due()
+	// judged takes a round back from the detectors.
+	judged(r *round)
+	// restart sends the open rounds off, so that the next ones get the worker's present judges.
+	restart()
+	// unblock lets the merger, and so the other workers, go on while this one waits.
+	unblock()
+	// finish returns when all is written.
+	finish()
+}
+
+// worker owns a shard of the flows. It writes to chunks.
 type worker struct {
 	ctx    context.Context
-	replay *Replay
-	feeder *feeder
+	stages *stages
 	shard  int
 	engine *reassembly.Engine
-	step   uint64
+	judges *Judges
+	// matcher is nil without rules.
+	matcher *match.Matcher
 
-	open   *round
-	sealed []*round
-	spare  []*round
-	delay  *time.Timer
-	armed  bool
+	step uint64
+	// at is the furthest position that has yielded anything.
+	at   position
+	wake chan struct{}
+
+	pace     pace
+	verdicts chan *round
+	spare    []*round
+	delay    *time.Timer
+	armed    bool
 
 	chunks, spareChunks chan *chunk
 	renderer
 }
 
-func newWorker(r *Replay, in *feeder, shard int) *worker {
-	w := &worker{replay: r, feeder: in, shard: shard, delay: time.NewTimer(roundDelay)}
+func newWorker(s *stages, shard int) *worker {
+	w := &worker{stages: s, shard: shard, wake: make(chan struct{}, 1), delay: time.NewTimer(roundDelay)}
 	w.delay.Stop()
-	files := r.Inspector.CarveOptions(store.Disk(r.Config.LogDir))
-	if r.Config.Files.Store != config.StoreNone {
-		files.Keep = func(string) bool { return true }
-	}
-	w.engine = reassembly.New(reassembly.Options{Budget: in.budget, Timeouts: r.Config.Flows.Timeouts, Files: files}, w)
-	w.renderer = newRenderer(r, in.locate, w.engine.Recycle)
-	w.chunks, w.spareChunks = make(chan *chunk, chunksPerWorker), make(chan *chunk, chunksPerWorker)
+	w.verdicts, w.spareChunks = make(chan *round, 2*maxRoundsInFlight+2), make(chan *chunk, chunksPerWorker)
 	for range chunksPerWorker {
-		w.spareChunks <- &chunk{Encoder: eve.Encoder{Text: make([]byte, 0, roundText+roundText/8)}}
+		c := &chunk{spare: w.spareChunks}
+		c.Text = make([]byte, 0, roundText+roundText/8)
+		w.spareChunks <- c
 	}
-	w.openRound()
+	w.renderer = newRenderer(s, w)
+	options := reassembly.Options{Shared: s.feeder.shared, Timeouts: s.config.Flows.Timeouts}
+	if s.live != nil {
+		options.Bypass = s.live.Bypass
+		if s.live.Inline != nil {
+			w.gate = newGate(w, s.live)
+			options.Guard = w.gate
+		}
+	}
+	w.engine = reassembly.New(options, w)
+	w.adopt(s.judges)
+	if s.judges.users.Add(1); s.live != nil {
+		w.pace = newPrompt(w)
+	} else {
+		w.pace = newOrdered(w)
+	}
 	return w
 }
 
+// adopt makes judges decide from here on.
+func (w *worker) adopt(judges *Judges) {
+	var tap reassembly.Tap
+	if w.judges, w.matcher, w.spare = judges, nil, nil; judges.Rules != nil {
+		w.matcher = judges.Rules.NewMatcher(ruleOutput{w})
+		tap = w.matcher
+	}
+	w.engine.Reconfigure(w.carveOptions(), tap)
+}
+
+func (w *worker) carveOptions() carve.Options {
+	c, inspector := w.stages.config, w.judges.Inspector
+	files := inspector.CarveOptions(store.Disk(c.LogDir))
+	md5, sha1, content := w.judges.Rules.Needs()
+	if files.MD5, files.SHA1 = files.MD5 || md5, files.SHA1 || sha1; content || c.Files.Store != config.StoreNone {
+		files.Keep = func(string) bool { return true }
+	}
+	if w.gate != nil {
+		files.Listed = func(file *subject.File) bool { return inspector.Listed(file.SHA256[:], file.SHA1, file.MD5, file.Size) }
+	}
+	return files
+}
+
 func (w *worker) run(ctx context.Context) {
-	defer close(w.chunks)
 	w.ctx = ctx
+	take := w.take
+	if w.gate != nil {
+		take = w.gate.take
+	}
 	for {
-		var judged chan struct{}
-		if len(w.sealed) > 0 {
-			judged = w.sealed[0].judged
-		}
 		select {
-		case b, more := <-w.feeder.queues[w.shard]:
+		case b, more := <-w.stages.feeder.queues[w.shard]:
 			if !more {
-				w.seal()
-				w.settleDownTo(0)
+				w.reach(position{step: math.MaxUint64})
+				w.pace.finish()
+				w.judges.users.Done()
 				return
 			}
-			w.process(b)
-		case <-judged:
-			w.settleOldest()
+			w.process(b, take)
+		case r := <-w.verdicts:
+			w.pace.judged(r)
 		case <-w.delay.C:
-			w.seal()
+			w.armed = false
+			w.pace.due()
 		}
 	}
 }
 
-func (w *worker) process(b *block) {
-	b.play(w.shard, w.engine, &w.step)
+func (w *worker) process(b *block, take func(*block, *step)) {
+	if old := w.judges; b.judges != nil {
+		w.adopt(b.judges)
+		w.pace.restart()
+		old.users.Done()
+	}
+	b.play(w.shard, w.engine, &w.step, take)
 	w.step = b.lastStep + 1
-	w.feeder.release(b)
+	w.reach(position{step: w.step})
+	if w.pace.played(b); w.stages.feeder.release(b) && w.stages.live != nil {
+		w.stages.live.beats.Add(1)
+	}
 	if !w.armed {
 		w.armed = true
 		w.delay.Reset(roundDelay)
 	}
 }
 
-func (w *worker) openRound() {
-	if last := len(w.spare) - 1; last >= 0 {
-		w.open, w.spare = w.spare[last], w.spare[:last]
-	} else {
-		w.open = &round{batch: w.replay.Inspector.NewBatch(), judged: make(chan struct{}, 1)}
+func (w *worker) take(_ *block, s *step) { w.read(s) }
+
+func (w *worker) read(s *step) reassembly.Passage {
+	passage := w.engine.Packet(&s.packet)
+	if passage.Flow == nil {
+		w.tally.Oddity(string(oddity.FlowShed), 1)
 	}
+	return passage
+}
+
+func (w *worker) advance(to position) {
+	if w.at.before(to) {
+		w.at = to
+	}
+}
+
+// reach lets the other workers know how far this one is.
+func (w *worker) reach(to position) {
+	w.advance(to)
+	w.stages.turns.reach(w.shard, w.at, nil)
+}
+
+func (w *worker) takeChunk() *chunk {
 	c := <-w.spareChunks
-	c.Text, c.lines, w.open.chunk = c.Text[:0], c.lines[:0], c
+	c.Text, c.lines = c.Text[:0], c.lines[:0]
+	return c
 }
 
-// seal sends the open round to the detectors.
-func (w *worker) seal() {
-	r := w.open
-	r.chunk.lastStep, w.armed = w.step-1, false
-	w.delay.Stop()
-	if w.sealed = append(w.sealed, r); r.batch.Idle() {
-		r.judged <- struct{}{}
-	} else {
-		go func() {
-			r.batch.Judge(w.ctx)
-			r.judged <- struct{}{}
-		}()
+func (w *worker) takeRound() *round {
+	if last := len(w.spare) - 1; last >= 0 {
+		r := w.spare[last]
+		w.spare = w.spare[:last]
+		return r
 	}
-	w.settleDownTo(roundsInFlight)
-	w.openRound()
+	return &round{judges: w.judges, batch: w.judges.Inspector.NewBatch()}
 }
 
-func (w *worker) settleDownTo(rounds int) {
-	for len(w.sealed) > rounds {
-		<-w.sealed[0].judged
-		w.settleOldest()
+// judge sends a round to the detectors, and reports whether it has to come back through verdicts.
+func (w *worker) judge(r *round) bool {
+	if r.batch.Idle() {
+		return false
 	}
+	r.judges.users.Add(1)
+	go func() {
+		r.batch.Judge(w.ctx)
+		r.judges.users.Done()
+		w.verdicts <- r
+	}()
+	return true
 }
 
-func (w *worker) settleOldest() {
-	r := w.sealed[0]
-	w.sealed = w.sealed[:copy(w.sealed, w.sealed[1:])]
-	r.settle(&w.renderer)
-	w.chunks <- r.chunk
-	w.spare = append(w.spare, r)
-}
-
-func (w *worker) add(rec record) {
-	r := w.open
-	rec.step, rec.stamp = w.step, rec.flow.Current
-	if r.add(&rec, &w.renderer); r.full() {
-		w.seal()
+func (w *worker) recycle(r *round) {
+	if r.reset(); r.judges == w.judges {
+		w.spare = append(w.spare, r)
 	}
-}
-
-func (w *worker) Request(f *flow.Flow, tx *http1.Transaction) {
-	w.add(record{kind: recordRequest, flow: f, from: tx.Client, tx: tx, ticket: w.open.batch.AddRequest(&tx.Request)})
-}
-
-func (w *worker) File(f *flow.Flow, tx *http1.Transaction, from packet.Side, file *subject.File) {
-	w.tally.Counts[tally.Files]++
-	w.add(record{kind: recordFile, flow: f, from: from, tx: tx, file: file, ticket: w.open.batch.AddFile(file)})
-}
-
-func (w *worker) Transaction(f *flow.Flow, tx *http1.Transaction) {
-	w.tally.Counts[tally.Transactions]++
-	w.add(record{kind: recordTransaction, flow: f, from: tx.Client, tx: tx})
-	w.add(record{kind: recordRelease, flow: f, tx: tx})
-}
-
-func (w *worker) Oddity(f *flow.Flow, name oddity.Name, first bool) {
-	if w.tally.Oddity(string(name), 1); first {
-		w.add(record{kind: recordOddity, flow: f, from: f.Client, oddity: name})
-	}
-}
-
-func (w *worker) FlowEnd(f *flow.Flow) {
-	w.tally.Flow(f)
-	w.add(record{kind: recordFlow, flow: f})
 }

@@ -13,10 +13,11 @@ import (
 // Store is a file store in version 2 of Suricata's layout. It is safe for concurrent use.
 type Store struct{ root string }
 
-// Open creates the store at root, if need be.
-func Open(root string) (*Store, error) {
-	return &Store{root}, os.MkdirAll(filepath.Join(root, "tmp"), 0o750)
-}
+// New returns the store at root, which is made when it is first needed.
+func New(root string) *Store { return &Store{root} }
+
+// Prepare makes the store's folders.
+func (s *Store) Prepare() error { return os.MkdirAll(filepath.Join(s.root, "tmp"), 0o750) }
 
 // Put stores a file's kept content under its hash. A repeat only refreshes the file's time.
 func (s *Store) Put(file *subject.File) error {
@@ -24,6 +25,9 @@ func (s *Store) Put(file *subject.File) error {
 	path := filepath.Join(s.root, name[:2], name)
 	if now := time.Now(); os.Chtimes(path, now, now) == nil {
 		return nil
+	}
+	if err := s.Prepare(); err != nil {
+		return err
 	}
 	if err := Disk(s.root).Room(); err != nil {
 		return err

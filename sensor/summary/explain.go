@@ -29,7 +29,6 @@ var trafficMeanings = map[oddity.Name]meaning{
 
 	oddity.UnknownLink:      lost("packets of a link type that is not decoded"),
 	oddity.UnknownEtherType: lost("frames of an EtherType that is not decoded"),
-	oddity.Tunnelled:        lost("packets in a tunnel or mirror encapsulation, which is not opened"),
 	oddity.MalformedLink:    lost("frames too short for their link header"),
 	oddity.MalformedIP:      lost("packets with a broken IP header"),
 	oddity.MalformedHeader:  lost("packets with a broken TCP, UDP or ICMP header"),
@@ -39,6 +38,8 @@ var trafficMeanings = map[oddity.Name]meaning{
 	oddity.FragmentsMissing: lost("datagrams whose fragments did not all come"),
 
 	oddity.FlowEvicted:     lost("flows ended early to stay within the memory budget"),
+	oddity.FlowShed:        lost("packets of new flows that were passed over to keep up"),
+	oddity.NestedTooDeep:   lost("conversations nested more than six deep"),
 	oddity.Gap:             lost("places where stream data is missing from the capture"),
 	oddity.OverlapConflict: lost("segments that contradict earlier ones, which suggests evasion"),
 	oddity.OutOfWindow:     lost("segments far outside their stream"),
@@ -53,19 +54,27 @@ var trafficMeanings = map[oddity.Name]meaning{
 	oddity.NoRequest:       lost("responses that could not be paired with a request"),
 	oddity.TooManyRequests: odd("requests logged without a response, as 256 more were waiting"),
 	oddity.RequestTooLarge: lost("request bodies whose fields past 8 MiB were not judged"),
-	oddity.Upgraded:        lost("tunnels and upgrades; only plain HTTP/1 inside them is read"),
+	oddity.Upgraded:        lost("tunnels, upgrades and WebSockets that carry no known protocol"),
 	oddity.TooManyFiles:    lost("uploads whose files after the first 2,048 were not carved"),
 	oddity.PartHeadLimit:   odd("multipart headers over 64 KiB; the rest was taken as content"),
 
-	oddity.UnknownCoding: lost("bodies in a coding that is not known"),
-	oddity.WrongCoding:   odd("bodies that were not in their declared coding, and were taken as they are"),
-	oddity.SpoolFailed:   lost("large bodies that did not fit on the log folder's disk"),
-	oddity.FileGap:       lost("files with missing bytes, whose hashes cannot match"),
-	oddity.FileCutShort:  lost("files whose end is missing, whose hashes cannot match"),
-	oddity.FileRange:     lost("ranges of larger files, which are not joined"),
-	oddity.FileCorrupt:   lost("files whose compressed data breaks off"),
-	oddity.FileExpansion: lost("files that expand past the decompression limit"),
-	pipeline.StoreFailed: odd("files that could not be written to the file store"),
+	oddity.BadFrame:          lost("HTTP/2 frames too short for their padding or priority"),
+	oddity.BadFields:         lost("HTTP/2 header blocks that could not be decoded to their end"),
+	oddity.CompressedMessage: lost("compressed WebSocket messages"),
+
+	pipeline.VerdictLate:   odd("verdicts that came too late to decide on forwarding"),
+	pipeline.ResumeBlocked: odd("ranges that were blocked because their download had been"),
+
+	oddity.UnknownCoding:  lost("bodies in a coding that is not known"),
+	oddity.WrongCoding:    odd("bodies that were not in their declared coding, and were taken as they are"),
+	oddity.SpoolFailed:    lost("large bodies that did not fit on the log folder's disk"),
+	oddity.FileGap:        lost("files with missing bytes, whose hashes cannot match"),
+	oddity.FileCutShort:   lost("files whose end is missing, whose hashes cannot match"),
+	oddity.FileRange:      odd("ranges of larger files, each judged as far as it goes"),
+	oddity.RangesUnjoined: lost("downloads whose ranges did not all come, so that their hashes are not known"),
+	oddity.FileCorrupt:    lost("files whose compressed data breaks off"),
+	oddity.FileExpansion:  lost("files that expand past the decompression limit"),
+	pipeline.StoreFailed:  odd("files that could not be written to the file store"),
 }
 
 func explain(name string) meaning { return meanings[oddity.Name(name)] }

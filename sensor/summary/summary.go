@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -15,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"weir/reassembly/flow"
 	"weir/reassembly/subject"
 	"weir/sensor/pipeline"
 	"weir/sensor/tally"
@@ -24,30 +24,48 @@ func count(n uint64, noun string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
 }
 
+// Run is what a summary says of a run, beyond its report.
+type Run struct {
+	Judges *pipeline.Judges
+	// Captures counts the files that were read. Events says where the events went.
+	Captures int
+	Events   string
+	Elapsed  time.Duration
+}
+
 // Print writes the closing summary.
-func Print(out io.Writer, run *pipeline.Replay, report *pipeline.Report, elapsed time.Duration) {
+func Print(out io.Writer, run Run, report *pipeline.Report) {
 	c := &report.Counts
 	fmt.Fprintf(out, "Read %s (%s) in %.2f s: %s, %s, %s.\n", count(c[tally.Packets], "packet"), humanize.Bytes(c[tally.Bytes]),
-		elapsed.Seconds(), count(c[tally.Flows], "flow"), count(c[tally.Transactions], "HTTP transaction"), count(c[tally.Files], "file"))
-	var judges []string
-	for _, detector := range run.Inspector.Detectors() {
-		judges = append(judges, detector.Description().Name)
+		run.Elapsed.Seconds(), count(c[tally.Flows], "flow"), count(c[tally.Transactions], "HTTP transaction"), count(c[tally.Files], "file"))
+	inspector := run.Judges.Inspector
+	fmt.Fprintf(out, "Detectors: %s. Hashes from your lists: %s.", cmp.Or(strings.Join(inspector.Models(), ", "), "none"), humanize.Comma(int64(inspector.ListedHashes())))
+	if rules := run.Judges.Rules; rules != nil {
+		fmt.Fprintf(out, " Rules: %s, and %s left out.", humanize.Comma(int64(rules.Loaded)), humanize.Comma(int64(rules.LeftOut)))
 	}
-	fmt.Fprintf(out, "Detectors: %s. Hashes from your lists: %s.\n", cmp.Or(strings.Join(judges, ", "), "none"), humanize.Comma(int64(run.Inspector.ListedHashes())))
-	printAlerts(out, report, len(run.Sources) > 1)
+	if fmt.Fprintln(out); c[tally.DecryptedBytes] > 0 {
+		fmt.Fprintf(out, "TLS: %s decrypted, %s stayed encrypted.\n", humanize.Bytes(c[tally.DecryptedBytes]), humanize.Bytes(c[tally.EncryptedBytes]))
+	}
+	if report.Inline {
+		fmt.Fprintf(out, "Forwarded %s, and blocked %s.\n", count(c[tally.Forwarded], "packet"), count(c[tally.BlockedFlows], "flow"))
+	}
+	printAlerts(out, report, run.Captures > 1)
 
 	var blind, odd []string
 	for _, unread := range []struct {
-		counter tally.Counter
-		why     string
+		bytes uint64
+		why   string
 	}{
-		{tally.TLSBytes, "tls\tencrypted"},
-		{tally.HTTP2Bytes, "http2\tHTTP/2 is not parsed"},
-		{tally.OtherBytes, "other\tpayload that is not HTTP"},
+		{c[tally.EncryptedBytes], "tls\tencrypted"},
+		{report.AppBytes[flow.SSH], "ssh\tencrypted"},
+		{report.AppBytes[flow.Unknown], "other\tpayload of no known protocol"},
 	} {
-		if c[unread.counter] > 0 {
-			blind = append(blind, humanize.Bytes(c[unread.counter])+"\t"+unread.why)
+		if unread.bytes > 0 {
+			blind = append(blind, humanize.Bytes(unread.bytes)+"\t"+unread.why)
 		}
+	}
+	if n := c[tally.KernelDrops]; n > 0 {
+		blind = append(blind, count(n, "packet")+"\tdropped\tthe kernel's ring was full")
 	}
 	if n := c[tally.OneSidedFlows]; n > 0 {
 		blind = append(blind, count(n, "flow")+"\tone-sided\tonly one direction is in the capture")
@@ -66,7 +84,7 @@ func Print(out io.Writer, run *pipeline.Replay, report *pipeline.Report, elapsed
 	}
 	printTable(out, "Not inspected:", blind)
 	printTable(out, "Odd, but inspected:", odd)
-	fmt.Fprintf(out, "\nEvents are in %s.\n", subject.Printable(filepath.Join(run.Config.LogDir, "eve.json")))
+	fmt.Fprintf(out, "\nEvents are in %s.\n", subject.Printable(run.Events))
 }
 
 func printAlerts(out io.Writer, report *pipeline.Report, nameCaptures bool) {
@@ -79,6 +97,9 @@ func printAlerts(out io.Writer, report *pipeline.Report, nameCaptures bool) {
 	default:
 		fmt.Fprintf(out, "\n%s:\n", count(written, "alert"))
 	}
+	if n := report.Counts[tally.ThresholdAlerts]; n > 0 {
+		fmt.Fprintf(out, "Thresholds and suppressions kept out %s more.\n", humanize.Comma(int64(n)))
+	}
 	worstFirst := slices.SortedStableFunc(slices.Values(report.Groups), func(a, b *pipeline.AlertGroup) int {
 		return cmp.Or(cmp.Compare(a.Examples[0].Severity, b.Examples[0].Severity), cmp.Compare(b.Count, a.Count))
 	})
@@ -86,7 +107,9 @@ func printAlerts(out io.Writer, report *pipeline.Report, nameCaptures bool) {
 		first := group.Examples[0]
 		fmt.Fprintf(out, "\n  %s × %s (SID %d, severity %d)\n", humanize.Comma(int64(group.Count)), shown(first.Signature), first.SID, first.Severity)
 		for _, s := range group.Examples {
-			fmt.Fprintf(out, "    %s  %s → %s  packet %d", time.Unix(0, s.Time).Format(time.DateTime), s.Source, s.Destination, s.Position.Packet)
+			if fmt.Fprintf(out, "    %s  %s → %s", time.Unix(0, s.Time).Format(time.DateTime), s.Source, s.Destination); s.Position.Packet > 0 {
+				fmt.Fprint(out, "  packet ", s.Position.Packet)
+			}
 			if nameCaptures {
 				fmt.Fprint(out, " of ", shown(s.Position.Capture))
 			}

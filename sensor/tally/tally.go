@@ -21,31 +21,51 @@ const (
 	Flows
 	TCPFlows
 	UDPFlows
-	HTTPFlows
-	TLSFlows
+	DNSOverTCP
 	MidstreamFlows
 	OneSidedFlows
 
-	// Payload bytes, by what they were found to be.
-	HTTPBytes
-	HTTP2Bytes
-	TLSBytes
-	OtherBytes
+	// The protected bytes of TLS.
+	EncryptedBytes
+	DecryptedBytes
 
 	Transactions
 	Files
 	Alerts
+	// SuppressedAlerts are repeats of a model's alert, and ThresholdAlerts those that a rule's threshold or a suppression kept out.
 	SuppressedAlerts
+	ThresholdAlerts
+
+	// Of live runs.
+	KernelPackets
+	KernelDrops
+	BypassedFlows
+	BypassedPackets
+	BypassedBytes
+	// These three are the present state, not a sum over time.
+	ActiveFlows
+	FlowMemory
+	WaitingRounds
+
+	// Of inline runs. The first three count frames.
+	Forwarded
+	Dropped
+	Held
+	BlockedFlows
 	counters
 )
 
 // Tally holds counts. The zero value is ready. It is not safe for concurrent use.
 type Tally struct {
 	Counts [counters]uint64
+	// AppFlows and AppBytes count ended flows and their payload, by protocol.
+	AppFlows, AppBytes [flow.Apps]uint64
 	// Oddities counts, by stable name, what was malformed or not inspected.
 	Oddities map[string]uint64
 	// First and Last are the earliest and latest packet times, in nanoseconds since 1970.
-	First, Last int64
+	// In a live run they are the start and the present.
+	First, Last  int64
+	Live, Inline bool
 }
 
 // Packet counts a frame.
@@ -73,11 +93,16 @@ func (t *Tally) Flow(f *flow.Flow) {
 	count(Flows, 1, true)
 	count(TCPFlows, 1, tcp)
 	count(UDPFlows, 1, udp)
-	count(HTTPFlows, 1, f.App == flow.HTTP)
-	count(TLSFlows, 1, f.App == flow.TLS)
+	count(DNSOverTCP, 1, tcp && f.App == flow.DNS)
+	count(EncryptedBytes, f.Encrypted, true)
+	count(DecryptedBytes, f.Decrypted, true)
+	count(BypassedFlows, 1, f.Bypassed)
+	count(BypassedPackets, f.BypassedPackets, true)
+	count(BypassedBytes, f.BypassedBytes, true)
 	count(MidstreamFlows, 1, f.Midstream && f.PayloadBytes > 0)
 	count(OneSidedFlows, 1, tcp && f.PayloadBytes > 0 && min(f.Packets[0], f.Packets[1]) == 0)
-	t.Counts[[flow.Apps]Counter{flow.Unknown: OtherBytes, flow.HTTP: HTTPBytes, flow.HTTP2: HTTP2Bytes, flow.TLS: TLSBytes}[f.App]] += f.PayloadBytes
+	t.AppFlows[f.App]++
+	t.AppBytes[f.App] += f.PayloadBytes
 }
 
 // Oddity counts n occurrences of a name.
@@ -92,6 +117,10 @@ func (t *Tally) Oddity(name string, n uint64) {
 func (t *Tally) Add(other *Tally) {
 	for counter, n := range other.Counts {
 		t.Counts[counter] += n
+	}
+	for app := range other.AppFlows {
+		t.AppFlows[app] += other.AppFlows[app]
+		t.AppBytes[app] += other.AppBytes[app]
 	}
 	for name, n := range other.Oddities {
 		t.Oddity(name, n)

@@ -1,0 +1,92 @@
+package carve
+
+import (
+	"hash"
+
+	"weir/reassembly/subject"
+)
+
+type review struct {
+	listed func(*subject.File) bool
+	// written holds the Writers that have grown since Review.
+	written []*Writer
+}
+
+// Review looks at the open files that have grown since it was last called. A sender may
+// leave a file open after its last byte, so listed is set if the bytes so far are a listed file,
+// which then closes as whole. kept is set if the content of any of them is kept.
+func (c *Carver) Review() (listed, kept bool) {
+	for _, w := range c.review.written {
+		if !w.grown {
+			continue
+		}
+		file := subject.File{Size: w.size, SHA1: sum(w.sha1), MD5: sum(w.md5)}
+		w.sha256.Sum(file.SHA256[:0])
+		w.grown, w.listed = false, !w.gaps && c.review.listed(&file)
+		listed, kept = listed || w.listed, kept || w.Keeps()
+	}
+	c.review.written = c.review.written[:0]
+	return listed, kept
+}
+
+func sum(h hash.Hash) []byte {
+	if h == nil {
+		return nil
+	}
+	return h.Sum(nil)
+}
+
+// Successor returns a Carver with new options, which also reviews the files of c. c may be nil.
+func (c *Carver) Successor(options Options) *Carver {
+	next := New(options)
+	if c != nil {
+		next.review = c.review
+		next.review.listed = options.Listed
+	}
+	return next
+}
+
+// Detach returns a Carver with the same options, whose files another goroutine may continue.
+func (c *Carver) Detach() *Carver {
+	options := c.options
+	options.Listed = nil
+	return New(options)
+}
+
+// Fork returns a copy of an open file, which another goroutine may continue.
+func (w *Writer) Fork() *Writer {
+	fork := &Writer{
+		carver: w.carver.Detach(), sha256: clone(w.sha256), sha1: clone(w.sha1), md5: clone(w.md5),
+		size: w.size, start: w.start, mediaType: w.mediaType, keep: w.keep, gaps: w.gaps,
+	}
+	if w.content.CopyTo(contentOf{fork}, 0) != nil {
+		fork.content.Reset()
+		fork.keep = false
+	}
+	return fork
+}
+
+// contentOf adds to a file's content without hashing.
+type contentOf struct{ w *Writer }
+
+func (c contentOf) Write(data []byte) (int, error) {
+	c.w.content.Append(data, c.w.carver.Disk())
+	return len(data), nil
+}
+
+func clone(h hash.Hash) hash.Hash {
+	if h == nil {
+		return nil
+	}
+	copied, _ := h.(hash.Cloner).Clone() // the standard hashes never refuse
+	return copied
+}
+
+// Size returns how many bytes have been written.
+func (w *Writer) Size() int64 { return w.size }
+
+// Discard drops a file.
+func (w *Writer) Discard() {
+	file, _ := w.Close("", "")
+	file.Release()
+}

@@ -1,0 +1,66 @@
+package reassembly
+
+import (
+	"weir/reassembly/flow"
+	"weir/reassembly/http1"
+	"weir/reassembly/packet"
+)
+
+// Guard decides, for an engine that stands inline, which packets go on.
+type Guard interface {
+	// Preview is called once for a message whose head has been read, if a packet leaves its
+	// body open. Servers act on a head alone.
+	Preview(f *flow.Flow, tx *http1.Transaction, from packet.Side)
+	// AwaitsFiles reports whether a verdict on a file's content could block it.
+	AwaitsFiles() bool
+}
+
+// Passage is what reassembly has to say on forwarding a packet.
+type Passage struct {
+	// Flow is nil if the packet was shed.
+	Flow *flow.Flow
+	// Refused is set if the receiver could get other bytes from the packet than were inspected.
+	Refused bool
+	// MayBeLast is set if the packet may hold the last of a content whose end has not shown.
+	// Then Grew is set if it added to that content, so that earlier packets did not hold the last.
+	MayBeLast, Grew bool
+}
+
+// review looks at what a packet has left open.
+func (s *session) review(from packet.Side, passage *Passage) {
+	guard := s.engine.guard
+	listed, kept := s.engine.http.Carver.Review()
+	if listed {
+		s.top.Close()
+		return
+	}
+	for i := range s.open {
+		o := &s.open[i]
+		if !o.previewed[from] && o.tx.InBody(from) {
+			o.previewed[from] = true
+			guard.Preview(&s.Flow, o.tx, from)
+		}
+		received := o.tx.Received(from)
+		if o.tx.MayBeWhole(from, guard.AwaitsFiles()) {
+			passage.MayBeLast, passage.Grew = true, passage.Grew || received > o.received[from]
+		}
+		o.received[from] = received
+	}
+	if s.keepsTransfer = s.keepsTransfer || kept && s.Carried == flow.FTPData; s.keepsTransfer && guard.AwaitsFiles() {
+		passage.MayBeLast, passage.Grew = true, kept
+	}
+}
+
+// Block hands over all that is open in a flow, and reads no more of it. It must not be called
+// from within the Observer.
+func (e *Engine) Block(f *flow.Flow) {
+	f.Blocked = true
+	if s := e.table.sessions[f.Key]; s != nil && &s.Flow == f {
+		s.spent, s.ignored = true, true
+		s.tcp.Ignore()
+		s.top.Close()
+		e.endBypass(s)
+		e.table.touch(s, e.now)
+		e.account(s)
+	}
+}

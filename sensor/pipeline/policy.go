@@ -1,0 +1,114 @@
+package pipeline
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"weir/reassembly/flow"
+	"weir/reassembly/http1"
+	"weir/reassembly/packet"
+	"weir/reassembly/ranges"
+	"weir/reassembly/subject"
+	"weir/rules/verdict"
+)
+
+// These methods say what a gate waits for, and what it blocks.
+
+// blockedDownloads remembers the alerts on downloads whose end was kept back, since a client
+// has the rest and may ask for just that.
+type blockedDownloads = *lru.Cache[ranges.Resource, []verdict.Alert]
+
+func newBlockedDownloads() blockedDownloads {
+	const downloads = 4096
+	cache, _ := lru.New[ranges.Resource, []verdict.Alert](downloads)
+	return cache
+}
+
+func downloadOf(f *flow.Flow, tx *http1.Transaction) ranges.Resource {
+	size := tx.Length
+	if tx.Range.Raw != nil {
+		size = tx.Range.Size
+	}
+	return ranges.ResourceOf(tx, f.Key.IP(tx.Client), size)
+}
+
+// AwaitsFiles implements reassembly.Guard.
+func (g *gate) AwaitsFiles() bool { return g.BlockModels }
+
+// Preview implements reassembly.Guard.
+func (g *gate) Preview(f *flow.Flow, tx *http1.Transaction, from packet.Side) {
+	if g.refuseResumed(f, tx, from); from != tx.Client || !g.BlockModels {
+		return
+	}
+	head := &subject.Request{Method: tx.Request.Method, Target: tx.Request.Target, Headers: tx.Request.Headers}
+	to := g.worker.pace.open(false)
+	g.worker.add(&record{kind: recordPreview, flow: f, from: from, tx: tx, ticket: to.batch.AddRequest(head)}, to)
+}
+
+// refuseResumed blocks a range of a download that was blocked.
+func (g *gate) refuseResumed(f *flow.Flow, tx *http1.Transaction, from packet.Side) {
+	if from == tx.Client || tx.Status != 206 || tx.Range.Whole() || f.Blocked || !g.reading {
+		return
+	}
+	if alerts, blocked := g.blocked.Get(downloadOf(f, tx)); blocked {
+		g.block(f, true)
+		g.worker.Oddity(f, ResumeBlocked, true)
+		g.worker.repeat(&record{flow: f, from: from, tx: tx, stamp: f.Current}, alerts)
+	}
+}
+
+// expect makes the current packet wait for a subject's verdict, if that could block it.
+func (g *gate) expect(rec *record, waits bool) {
+	if !waits || !rec.isSubject() || !g.reading {
+		return
+	}
+	file := rec.file
+	listed := file != nil && g.worker.judges.Inspector.Listed(file.SHA256[:], file.SHA1, file.MD5, file.Size)
+	switch {
+	case listed && len(rec.hits) == 0:
+		// The models can only add evidence, and must not make it miss the deadline.
+		g.block(rec.flow, true)
+		g.remember(rec, nil)
+	case g.BlockModels || len(rec.hits) > 0:
+		rec.hold = g.hold(direction{rec.flow, rec.from})
+		if rec.hold.awaited++; rec.hold.awaited == 1 {
+			rec.hold.since = time.Now()
+		}
+	}
+}
+
+// blocks reports whether an alert is one that stops its flow.
+func (g *gate) blocks(alert *verdict.Alert) bool {
+	return alert.Action != "" || slices.Contains(alert.Basis, verdict.BasisHash) || g.BlockModels && alert.ModelOnly()
+}
+
+// decide acts on a verdict, unless the packet that completed its subject has gone on.
+func (g *gate) decide(rec *record, alerts []verdict.Alert, problems []string) {
+	h := rec.hold
+	if timely := g.reading && rec.step == g.worker.step || h != nil && !h.over; timely || rec.flow.Blocked {
+		for i := range alerts {
+			if g.blocks(&alerts[i]) {
+				g.block(rec.flow, alerts[i].Action != "drop")
+				g.remember(rec, alerts)
+			}
+		}
+	}
+	if h == nil || h.over {
+		return
+	}
+	if g.FailClosed && slices.ContainsFunc(problems, func(name string) bool { return strings.HasPrefix(name, "detector.") }) {
+		g.block(rec.flow, true)
+	}
+	if h.awaited--; h.awaited == 0 {
+		g.release(direction{rec.flow, rec.from}, h)
+	}
+}
+
+func (g *gate) remember(rec *record, alerts []verdict.Alert) {
+	if rec.file != nil && rec.tx != nil && rec.from != rec.tx.Client {
+		g.blocked.Add(downloadOf(rec.flow, rec.tx), alerts)
+	}
+}
