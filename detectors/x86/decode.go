@@ -7,6 +7,7 @@ package x86
 
 import (
 	"encoding/binary"
+	"sync"
 
 	"weir/detectors/x86/internal/tree"
 )
@@ -30,10 +31,32 @@ type Inst struct {
 type Decoder struct {
 	*table
 	long bool
+	// rexNibble is the high half of a REX prefix, or in 32-bit code that of no byte.
+	rexNibble byte
+	// shortcuts is indexed by REX.W, then by the opcode and the byte after it.
+	shortcuts [2][1 << 16]shortcut
 }
 
-// NewDecoder returns the decoder for 64-bit code if long is set, and else for 32-bit code.
-func NewDecoder(long bool) *Decoder { return &Decoder{theTable(), long} }
+var (
+	le        = binary.LittleEndian
+	decoder32 = sync.OnceValue(func() *Decoder { return newDecoder(false, 0xff) })
+	decoder64 = sync.OnceValue(func() *Decoder { return newDecoder(true, 4) })
+)
+
+func newDecoder(long bool, rexNibble byte) *Decoder {
+	d := &Decoder{table: theTable(), long: long, rexNibble: rexNibble}
+	d.learnShortcuts()
+	return d
+}
+
+// DecoderFor returns the decoder for 64-bit code if long is set, and else for 32-bit code.
+// The first call for each takes a few milliseconds.
+func DecoderFor(long bool) *Decoder {
+	if long {
+		return decoder64()
+	}
+	return decoder32()
+}
 
 // Decode returns the instruction at the start of code, which must not be empty. Its length
 // is from 1 to len(code). Bytes that are no instruction, or one cut short, are Invalid.
@@ -59,7 +82,7 @@ type head struct {
 	short bool
 }
 
-func (d *Decoder) decode(w *window) Inst {
+func (d *Decoder) decodeFully(w *window) Inst {
 	h, ok := d.prefixes(w)
 	if !ok {
 		return Inst{Len: uint8(h.at)}
@@ -87,7 +110,7 @@ func (d *Decoder) decode(w *window) Inst {
 	case layout == 'r':
 		inst.Branches, inst.Distance = true, int32(int8(modrm))
 	case layout == 'R' && immediate == 4:
-		inst.Branches, inst.Distance = true, int32(binary.LittleEndian.Uint32(w[end-4:]))
+		inst.Branches, inst.Distance = true, int32(le.Uint32(w[end-4:]))
 	}
 	return inst
 }

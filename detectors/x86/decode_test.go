@@ -54,7 +54,7 @@ func bytesOf(t testing.TB, text string) []byte {
 
 func TestDecode(t *testing.T) {
 	for _, e := range examples {
-		code, decoder := bytesOf(t, e.code), x86.NewDecoder(e.long)
+		code, decoder := bytesOf(t, e.code), x86.DecoderFor(e.long)
 		op, _ := x86.Lookup(e.name)
 		want := x86.Inst{Op: op, Len: uint8(len(code)), Branches: e.distance != 0, Distance: e.distance}
 		if got := decoder.Decode(code); got != want || got.Op.String() != e.name {
@@ -72,7 +72,7 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Add(bytesOf(f, strings.Repeat("66", 13)+"48 62 f1 fe 48 6f 84 24"+strings.Repeat("00", 20)), true)
 	f.Fuzz(func(t *testing.T, code []byte, long bool) {
-		for decoder := x86.NewDecoder(long); len(code) > 0; {
+		for decoder := x86.DecoderFor(long); len(code) > 0; {
 			inst := decoder.Decode(code)
 			if inst.Len == 0 || int(inst.Len) > min(len(code), x86.MaxLen) || inst.Op >= x86.MaxOps {
 				t.Fatalf("% x: %+v", code, inst)
@@ -96,7 +96,7 @@ func BenchmarkDecode(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	decoder := x86.NewDecoder(true)
+	decoder := x86.DecoderFor(true)
 	b.SetBytes(int64(len(code)))
 	for b.Loop() {
 		for at := 0; at < len(code); {

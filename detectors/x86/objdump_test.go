@@ -44,7 +44,7 @@ func (a *agreement) sweep(run []objdump.Line, long bool) {
 	for _, line := range run {
 		code = append(code, line.Bytes...)
 	}
-	decoder, at := x86.NewDecoder(long), 0
+	decoder, at := x86.DecoderFor(long), 0
 	for _, line := range run {
 		start := int(line.Address - run[0].Address)
 		for at < start {
