@@ -110,6 +110,4 @@ type Certificate struct {
 	// Serial reads like "00:A1:FF", and Fingerprint, which is SHA-1, like "0a:1b:…".
 	Serial, Fingerprint []byte
 	NotBefore, NotAfter time.Time
-	// AltNames holds the DNS names among the subject's alternative names.
-	AltNames [][]byte
 }

@@ -39,7 +39,7 @@ func NewDecoder(fragmentBytes int, vlanInKey bool, report func(oddity.Name)) *De
 // Decode fills p and reports whether the frame gave a packet of some flow. If so, ask More
 // for others. Only fragments and a tunnel's first packet cause allocation.
 func (d *Decoder) Decode(frame *Frame, p *Packet) bool {
-	*p = Packet{Length: frame.Length, Stamp: Stamp{Time: frame.Time}, Port: frame.Port, VLAN: [2]uint16{frame.Tag}}
+	*p = Packet{Length: frame.Length, Stamp: Stamp{Time: frame.Time}, Port: frame.Port}
 	d.snapped, d.held, d.end = int(frame.Length) > len(frame.Data), false, cap(frame.Data)
 	d.more, d.subframes = d.more[:0], nil
 

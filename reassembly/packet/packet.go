@@ -31,14 +31,14 @@ const (
 type Frame struct {
 	Data []byte
 	Link Link
-	// Tag is the id of a VLAN tag that was taken off Data, or 0.
-	Tag uint16
 	// Length is the length on the wire, which exceeds len(Data) under a snap length.
 	Length uint32
 	// Time is in nanoseconds since 1970.
 	Time int64
 	// Port says which of the sensor's interfaces the frame came in on.
 	Port uint8
+	// Offload is the virtio_net_hdr that the kernel needs to send the frame on. It is set only inline.
+	Offload [10]byte
 }
 
 // Side is one of a flow's two ends: an index into Key's arrays.

@@ -16,6 +16,9 @@ const (
 	blockObsoletePacket = 2
 	blockSimplePacket   = 3
 	blockEnhancedPacket = 6
+	blockSecrets        = 10
+
+	secretsOfTLS = 0x544C534B
 
 	optionResolution = 9
 	optionTimeOffset = 14
@@ -37,6 +40,8 @@ type pcapng struct {
 	interfaces []pcapngInterface
 	// lastTime stands in for the time that a simple packet block lacks.
 	lastTime int64
+	// secrets takes the text of a key log.
+	secrets func([]byte)
 }
 
 func (p *pcapng) next(data []byte, frame *packet.Frame) (size int, isFrame bool, err error) {
@@ -68,6 +73,10 @@ func (p *pcapng) next(data []byte, frame *packet.Frame) (size int, isFrame bool,
 		isFrame, err = true, p.readPacket(kind, body, frame)
 	case blockSimplePacket:
 		isFrame, err = true, p.readSimplePacket(body, frame)
+	case blockSecrets:
+		if len(body) >= 8 && p.order.uint32(body) == secretsOfTLS {
+			p.secrets(body[8:min(8+int(p.order.uint32(body[4:])), len(body))])
+		}
 	}
 	return size, isFrame, err
 }

@@ -36,6 +36,9 @@ type format interface {
 
 // Reader reads one capture.
 type Reader struct {
+	// OnSecrets, if set, is lent each TLS key log that the capture holds, between the frames around it.
+	OnSecrets func(text []byte)
+
 	input io.Reader
 	// prompt is set for a pipe, whose frames must not wait for a block to fill.
 	prompt bool
@@ -50,7 +53,11 @@ type Reader struct {
 func newReader(input io.Reader, magic []byte) (*Reader, error) {
 	r := &Reader{input: input, carried: magic}
 	if string(magic) == sectionMagic {
-		r.format = &pcapng{}
+		r.format = &pcapng{secrets: func(text []byte) {
+			if r.OnSecrets != nil {
+				r.OnSecrets(text)
+			}
+		}}
 	} else if classic, ok := newPcap(magic); ok {
 		r.format = classic
 	} else {

@@ -1,0 +1,65 @@
+package tls
+
+import (
+	"crypto"
+	_ "crypto/md5" // for crypto.Hash
+	_ "crypto/sha1"
+	_ "crypto/sha256"
+	_ "crypto/sha512"
+	"slices"
+
+	"weir/reassembly/event"
+)
+
+type mode uint8
+
+const (
+	aesGCM mode = iota
+	chaCha
+	aesCCM
+	aesCCM8
+	aesCBC
+	tripleDES
+)
+
+// suite is what decryption needs to know of a cipher suite.
+type suite struct {
+	mode    mode
+	keySize int
+	// hash derives keys. mac is set for CBC.
+	hash, mac crypto.Hash
+	ids       []uint16
+}
+
+// The suites of a row differ only in how keys are exchanged.
+var suites = []suite{
+	{aesGCM, 16, crypto.SHA256, 0, []uint16{0x1301, 0x9C, 0x9E, 0xA0, 0xA2, 0xA4, 0xA6, 0xA8, 0xAA, 0xAC, 0xC02B, 0xC02D, 0xC02F, 0xC031, 0xD001}},
+	{aesGCM, 32, crypto.SHA384, 0, []uint16{0x1302, 0x9D, 0x9F, 0xA1, 0xA3, 0xA5, 0xA7, 0xA9, 0xAB, 0xAD, 0xC02C, 0xC02E, 0xC030, 0xC032, 0xD002}},
+	{chaCha, 32, crypto.SHA256, 0, []uint16{0x1303, 0xCCA8, 0xCCA9, 0xCCAA, 0xCCAB, 0xCCAC, 0xCCAD, 0xCCAE}},
+	{aesCCM, 16, crypto.SHA256, 0, []uint16{0x1304, 0xC09C, 0xC09E, 0xC0A4, 0xC0A6, 0xC0AC}},
+	{aesCCM, 32, crypto.SHA256, 0, []uint16{0xC09D, 0xC09F, 0xC0A5, 0xC0A7, 0xC0AD}},
+	{aesCCM8, 16, crypto.SHA256, 0, []uint16{0x1305, 0xC0A0, 0xC0A2, 0xC0A8, 0xC0AA, 0xC0AE}},
+	{aesCCM8, 32, crypto.SHA256, 0, []uint16{0xC0A1, 0xC0A3, 0xC0A9, 0xC0AB, 0xC0AF}},
+	{aesCBC, 16, crypto.SHA256, crypto.SHA1, []uint16{0x2F, 0x30, 0x31, 0x32, 0x33, 0x34, 0x8C, 0x90, 0x94, 0xC004, 0xC009, 0xC00E, 0xC013, 0xC018, 0xC035}},
+	{aesCBC, 32, crypto.SHA256, crypto.SHA1, []uint16{0x35, 0x36, 0x37, 0x38, 0x39, 0x3A, 0x8D, 0x91, 0x95, 0xC005, 0xC00A, 0xC00F, 0xC014, 0xC019, 0xC036}},
+	{aesCBC, 16, crypto.SHA256, crypto.SHA256, []uint16{0x3C, 0x3E, 0x3F, 0x40, 0x67, 0x6C, 0xAE, 0xB2, 0xB6, 0xC023, 0xC025, 0xC027, 0xC029, 0xC037}},
+	{aesCBC, 32, crypto.SHA256, crypto.SHA256, []uint16{0x3D, 0x68, 0x69, 0x6A, 0x6B, 0x6D}},
+	{aesCBC, 32, crypto.SHA384, crypto.SHA384, []uint16{0xAF, 0xB3, 0xB7, 0xC024, 0xC026, 0xC028, 0xC02A, 0xC038}},
+	{tripleDES, 24, crypto.SHA256, crypto.SHA1, []uint16{0x0A, 0x0D, 0x10, 0x13, 0x16, 0x1B, 0x8B, 0xC003, 0xC008, 0xC00D, 0xC012, 0xC017}},
+}
+
+// cipherSuite returns nil if the session cannot be decrypted.
+func (s *session) cipherSuite() *suite {
+	const firstDraft, prefix13 = 20, 0x13
+	version := s.version.Final()
+	if s.compressed || version < event.TLS10 || version > event.TLS13 || s.is13() != (s.suite>>8 == prefix13) ||
+		s.version.Draft() != 0 && s.version.Draft() < firstDraft {
+		return nil
+	}
+	for i := range suites {
+		if slices.Contains(suites[i].ids, s.suite) {
+			return &suites[i]
+		}
+	}
+	return nil
+}
