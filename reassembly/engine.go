@@ -17,6 +17,7 @@ import (
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
 	"weir/reassembly/subject"
+	"weir/reassembly/tls"
 )
 
 // Observer receives what an Engine finds. It may keep all that it is given.
@@ -44,9 +45,10 @@ type Options struct {
 	Timeouts Timeouts
 	Files    carve.Options
 	// The rest may be nil.
-	Tap    Tap
-	Guard  Guard
-	Bypass Bypass
+	Secrets tls.Secrets
+	Tap     Tap
+	Guard   Guard
+	Bypass  Bypass
 }
 
 // Engine reassembles the flows whose packets it is given.
@@ -70,7 +72,7 @@ type Engine struct {
 // New returns an Engine. Give it a Tick before the first packet.
 func New(options Options, observer Observer) *Engine {
 	e := &Engine{
-		observer: observer, guard: options.Guard, bypass: options.Bypass, shared: options.Shared, protocols: protocols(&options),
+		observer: observer, guard: options.Guard, bypass: options.Bypass, shared: options.Shared, protocols: protocols(options.Secrets),
 		http: &http1.Parser{}, table: newTable(options.Timeouts), memory: account{budget: options.Shared.budget},
 	}
 	e.Reconfigure(options.Files, options.Tap)

@@ -188,10 +188,7 @@ func (l *layer) Done() bool {
 	return l.stream != nil && (l.known || !l.search.FromStart) && l.stream.Done()
 }
 
-func (l *layer) waiting() bool {
-	w, ok := l.stream.(app.Waiter)
-	return ok && w.Waiting()
-}
+func (l *layer) Waiting() bool { return app.Waiting(l.stream) }
 
 func (l *layer) Held() (held int) {
 	if s := l.search; s != nil {

@@ -4,16 +4,22 @@ import (
 	"bytes"
 
 	"weir/reassembly/app"
+	"weir/reassembly/dns"
 	"weir/reassembly/flow"
+	"weir/reassembly/ftp"
 	"weir/reassembly/http2"
 	"weir/reassembly/packet"
+	"weir/reassembly/tftp"
+	"weir/reassembly/tls"
 )
 
 // protocols lists those that are told by content, beside HTTP. Each Engine has its own.
-func protocols(*Options) []app.Protocol {
+func protocols(secrets tls.Secrets) []app.Protocol {
+	secure := tls.Protocol(secrets)
 	return []app.Protocol{
 		// A layer opens HTTP/2 itself, since it shares the parser and the handler of HTTP/1.
 		{App: flow.HTTP2, Transport: packet.TCP, Recognise: http2.Recognise},
+		secure, dns.TCP, dns.UDP, ftp.Protocol(secure), tftp.Protocol,
 		{App: flow.SSH, Transport: packet.TCP, Recognise: recogniseSSH, Open: func(packet.Side, app.Sink) app.Stream { return opaque{} }},
 	}
 }

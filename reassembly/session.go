@@ -127,7 +127,7 @@ func (s *session) timeoutClass() flow.State {
 		return s.State
 	case s.Blocked:
 		return flow.Established
-	case s.tcp.Closed() && s.top.waiting():
+	case s.tcp.Closed() && s.top.Waiting():
 		return flow.New
 	case s.tcp.Closed():
 		return flow.Closed
@@ -180,7 +180,7 @@ func (s *session) Gap(from packet.Side, size int64) {
 }
 
 func (s *session) End(from packet.Side) {
-	if s.top.End(from); s.tcp.Closed() && !s.top.waiting() {
+	if s.top.End(from); s.tcp.Closed() && !s.top.Waiting() {
 		s.top.Close()
 	}
 }

@@ -32,6 +32,12 @@ type Stream interface {
 // only when its flow times out.
 type Waiter interface{ Waiting() bool }
 
+// Waiting reports whether s, which may be nil, is a Waiter that waits.
+func Waiting(s Stream) bool {
+	w, ok := s.(Waiter)
+	return ok && w.Waiting()
+}
+
 // Sink receives what a Stream finds.
 type Sink interface {
 	// Flow is the flow being read. Its Current is the packet that brought the bytes.

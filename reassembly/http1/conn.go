@@ -167,6 +167,9 @@ func (c *Conn) Done() bool {
 	return state == c.sides[1].state && (state == foreign || state == tunnelled && c.tunnel.Done())
 }
 
+// Waiting implements app.Waiter.
+func (c *Conn) Waiting() bool { return app.Waiting(c.tunnel) }
+
 // Held returns the bytes of memory in use.
 func (c *Conn) Held() int {
 	const overhead = 512

@@ -6,6 +6,7 @@ import (
 	"weir/reassembly/packet"
 	"weir/sensor/config"
 	"weir/sensor/eve"
+	"weir/sensor/keylog"
 	"weir/sensor/tally"
 )
 
@@ -18,6 +19,7 @@ type feeder struct {
 	free    chan *block
 	decoder *packet.Decoder
 	shared  *reassembly.Shared
+	keys    *keylog.Log
 	tally   tally.Tally
 	// locate, if set, finds a packet in the captures.
 	locate func(serial uint64) eve.Position
@@ -29,8 +31,8 @@ type feeder struct {
 	overlaps bool
 }
 
-func newFeeder(c *config.Config, workers int) *feeder {
-	f := &feeder{free: make(chan *block, blocksInFlight), shared: reassembly.NewShared(int(c.Memory-c.Memory/fragmentShare), workers)}
+func newFeeder(c *config.Config, workers int, keys *keylog.Log) *feeder {
+	f := &feeder{keys: keys, free: make(chan *block, blocksInFlight), shared: reassembly.NewShared(int(c.Memory-c.Memory/fragmentShare), workers)}
 	f.decoder = packet.NewDecoder(int(c.Memory)/fragmentShare, c.Flows.SplitByVLAN, func(name oddity.Name) {
 		f.tally.Oddity(string(name), 1)
 		f.overlaps = f.overlaps || name == oddity.FragmentOverlap

@@ -12,6 +12,7 @@ import (
 	"weir/sensor/config"
 	"weir/sensor/eve"
 	"weir/sensor/inspect"
+	"weir/sensor/keylog"
 	"weir/sensor/tally"
 )
 
@@ -79,9 +80,14 @@ func (l *Live) Run(ctx context.Context) (*Report, error) {
 	l.started, l.latest, l.published = time.Now(), l.Judges, make([]published, workers+2)
 	l.mutex.Unlock()
 	defer l.end()
+	keys, err := keylog.Open(l.Config.KeyLogs, true, l.Warn)
+	if err != nil {
+		return nil, err
+	}
+	defer keys.Close()
 	l.chunks, l.blocked = make(chan *chunk, workers*(chunksPerWorker+1)), newBlockedDownloads()
 	s := &stages{config: l.Config, judges: l.Judges, live: l}
-	if err := s.prepare(newFeeder(l.Config, workers), &Progress{}); err != nil {
+	if err := s.prepare(newFeeder(l.Config, workers, keys), &Progress{}); err != nil {
 		return nil, err
 	}
 	if s.merger.events, s.merger.health, s.merger.stop = l.Events, l.Health, stop; l.Ready != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"sort"
 	"sync"
 
@@ -13,6 +14,7 @@ import (
 	"weir/sensor/capture"
 	"weir/sensor/config"
 	"weir/sensor/eve"
+	"weir/sensor/keylog"
 	"weir/sensor/tally"
 )
 
@@ -37,7 +39,13 @@ type Replay struct {
 func (r *Replay) Run(ctx context.Context) (*Report, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	reader := &captureReader{feeder: newFeeder(r.Config, r.Config.WorkerCount()), progress: &r.Progress, warn: r.Warn}
+	piped := slices.ContainsFunc(r.Sources, func(s capture.Source) bool { return s.Path == capture.StandardInput })
+	keys, err := keylog.Open(r.Config.KeyLogs, piped, r.Warn)
+	if err != nil {
+		return nil, err
+	}
+	defer keys.Close()
+	reader := &captureReader{feeder: newFeeder(r.Config, r.Config.WorkerCount(), keys), progress: &r.Progress, warn: r.Warn}
 	reader.locate = reader.position
 	s := &stages{config: r.Config, judges: r.Judges}
 	if err := s.prepare(reader.feeder, &r.Progress); err != nil {
@@ -97,6 +105,7 @@ func (r *captureReader) read(ctx context.Context, source capture.Source) error {
 	r.starts = append(r.starts, captureStart{source.Path, before})
 	r.mutex.Unlock()
 
+	reader.OnSecrets = func(text []byte) { r.keys.Add(text, r.tally.Counts[tally.Packets]+uint64(len(r.frames))) }
 	collect := func(frame *packet.Frame) { r.frames = append(r.frames, *frame) }
 	for atStart := true; err == nil; {
 		if r.takeBlock(); r.block.data == nil {

@@ -14,6 +14,7 @@ import (
 	"weir/reassembly/subject"
 	"weir/sensor/capture"
 	"weir/sensor/config"
+	"weir/sensor/keylog"
 	"weir/sensor/store"
 )
 
@@ -24,9 +25,14 @@ func Requests(ctx context.Context, paths []string, warn func(string), visit func
 	if err != nil {
 		return err
 	}
+	keys, err := keylog.Open(nil, false, warn)
+	if err != nil {
+		return err
+	}
+	defer keys.Close()
 	c := config.Default()
-	in := &captureReader{feeder: newFeeder(c, 1), progress: &Progress{}, warn: warn}
-	options := reassembly.Options{Shared: in.shared, Timeouts: c.Flows.Timeouts, Files: carve.Options{Disk: store.Disk(os.TempDir())}}
+	in := &captureReader{feeder: newFeeder(c, 1, keys), progress: &Progress{}, warn: warn}
+	options := reassembly.Options{Shared: in.shared, Secrets: keys, Timeouts: c.Flows.Timeouts, Files: carve.Options{Disk: store.Disk(os.TempDir())}}
 	engine := reassembly.New(options, requestVisitor(visit))
 	done := make(chan error)
 	go func() {

@@ -69,7 +69,7 @@ func newWorker(s *stages, shard int) *worker {
 		w.spareChunks <- c
 	}
 	w.renderer = newRenderer(s, w)
-	options := reassembly.Options{Shared: s.feeder.shared, Timeouts: s.config.Flows.Timeouts}
+	options := reassembly.Options{Shared: s.feeder.shared, Secrets: s.feeder.keys, Timeouts: s.config.Flows.Timeouts}
 	if s.live != nil {
 		options.Bypass = s.live.Bypass
 		if s.live.Inline != nil {
