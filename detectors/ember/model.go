@@ -1,6 +1,7 @@
 package ember
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -14,8 +15,15 @@ import (
 // Name is the detector's name in findings.
 const Name = "ember"
 
-// Threshold is the score from which a file is flagged. docs/models/ember.md says how it was chosen.
-const Threshold = 0.99
+// The scores from which a file is flagged. docs/models/ember.md says how they were chosen.
+const (
+	Threshold = 0.993
+	// Wine's programs score far above all other benign files. Anyone can copy their mark, but
+	// gains only the threshold that every file would need if there were just one.
+	wineThreshold = 0.998
+	wineMark      = "Wine builtin DLL"
+	wineMarkAt    = 64
+)
 
 // Model judges PE files. It is safe for concurrent use.
 type Model struct {
@@ -57,8 +65,8 @@ func (c catalogue) open(path string) (*Model, error) {
 
 // Result is a model's opinion of one file. It keeps nothing of the file's memory.
 type Result struct {
-	// Score is from 0 to 1.
-	Score float64
+	// Score is from 0 to 1. The file is flagged if that reaches Threshold, which depends on the file.
+	Score, Threshold float64
 
 	booster  *forest.Booster
 	features *Vector
@@ -77,12 +85,16 @@ func (m *Model) Judge(f *pe.File) (result Result, ok bool) {
 		return Result{}, false
 	}
 	x := extract(f.Data, f)
-	return Result{booster.Score(x[:]), booster, x}, true
+	result = Result{booster.Score(x[:]), Threshold, booster, x}
+	if bytes.HasPrefix(f.Data[wineMarkAt:], []byte(wineMark)) {
+		result.Threshold = wineThreshold
+	}
+	return result, true
 }
 
 // Summarise describes the model for a person to read. where says where it is.
 func (m *Model) Summarise(out io.Writer, where string) error {
-	use := fmt.Sprintf("threshold %.3f, chosen on benign files alone; recall not measured", Threshold)
+	use := fmt.Sprintf("threshold %.3f (%.3f for Wine's files), chosen on benign files; recall not measured", Threshold, wineThreshold)
 	if m.EvidenceOnly {
 		use = "evidence only: a threshold was measured for the all-formats model alone"
 	}

@@ -39,7 +39,7 @@ func patterns() [patternCount]pattern {
 		exactly("/EmbeddedFile"), exactly("/FlateDecode"), exactly("/URI"), exactly("/bin/"), exactly("/dev/"),
 		exactly("/proc/"), exactly("/tmp/"), exactly("/usr/"), anyCase("<script"), exactly("Invoke-Command"),
 		exactly("Invoke-Expression"), exactly("Start-process"), anyCase("base64"),
-		exactly("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"),
+		{about: "an alphabet like that of base64", texts: []string{"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"}, context: ninesThenSlash},
 		patternWallet: {about: "something like a Bitcoin address"},
 		anyCase("cache"), anyCase("certificate"), anyCase("clipboard"), anyCase("command"), anyCase("connect"),
 		anyCase("cookie"), anyCase("create"), exactly("crypt"), anyCase("debug"), anyCase("decode"), anyCase("delete"),
@@ -64,6 +64,9 @@ func patterns() [patternCount]pattern {
 }
 
 func notFirst(before, _ []byte) bool { return len(before) > 0 }
+
+// ninesThenSlash is what the makers' unescaped "9+/" asks for.
+func ninesThenSlash(_, after []byte) bool { return peek(bytes.TrimLeft(after, "9"), 0) == '/' }
 
 func startsWord(before, _ []byte) bool { return !isWord(before, len(before)-1) }
 
