@@ -9,8 +9,14 @@ import (
 	"weir/detectors/x86"
 )
 
-// maxData is how many bytes of the other sections are searched for pointers to code.
-const maxData = 4 << 20
+const (
+	// maxData is how many bytes of the other sections are searched for pointers to code.
+	maxData = 4 << 20
+	// maxPending is how many addresses may wait to be followed.
+	maxPending = 2 << 20
+	// sectionDiscardable marks relocations and debugging data.
+	sectionDiscardable = 0x02000000
+)
 
 // A mark is the Op of the instruction that starts at a byte, above its length. It is 0 if none does.
 type mark uint16
@@ -28,6 +34,7 @@ type walk struct {
 	// marks has an element for each byte of the regions.
 	marks   []mark
 	pending []uint32
+	// entries is how many more entries of switch tables may be read.
 	entries int
 }
 
@@ -43,16 +50,19 @@ var endsFlow = sync.OnceValue(func() *[x86.MaxOps]bool {
 
 func (l *Listing) follow(f *pe.File, decoder *x86.Decoder, size int) {
 	w := &l.walk
-	*w = walk{f, decoder, l.regions, slices.Grow(w.marks[:0], size)[:size], w.pending[:0], size}
+	w.file, w.decoder, w.regions, w.entries = f, decoder, l.regions, size
+	w.marks = slices.Grow(w.marks[:0], size)[:size]
 	clear(w.marks)
 	for function := range f.Functions() {
 		w.run(function.Begin, function.End)
 	}
-	w.pending = append(append(w.pending, f.Optional.AddressOfEntryPoint), f.TLSCallbacks()...)
+	for _, rva := range append(f.TLSCallbacks(), f.Optional.AddressOfEntryPoint) {
+		w.later(rva)
+	}
 	exports, _ := f.Exports()
 	for _, export := range exports {
 		if !export.Forwarded {
-			w.pending = append(w.pending, export.RVA)
+			w.later(export.RVA)
 		}
 	}
 	w.searchData()
@@ -66,6 +76,12 @@ func (l *Listing) follow(f *pe.File, decoder *x86.Decoder, size int) {
 		l.collect(r.code, w.marks[r.first:][:len(r.code)])
 	}
 	w.file = nil
+}
+
+func (w *walk) later(rva uint32) {
+	if len(w.pending) < maxPending {
+		w.pending = append(w.pending, rva)
+	}
 }
 
 // locate returns the region that holds rva, or nil, and the offset in it.
@@ -95,7 +111,7 @@ func (w *walk) run(rva, functionEnd uint32) {
 		next := at + int(inst.Len)
 		if inst.Branches {
 			if target := next + int(inst.Distance); target < 0 || target >= len(marks) || marks[target] == 0 {
-				w.pending = append(w.pending, r.rva+uint32(target))
+				w.later(r.rva + uint32(target))
 			}
 		} else if absolute && inst.Len >= 5 {
 			w.takeAddress(code[at:next])
@@ -126,7 +142,7 @@ func (w *walk) readSwitch(table []byte) {
 		if r, _ := w.locate(rva); !ok || r == nil {
 			return
 		}
-		w.pending = append(w.pending, rva)
+		w.later(rva)
 	}
 }
 
@@ -152,9 +168,6 @@ func (w *walk) searchData() {
 	}
 }
 
-// sectionDiscardable marks relocations and debugging data.
-const sectionDiscardable = 0x02000000
-
 // guess follows a number that may be an address, if a function could start there.
 // UTF-16 text is full of numbers that fall inside the code of a program loaded at 0x400000.
 func (w *walk) guess(address uint64) {
@@ -168,7 +181,7 @@ func (w *walk) guess(address uint64) {
 	}
 	// The byte before is INT3, NOP, RET or the end of a longer NOP or RET.
 	if at == 0 || r.code[at-1] == 0xcc || r.code[at-1] == 0x90 || r.code[at-1] == 0xc3 || r.code[at-1] == 0 && rva%4 == 0 {
-		w.pending = append(w.pending, rva)
+		w.later(rva)
 	}
 }
 

@@ -59,7 +59,7 @@ type region struct {
 
 var listings = sync.Pool{New: func() any { return new(Listing) }}
 
-// List lends use the instructions of f. There are none unless it is for x86 or x86-64.
+// List lends the instructions of f to use, until that returns. There are none unless it is for x86 or x86-64.
 func List(f *pe.File, method Method, use func(*Listing)) {
 	l := listings.Get().(*Listing)
 	defer listings.Put(l)
@@ -73,7 +73,7 @@ func (l *Listing) read(f *pe.File, method Method) {
 		return
 	}
 	size := l.findRegions(f)
-	l.Code = slices.Grow(l.Code, size)
+	l.Ops, l.Code = slices.Grow(l.Ops, size), slices.Grow(l.Code, size)
 	decoder := x86.DecoderFor(f.COFF.Machine == pe.MachineAMD64)
 	if method == Follow {
 		l.follow(f, decoder, size)

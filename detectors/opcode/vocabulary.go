@@ -44,7 +44,10 @@ type entry struct {
 
 const bucketBits = 16
 
-func bucketOf(g gram) uint16 { return uint16(g * 0x9e3779b97f4a7c15 >> (64 - bucketBits)) }
+func hash(g gram) uint16 { return uint16(g * 0x9e3779b97f4a7c15 >> (64 - bucketBits)) }
+
+// direct says whether each gram is short enough to be the number of its own bucket.
+func (s *Set) direct() bool { return s.N == 1 || s.N == 2 && s.Unit == Bytes }
 
 // ParseVocabulary reads a vocabulary from JSON.
 func ParseVocabulary(text []byte) (*Vocabulary, error) {
@@ -81,12 +84,20 @@ func (s *Set) index() error {
 		return err
 	}
 	s.entries = make([]entry, 1, 1+len(s.Grams))
+	seen := map[gram]bool{}
 	for _, text := range s.Grams {
 		g, err := s.Unit.parse(text, s.N)
 		if err != nil {
 			return err
 		}
-		bucket := &s.buckets[bucketOf(g)]
+		if seen[g] {
+			return fmt.Errorf("%q is listed twice", text)
+		}
+		seen[g] = true
+		bucket := &s.buckets[hash(g)]
+		if s.direct() {
+			bucket = &s.buckets[uint16(g>>symbolBits<<8)|uint16(g)]
+		}
 		s.entries = append(s.entries, entry{g, *bucket})
 		*bucket = uint16(len(s.entries) - 1)
 	}
@@ -123,31 +134,57 @@ func (v *Vocabulary) Vector(l *Listing) []float32 {
 	return x
 }
 
+// lanes is how many counters an entry has. Neighbouring symbols use different ones, so that
+// one's increment need not wait for the last one's.
+const lanes = 4
+
 func appendColumns[S symbol](x []float32, set *Set, sequence []S) []float32 {
-	counts, entries := make([]uint32, len(set.entries)), set.entries
-	g, mask := beforeStart, maskOf(set.N)
-	for _, s := range sequence {
-		g = (g<<symbolBits | gram(s)) & mask
-		// Hits and misses come in no order, so only a collision, which is rare, takes a branch.
-		for i := set.buckets[bucketOf(g)]; ; {
-			var hit uint32
-			if entries[i].gram == g {
-				hit = 1
-			}
-			counts[i] += hit
-			if i = entries[i].next; i == 0 {
-				break
-			}
-		}
+	counts := make([][lanes]uint32, len(set.entries))
+	if set.direct() {
+		countDirect(counts, set, sequence)
+	} else {
+		countHashed(counts, set, sequence)
 	}
 	total := 1.0
 	if set.Frequencies {
 		total = max(1, float64(len(sequence)-set.N+1))
 	}
 	for _, count := range counts[1:] {
-		x = append(x, float32(float64(count)/total))
+		x = append(x, float32(float64(count[0]+count[1]+count[2]+count[3])/total))
 	}
 	return x
+}
+
+func countDirect[S symbol](counts [][lanes]uint32, set *Set, sequence []S) {
+	if set.N == 1 {
+		for at, s := range sequence {
+			counts[set.buckets[s]][at&(lanes-1)]++
+		}
+		return
+	}
+	for at := 1; at < len(sequence); at++ {
+		counts[set.buckets[uint16(sequence[at-1])<<8|uint16(sequence[at])]][at&(lanes-1)]++
+	}
+}
+
+func countHashed[S symbol](counts [][lanes]uint32, set *Set, sequence []S) {
+	entries, buckets := set.entries[:len(counts)], &set.buckets
+	recent, mask := beforeStart, maskOf(set.N)
+	for at, s := range sequence {
+		recent = recent<<symbolBits | gram(s)
+		g := recent & mask
+		// Hits and misses come in no order, so only a collision, which is rare, takes a branch.
+		for i := buckets[hash(g)]; ; {
+			var hit uint32
+			if entries[i].gram == g {
+				hit = 1
+			}
+			counts[i][at&(lanes-1)] += hit
+			if i = entries[i].next; i == 0 {
+				break
+			}
+		}
+	}
 }
 
 // Describe says in words that a column has the given value.

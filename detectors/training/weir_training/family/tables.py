@@ -23,7 +23,7 @@ SECTIONS = [".text", ".Pav", ".data", ".bss", ".rdata"]
 STRINGS = ["movs", "stos", "lods", "scas", "cmps", "ins", "outs"]
 FROM_IDA = {"setz": "sete", "wait": "fwait", "sal": "shl", "rep": "movs", "repe": "movs", "repne": "movs"}
 FROM_IDA |= {stem + size: "movs" for stem in STRINGS for size in "bwd"}
-FROM_OBJDUMP = {name: "movs" for name in [*STRINGS, "movsd", "cmpsd"]}
+FROM_OBJDUMP = dict.fromkeys([*STRINGS, "movsd", "cmpsd"], "movs")
 # weir lists the locked instruction instead.
 PREFIX = "lock"
 

@@ -1,8 +1,8 @@
 """Turns two folders of PE files into distinct samples, split so that no near-duplicates are parted."""
 
 import logging
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,7 +42,8 @@ def gather(weir: str, folders: Sequence[Path], method: str, seed: int) -> Sample
     found = [survey(weir, [folder], vocabulary) for folder in folders]
     contested = {p.code_sha256 for p in found[0]} & {p.code_sha256 for p in found[1]}
     kept: list[Program] = []
-    labels, names, notes = [], [], []
+    labels, notes = [], []
+    names: dict[str, list[str]] = defaultdict(list)
     for label, (folder, programs) in enumerate(zip(folders, found, strict=True)):
         distinct, note = deduplicate(programs, contested)
         notes.append(f"{folder}: {note}")
@@ -51,7 +52,8 @@ def gather(weir: str, folders: Sequence[Path], method: str, seed: int) -> Sample
         log.info(notes[-1])
         kept += distinct
         labels += [label] * len(distinct)
-        names += [str(Path(p.path).relative_to(folder.absolute())).casefold() for p in distinct]
+        for program in programs:
+            names[program.code_sha256].append(str(Path(program.path).relative_to(folder.absolute())).casefold())
     y = np.array(labels)
     return Samples([Path(p.path) for p in kept], y, split(y, groups(kept, names), seed), notes)
 
@@ -70,12 +72,13 @@ def deduplicate(programs: Sequence[Program], contested: set[str]) -> tuple[list[
     return list(distinct.values()), ", ".join(notes)
 
 
-def groups(programs: Sequence[Program], names: Sequence[str]) -> Labels:
+def groups(programs: Sequence[Program], names: Mapping[str, list[str]]) -> Labels:
     """Join near-duplicates, and files with the same path in both folders, such as a program and its packed copy."""
     links = radius_neighbors_graph(matrix(programs), NEAR, metric="manhattan").tolil()
     first: dict[str, int] = {}
-    for row, name in enumerate(names):
-        links[row, first.setdefault(name, row)] = 1
+    for row, program in enumerate(programs):
+        for name in names[program.code_sha256]:
+            links[row, first.setdefault(name, row)] = 1
     return np.asarray(sparse.csgraph.connected_components(links, directed=False)[1])
 
 
