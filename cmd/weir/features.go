@@ -29,6 +29,7 @@ and features that the web attack detector sees, as JSON Lines. A row has a label
 and either text (one value) or raw_b64 (an HTTP request). docs/training.md has the details.`,
 		Example: `  weir features labelled.csv > features.jsonl
   weir features --benign-capture monday.pcap > features.jsonl`,
+		Args: cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, paths []string) error {
 			if len(paths)+len(captures) == 0 {
 				return errors.New("name a labelled file or a --benign-capture")
@@ -39,7 +40,7 @@ and either text (one value) or raw_b64 (an HTTP request). docs/training.md has t
 				return err
 			}
 			for _, path := range paths {
-				if err := exportSamples(w, path); err != nil {
+				if err := readTable(path, func(table io.Reader) error { return w.Samples(table, http1.ParseStored) }); err != nil {
 					return err
 				}
 			}
@@ -55,10 +56,12 @@ and either text (one value) or raw_b64 (an HTTP request). docs/training.md has t
 	command.Flags().BoolVar(&options.Plain, "plain", false, "also export plain words and numbers, which the detector skips")
 	command.Flags().BoolVar(&options.Scores, "scores", false, "add each value's score under the built-in forest")
 	command.Flags().StringVar(&options.Bundle, "bundle", "", "add each value's score under the forest in `FOLDER`")
+	command.AddCommand(headerFeaturesCommand(), opcodeFeaturesCommand())
 	return command
 }
 
-func exportSamples(w *export.Writer, path string) error {
+// readTable has read take a file, which is zstd-compressed if it is named so.
+func readTable(path string, read func(io.Reader) error) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -73,7 +76,7 @@ func exportSamples(w *export.Writer, path string) error {
 		defer decoder.Close()
 		input = decoder
 	}
-	if err := w.Samples(input, http1.ParseStored); err != nil {
+	if err := read(input); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil

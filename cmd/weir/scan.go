@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -20,8 +21,11 @@ func scanCommand(s *settings) *cobra.Command {
 		Use:   "scan [PATH...]",
 		Short: "Judge files or values without a network",
 		Long: `Gives files, the files under folders, or - for standard input the verdict that they would
-get on the wire. Exits 0 if all is clean, 1 if something is found, and otherwise 2 if
-something could not be inspected.`,
+get on the wire: by hash lists, by the models of Windows executables and PDF files, and by
+what is inside archives.
+
+Exits 0 if all is clean, 1 if something is found, and otherwise 2 if something could not be
+inspected, such as an encrypted archive.`,
 		Example: `  weir scan downloads/ --hashes malware.sha256
   weir scan --text "<script>alert(1)</script>"
   weir scan --json setup.exe`,
@@ -33,6 +37,7 @@ something could not be inspected.`,
 			if err != nil {
 				return err
 			}
+			c.LogDir = os.TempDir() // nothing is logged, but large members of archives go there
 			in, err := inspect.Open(command.Context(), c, (&summary.Console{Out: command.ErrOrStderr()}).Warn)
 			if err != nil {
 				return err
@@ -40,6 +45,9 @@ something could not be inspected.`,
 			defer in.Close()
 			if len(texts) > 0 && !in.ReadsFields() {
 				return errNoFieldDetector
+			}
+			if asJSON {
+				in.KeepDoubts()
 			}
 			printer := summary.NewScanPrinter(bufio.NewWriter(command.OutOrStdout()), asJSON)
 			for _, text := range texts {

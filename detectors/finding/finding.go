@@ -13,6 +13,13 @@ type Finding struct {
 	Alerts  bool
 	Reasons []string
 
+	// Member is set for a finding on a file inside the subject.
+	Member *Member
+	// Listing is set if the finding is that a member is on a block list. There is then no Threat.
+	Listing *Listing
+	// Family is the family of malware that the file resembles, if the finding names one.
+	Family string
+
 	// The rest is set for a finding on a value, and is not redacted.
 	Field      string
 	Place      plugin.Place
@@ -20,3 +27,13 @@ type Finding struct {
 	Start, End int
 	Steps      []string
 }
+
+// Member is a file inside another.
+type Member struct {
+	// Path has its name in each container, from the outermost in. It is not trusted, nor valid text.
+	Path   []string
+	SHA256 [32]byte
+}
+
+// Listing is an entry of a block list.
+type Listing struct{ Algorithm, Hash, Label, Source string }

@@ -29,8 +29,9 @@ var greeting = regexp.MustCompile(`^\d+\|\d+\|\w+\|`)
 // the library's own hands the child the sensor's input, privileges and Ctrl-C, and lets it outlive
 // the sensor.
 type child struct {
-	cmd *exec.Cmd
-	log *logger
+	cmd         *exec.Cmd
+	log         *logger
+	changesUser bool
 
 	// go-plugin reads the handshake line here, and nothing else.
 	handshake    *io.PipeReader
@@ -44,7 +45,7 @@ type child struct {
 }
 
 func newChild(spec Spec, fileSocket *os.File, log *logger) *child {
-	c := &child{log: log, doomed: make(chan struct{}), exited: make(chan struct{})}
+	c := &child{log: log, changesUser: spec.ChangesUser, doomed: make(chan struct{}), exited: make(chan struct{})}
 	c.kill = sync.OnceFunc(func() { close(c.doomed) })
 	c.handshake, c.handshakeEnd = io.Pipe()
 
@@ -78,7 +79,7 @@ func (c *child) run(started chan<- error) {
 
 	stdout, stderr := &lineWriter{line: c.stdoutLine}, &lineWriter{line: c.outputLine}
 	c.cmd.Stdout, c.cmd.Stderr = stdout, stderr
-	tripwire, err := startConfined(c.cmd)
+	tripwire, err := startConfined(c.cmd, c.changesUser)
 	started <- err
 	if err != nil {
 		return

@@ -11,8 +11,8 @@ import (
 // startConfined starts cmd without privileges, and so that its process group is killed when the
 // returned file is closed, as it is when the sensor dies. The calling thread loses its own
 // privileges, so it must be locked and never be used again.
-func startConfined(cmd *exec.Cmd) (tripwire *os.File, err error) {
-	if err := dropPrivileges(); err != nil {
+func startConfined(cmd *exec.Cmd, changesUser bool) (tripwire *os.File, err error) {
+	if err := dropPrivileges(changesUser); err != nil {
 		return nil, fmt.Errorf("drop privileges: %w", err)
 	}
 	theirs, ours, err := os.Pipe()
@@ -52,7 +52,8 @@ func killOnHangUp(pipe *os.File, group int) error {
 
 // dropPrivileges leaves the programs that this thread starts with no capabilities, and no way to
 // gain any: under no_new_privs, neither root nor file capabilities grant more than the thread has.
-func dropPrivileges() error {
+// A program that changes its user keeps what that takes, if the sensor is root and could still kill it.
+func dropPrivileges(changesUser bool) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
@@ -67,6 +68,10 @@ func dropPrivileges() error {
 		if unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0) == nil {
 			kept[0].Permitted |= held[0].Effective & (1 << capability)
 		}
+	}
+	const change = 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID
+	if needed := uint32(change | 1<<unix.CAP_KILL); changesUser && os.Geteuid() == 0 && held[0].Effective&needed == needed {
+		kept[0].Permitted |= change
 	}
 	kept[0].Effective = kept[0].Permitted
 	return unix.Capset(&header, &kept[0])

@@ -46,6 +46,8 @@ type Spec struct {
 	Command []string
 	// Env holds NAME=value pairs, added to the few variables that a detector inherits.
 	Env []string
+	// ChangesUser is set for a program that stops being root by itself. It keeps the capabilities for that.
+	ChangesUser bool
 	// Deadline is how long a small call may take before it counts as a hang. A call gets more for
 	// its size, and for the calls in progress before it.
 	Deadline time.Duration
@@ -54,11 +56,13 @@ type Spec struct {
 	Log func(line string)
 }
 
-// Result is the outcome of one batch. Both lists refer to subjects by their place in that batch.
+// Result is the outcome of one batch. Its lists refer to subjects by their place in that batch.
 type Result struct {
 	// Findings have a declared class, a score and threshold from 0 to 1, and a span inside their
 	// value (none for other subjects).
 	Findings []*plugin.Finding
+	// Remarks are on files of the batch, and their reasons are well-formed names.
+	Remarks []*plugin.Remark
 	// Failed lists the subjects that were not judged. They have no findings, but are not clean.
 	Failed []Failure
 }
@@ -124,7 +128,7 @@ func Start(ctx context.Context, spec Spec) (*Detector, error) {
 }
 
 // Description returns what the detector said of itself. The caller must not change it.
-// After a restart only Model can differ.
+// After a restart only Model, its own and that of each part, can differ.
 func (d *Detector) Description() *plugin.Description {
 	return d.supervisor.description.Load()
 }
@@ -140,9 +144,9 @@ func (d *Detector) Judge(ctx context.Context, batch *plugin.Batch, spooled []*os
 		return Result{}
 	}
 	var result Result
-	findings, fault := d.callShared(ctx, whole)
+	answer, fault := d.callShared(ctx, whole)
 	if fault == "" {
-		result.Findings = findings
+		result.Findings, result.Remarks = answer.Findings, answer.Remarks
 	} else {
 		result = d.isolate(ctx, whole, fault)
 	}
@@ -152,7 +156,7 @@ func (d *Detector) Judge(ctx context.Context, batch *plugin.Batch, spooled []*os
 	return result
 }
 
-func (d *Detector) callShared(ctx context.Context, w work) (_ []*plugin.Finding, fault string) {
+func (d *Detector) callShared(ctx context.Context, w work) (_ *plugin.Judgement, fault string) {
 	if d.slots.Acquire(ctx, 1) != nil {
 		return nil, Cancelled
 	}
@@ -161,29 +165,37 @@ func (d *Detector) callShared(ctx context.Context, w work) (_ []*plugin.Finding,
 }
 
 // call makes one attempt. The fault is empty if it succeeds, or else a Failure's Reason.
-func (d *Detector) call(ctx context.Context, w work) (_ []*plugin.Finding, fault string) {
+func (d *Detector) call(ctx context.Context, w work) (answer *plugin.Judgement, fault string) {
+	fault = d.attempt(ctx, w, w.allowance(d.deadline), func(call context.Context, p *process, offered *plugin.Batch) (err error) {
+		if answer, err = p.detector.Judge(call, offered); err != nil {
+			return err
+		}
+		return admit(answer, w.batch, p.description)
+	})
+	return answer, fault
+}
+
+// attempt runs an exchange about w with a live process.
+func (d *Detector) attempt(ctx context.Context, w work, allowance time.Duration, talk exchange) (fault string) {
 	process, fault := d.supervisor.running(ctx)
 	if fault != "" {
-		return nil, fault
+		return fault
 	}
 	// A detector may serve its calls in turn, so this one also gets the time of those before it.
-	allowance := int64(w.allowance(d.deadline))
-	limit := time.Duration(d.allowed.Add(allowance))
-	defer d.allowed.Add(-allowance)
+	limit := time.Duration(d.allowed.Add(int64(allowance)))
+	defer d.allowed.Add(-int64(allowance))
 
 	began := time.Now()
-	findings, fault := process.judge(ctx, w, limit)
+	fault = process.run(ctx, w, limit, talk)
 	d.busy.Add(int64(time.Since(began)))
-	if fault != "" {
-		return nil, fault
+	if fault == "" {
+		d.supervisor.succeeded()
 	}
-	if err := admitFindings(findings, w.batch, process.description); err != nil {
-		d.log.printf("bad finding: %v", err)
-		return nil, BadFinding
-	}
-	d.supervisor.succeeded()
-	return findings, ""
+	return fault
 }
+
+// Up reports whether the detector is in service. One whose process died is, until it fails to start again or has to rest.
+func (d *Detector) Up() bool { return d.supervisor.up() }
 
 // Stats returns the counters so far.
 func (d *Detector) Stats() Stats {

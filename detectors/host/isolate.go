@@ -96,13 +96,16 @@ func (s *search) settle(ctx context.Context, chosen []subject) bool {
 		return false
 	}
 	part, origin := s.whole.part(chosen)
-	findings, fault := s.detector.call(ctx, part)
+	answer, fault := s.detector.call(ctx, part)
 	if fault == "" {
 		s.inARow = 0
-		for _, finding := range findings {
+		for _, finding := range answer.Findings {
 			finding.Index = origin[subjectOf(finding)].index
 		}
-		s.result.Findings = append(s.result.Findings, findings...)
+		for _, remark := range answer.Remarks {
+			remark.Index = origin[subject{plugin.Subject_SUBJECT_FILE, remark.Index}].index
+		}
+		s.result.Findings, s.result.Remarks = append(s.result.Findings, answer.Findings...), append(s.result.Remarks, answer.Remarks...)
 		return true
 	}
 	if !isFinal(fault) {

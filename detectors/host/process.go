@@ -134,8 +134,11 @@ func (p *process) explain(err error) string {
 	return err.Error()
 }
 
-// judge makes one call, and kills the process if that takes longer than limit.
-func (p *process) judge(ctx context.Context, w work, limit time.Duration) (_ []*plugin.Finding, fault string) {
+// exchange is one call. offered is the work's batch, with handles for its large files.
+type exchange func(call context.Context, p *process, offered *plugin.Batch) error
+
+// run makes one call, and kills the process if that takes longer than limit.
+func (p *process) run(ctx context.Context, w work, limit time.Duration, talk exchange) (fault string) {
 	batch, withdraw := p.files.offer(w)
 	defer withdraw()
 
@@ -147,23 +150,26 @@ func (p *process) judge(ctx context.Context, w work, limit time.Duration) (_ []*
 		p.kill(fmt.Sprintf("no answer in %v", limit.Round(time.Millisecond)))
 		cancel()
 	})
-	judgement, err := p.detector.Judge(call, batch)
+	err := talk(call, p, batch)
 	inTime := watchdog.Stop()
 
 	answer := status.Convert(err)
 	switch {
 	case err == nil:
-		return judgement.Findings, ""
+		return ""
+	case errors.Is(err, errBreach):
+		p.log.printf("%v", err)
+		return BadFinding
 	case !inTime:
-		return nil, Timeout
+		return Timeout
 	case ctx.Err() != nil:
-		return nil, Cancelled
+		return Cancelled
 	case answer.Code() == codes.Unavailable || !p.alive():
 		p.end(nil)
-		return nil, Crashed
+		return Crashed
 	}
 	p.log.printf("error: %s", answer.Message())
-	return nil, Errored
+	return Errored
 }
 
 func (p *process) alive() bool {

@@ -89,6 +89,12 @@ func (s *supervisor) current() (*process, <-chan struct{}) {
 	return nil, s.restarting
 }
 
+func (s *supervisor) up() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.life.Err() == nil && !time.Now().Before(s.restUntil) && (s.process.alive() || s.strikes < startStrikes)
+}
+
 func (s *supervisor) restart(old *process, pause time.Duration) {
 	old.stop()
 	time.Sleep(pause)
@@ -122,6 +128,9 @@ func (s *supervisor) startSame(before *plugin.Description) (*process, error) {
 	}
 	expected := proto.CloneOf(before)
 	expected.Model = next.description.Model
+	for i := range min(len(expected.Parts), len(next.description.Parts)) {
+		expected.Parts[i].Model = next.description.Parts[i].Model
+	}
 	if !proto.Equal(expected, next.description) {
 		next.stop()
 		return nil, errors.New("its description has changed: restart the sensor")

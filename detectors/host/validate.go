@@ -20,7 +20,11 @@ const (
 var (
 	detectorName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,63}$`)
 	mediaType    = regexp.MustCompile(`^(\*|[a-z0-9][a-z0-9.+_-]*/[A-Za-z0-9][A-Za-z0-9.+_-]*)$`)
+	reasonName   = regexp.MustCompile(`^([a-z0-9_-]{1,32}\.[a-z0-9_]{1,32})?$`)
 )
+
+// errBreach marks an answer that breaks the contract.
+var errBreach = errors.New("bad finding")
 
 // checkDescription returns the first thing that is wrong with d.
 func checkDescription(d *plugin.Description) error {
@@ -40,7 +44,12 @@ func checkDescription(d *plugin.Description) error {
 	case len(d.Threats) == 0 || len(d.Threats) > maxThreats:
 		return fmt.Errorf("it has %d threats, not 1 to %d", len(d.Threats), maxThreats)
 	}
-	for _, fileType := range d.FileTypes {
+	for _, part := range d.Parts {
+		if !detectorName.MatchString(part.Name) || part.Model != "" && !isText(part.Model) {
+			return fmt.Errorf("part %.80q needs a name and a model such as a detector's", part.Name)
+		}
+	}
+	for _, fileType := range slices.Concat(d.FileTypes, d.UnopenedTypes) {
 		if !mediaType.MatchString(fileType) {
 			return fmt.Errorf(`file type %.80q is neither "*" nor a media type such as application/pdf`, fileType)
 		}
@@ -71,6 +80,30 @@ func isText(text string) bool {
 	return text != "" && len(text) <= maxText && subjects.Printable(text) == text
 }
 
+// admit returns errBreach unless the answer keeps the contract.
+func admit(answer *plugin.Judgement, batch *plugin.Batch, d *plugin.Description) error {
+	if err := admitFindings(answer.Findings, batch, d); err != nil {
+		return fmt.Errorf("%w: %w", errBreach, err)
+	}
+	for _, remark := range answer.Remarks {
+		if int(remark.Index) >= len(batch.Files) {
+			return fmt.Errorf("%w: the batch has no file with index %d", errBreach, remark.Index)
+		}
+		if err := checkReason(remark.NotInspected); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkReason accepts an empty reason too.
+func checkReason(notInspected string) error {
+	if !reasonName.MatchString(notInspected) {
+		return fmt.Errorf("%w: %.80q is not a name such as file.encrypted", errBreach, notInspected)
+	}
+	return nil
+}
+
 // admitFindings returns an error if a finding breaks the contract. What is merely too much
 // (reasons, or a span on a request or file) is trimmed instead, since refusing it would lose an alert.
 func admitFindings(findings []*plugin.Finding, batch *plugin.Batch, d *plugin.Description) error {
@@ -94,6 +127,8 @@ func checkFinding(f *plugin.Finding, batch *plugin.Batch, d *plugin.Description)
 		return fmt.Errorf("the batch has no %v with index %d", f.Subject, f.Index)
 	case !slices.ContainsFunc(d.Threats, func(t *plugin.Threat) bool { return t.Class == f.Class }):
 		return fmt.Errorf("class %.80q is not in the description", f.Class)
+	case f.Part != "" && !slices.ContainsFunc(d.Parts, func(p *plugin.Part) bool { return p.Name == f.Part }):
+		return fmt.Errorf("part %.80q is not in the description", f.Part)
 	case !isFraction(f.Score) || !isFraction(f.Threshold):
 		return fmt.Errorf("score %v or threshold %v is not from 0 to 1", f.Score, f.Threshold)
 	case f.Subject == plugin.Subject_SUBJECT_VALUE && (f.Start > f.End || int(f.End) > len(batch.Values[f.Index])):
@@ -111,6 +146,7 @@ func trim(f *plugin.Finding) {
 	if f.Subject != plugin.Subject_SUBJECT_VALUE {
 		f.Start, f.End = 0, 0
 	}
+	f.Family = cut(f.Family, maxText)
 	if len(f.Reasons) > maxReasons {
 		f.Reasons = slices.Clone(f.Reasons[:maxReasons])
 	}

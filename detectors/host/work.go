@@ -13,6 +13,8 @@ import (
 const (
 	subjectsPerDeadline = 2000
 	bytesPerDeadline    = 16 << 20
+	// unpackedPerDeadline counts the bytes that members may come to.
+	unpackedPerDeadline = 128 << 20
 )
 
 // work is a batch with the files that hold its large contents.

@@ -15,13 +15,16 @@ const maxFieldsPerClass = 8
 // Outcome is what the detectors made of a subject.
 type Outcome struct {
 	Findings []finding.Finding
+	// Doubts holds findings that are no evidence for any alert: each model's highest on members that
+	// were not flagged and, if the Panel keeps them, those on values that raised no alert.
+	Doubts []finding.Finding
 	// Problems holds stable names for why some of the subject was not inspected.
 	Problems []string
 }
 
 func (o *Outcome) addProblem(name string) {
 	if name != "" && !slices.Contains(o.Problems, name) {
-		o.Problems = append(o.Problems, name)
+		o.Problems = append(slices.Clip(o.Problems), name) // the list may be a remembered one
 	}
 }
 
@@ -33,6 +36,10 @@ type entry struct {
 	request *subject.Request
 	file    *subject.File
 	text    []byte
+	// listed is set for a file on a block list.
+	listed bool
+	// holders are the detectors that found members in the file.
+	holders []Detector
 	// refs[firstRef:endRef] are the subject's values that were not known to be clean.
 	firstRef, endRef int32
 	waits            bool
@@ -53,6 +60,7 @@ type Docket struct {
 	collect              func(*fields.Field) bool
 	entries              []entry
 	waiting              int
+	shed                 Shedding
 
 	// The distinct values that need a verdict.
 	values []value
@@ -78,10 +86,13 @@ func (d *Docket) AddRequest(request *subject.Request) Case {
 // AddText adds a value that belongs to no request.
 func (d *Docket) AddText(text []byte) Case { return d.addWithValues(entry{text: text}) }
 
-// AddFile adds a file. It reaches detectors only if its content was kept.
-func (d *Docket) AddFile(file *subject.File) Case {
-	return d.add(entry{file: file, waits: file.Kept() && d.panel.WantsFile(file.MediaType)})
+// AddFile adds a file, and says whether it is on a block list. It reaches detectors only if its content was kept.
+func (d *Docket) AddFile(file *subject.File, listed bool) Case {
+	return d.add(d.panel.fileEntry(file, listed))
 }
+
+// Shed leaves work undone until the next Reset. Remembered verdicts still apply.
+func (d *Docket) Shed(level Shedding) { d.shed = level }
 
 func (d *Docket) add(e entry) Case {
 	if e.waits {
@@ -140,7 +151,7 @@ func (d *Docket) Outcome(c Case) Outcome {
 	if len(d.notable) == 0 {
 		return outcome
 	}
-	var flagged map[uint64][]finding.Finding
+	var flagged, doubted map[uint64][]finding.Finding
 	for _, index := range d.refs[e.firstRef:e.endRef] {
 		judged := d.notable[index]
 		if judged == nil {
@@ -150,14 +161,21 @@ func (d *Docket) Outcome(c Case) Outcome {
 			outcome.addProblem(problem)
 		}
 		if len(judged.Findings) > 0 {
-			if flagged == nil {
-				flagged = map[uint64][]finding.Finding{}
+			kind := &doubted
+			if slices.ContainsFunc(judged.Findings, alerts) {
+				kind = &flagged
 			}
-			flagged[d.values[index].key] = judged.Findings
+			if *kind == nil {
+				*kind = map[uint64][]finding.Finding{}
+			}
+			(*kind)[d.values[index].key] = judged.Findings
 		}
 	}
 	if flagged != nil {
 		outcome.Findings = append(d.explain(e, flagged), outcome.Findings...)
+	}
+	if doubted != nil {
+		outcome.Doubts = d.explain(e, doubted)
 	}
 	return outcome
 }
@@ -173,8 +191,12 @@ func (d *Docket) explain(e *entry, flagged map[uint64][]finding.Finding) (explai
 		}
 		delete(flagged, field.Key)
 		// Overlapping windows of one field show the same attack twice.
-		name, class := field.Name(), findings[slices.IndexFunc(findings, alerts)].Threat.Class
+		name, class := field.Name(), findings[max(0, slices.IndexFunc(findings, alerts))].Threat.Class
 		if len(named[class]) == maxFieldsPerClass || slices.Contains(named[class], name) {
+			// A rule may ask for the highest score, so no doubt is left out. It only goes without its value.
+			if !slices.ContainsFunc(findings, alerts) {
+				explained = append(explained, findings...)
+			}
 			return false
 		}
 		named[class] = append(named[class], name)
@@ -200,4 +222,5 @@ func (d *Docket) Reset() {
 	clear(d.byKey)
 	clear(d.notable)
 	d.entries, d.values, d.arena, d.refs, d.waiting = d.entries[:0], d.values[:0], d.arena[:0], d.refs[:0], 0
+	d.shed = ShedNothing
 }

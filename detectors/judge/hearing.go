@@ -16,19 +16,34 @@ const maxValuesPerCall = 8192
 
 // Judge asks each detector about the subjects that it wants and that are not remembered.
 func (d *Docket) Judge(ctx context.Context) {
-	values, files := d.recallValues(), d.recallFiles()
+	values := d.recallValues()
+	var files, requests []*entry
+	for i := range d.entries {
+		if e := &d.entries[i]; e.file != nil && e.waits {
+			files = append(files, e)
+		} else if e.request != nil && d.panel.wantsRequests {
+			requests = append(requests, e)
+		}
+	}
+	d.judgeFiles(ctx, files, func(open []*entry) {
+		d.hear(ctx, values, requests, open)
+		d.rememberValues(values)
+	})
+}
+
+// hear puts the subjects before each detector in turn.
+func (d *Docket) hear(ctx context.Context, values []int32, requests, files []*entry) {
 	for _, detector := range d.panel.detectors {
 		for rest, last := values, false; !last; {
 			h, size := hearing{docket: d, description: detector.Description()}, min(len(rest), maxValuesPerCall)
 			h.addValues(rest[:size])
 			if rest, last = rest[size:], size == len(rest); last {
-				h.addWholes(files)
+				h.addFiles(files)
+				h.addRequests(requests)
 			}
 			h.hold(ctx, detector)
 		}
 	}
-	d.rememberValues(values)
-	d.rememberFiles(files)
 }
 
 // recallValues returns the values that remain to be judged.
@@ -47,7 +62,7 @@ func (d *Docket) recallValues() []int32 {
 func (d *Docket) rememberValues(judged []int32) {
 	for _, i := range judged {
 		outcome := d.notable[i]
-		if outcome != nil && !slices.ContainsFunc(outcome.Findings, alerts) {
+		if outcome != nil && !d.panel.keepDoubts && !slices.ContainsFunc(outcome.Findings, alerts) {
 			// Once the value is known to be clean its doubts are gone, so they never count.
 			outcome.Findings = nil
 		}
@@ -57,29 +72,6 @@ func (d *Docket) rememberValues(judged []int32) {
 			d.panel.clean.Add(d.values[i].key)
 		default:
 			d.panel.attacks.Add(d.values[i].key, outcome.Findings)
-		}
-	}
-}
-
-func keyOf(file *subject.File) fileKey { return fileKey{file.SHA256, file.Incomplete != ""} }
-
-// recallFiles returns the entries whose files remain to be judged.
-func (d *Docket) recallFiles() (open []*entry) {
-	for i := range d.entries {
-		if e := &d.entries[i]; e.file != nil && e.waits {
-			var known bool
-			if e.outcome.Findings, known = d.panel.files.Get(keyOf(e.file)); !known {
-				open = append(open, e)
-			}
-		}
-	}
-	return open
-}
-
-func (d *Docket) rememberFiles(judged []*entry) {
-	for _, e := range judged {
-		if d.panel.cacheFiles && len(e.outcome.Problems) == 0 {
-			d.panel.files.Add(keyOf(e.file), e.outcome.Findings)
 		}
 	}
 }
@@ -121,31 +113,47 @@ func (h *hearing) addEarlier(outcome *Outcome) (added bool) {
 	for _, f := range outcome.Findings {
 		if f.Detector == h.description.Reviews {
 			added = true
-			h.batch.Earlier = append(h.batch.Earlier, &plugin.Finding{
-				Index: uint32(len(h.values)), Class: f.Threat.Class, Score: f.Score, Threshold: f.Threshold,
-				Start: uint32(f.Start), End: uint32(f.End), Reasons: f.Reasons,
-			})
+			h.batch.Earlier = append(h.batch.Earlier, earlierMessage(&f, plugin.Subject_SUBJECT_VALUE, len(h.values)))
 		}
 	}
 	return added
 }
 
-func (h *hearing) addWholes(files []*entry) {
-	for _, e := range files {
-		if file := e.file; wantsFile(h.description, file.MediaType) {
-			h.files, h.spooled = append(h.files, e), append(h.spooled, file.Spilled)
-			h.batch.Files = append(h.batch.Files, &plugin.File{
-				MediaType: file.MediaType, Size: uint64(file.Size), Sha256: file.SHA256[:], Truncated: file.Incomplete != "", Content: file.Content,
-			})
-		}
+func earlierMessage(f *finding.Finding, kind plugin.Subject, index int) *plugin.Finding {
+	return &plugin.Finding{
+		Subject: kind, Index: uint32(index), Part: f.Detector, Class: f.Threat.Class, Family: f.Family,
+		Score: f.Score, Threshold: f.Threshold, EvidenceOnly: !f.Alerts && f.Score >= f.Threshold,
+		Start: uint32(f.Start), End: uint32(f.End), Reasons: f.Reasons,
 	}
+}
+
+func (h *hearing) addFiles(files []*entry) {
+	for _, e := range files {
+		if !wantsFile(h.description, e.file.MediaType) || h.docket.spares(h.description, e) {
+			continue
+		}
+		if h.description.ReadsEarlier {
+			for i := range e.outcome.Findings {
+				h.batch.Earlier = append(h.batch.Earlier, earlierMessage(&e.outcome.Findings[i], plugin.Subject_SUBJECT_FILE, len(h.files)))
+			}
+		}
+		h.files, h.spooled, h.batch.Files = append(h.files, e), append(h.spooled, e.file.Spilled), append(h.batch.Files, h.docket.panel.fileMessage(e))
+	}
+}
+
+func (p *Panel) fileMessage(e *entry) *plugin.File {
+	return &plugin.File{
+		MediaType: e.file.MediaType, Size: uint64(e.file.Size), Sha256: e.file.SHA256[:],
+		Truncated: e.file.Incomplete != "", Content: e.file.Content, Listed: e.listed, AllScores: p.keepDoubts,
+	}
+}
+
+func (h *hearing) addRequests(requests []*entry) {
 	if !h.description.Requests {
 		return
 	}
-	for i := range h.docket.entries {
-		if e := &h.docket.entries[i]; e.request != nil {
-			h.requests, h.batch.Requests = append(h.requests, e), append(h.batch.Requests, requestMessage(e.request))
-		}
+	for _, e := range requests {
+		h.requests, h.batch.Requests = append(h.requests, e), append(h.batch.Requests, requestMessage(e.request))
 	}
 }
 
@@ -166,11 +174,28 @@ func (h *hearing) hold(ctx context.Context, detector Detector) {
 	if len(h.values)+len(h.requests)+len(h.files) == 0 {
 		return
 	}
+	if reason := h.docket.shed.spares(h.description); reason != "" {
+		for kind, count := range []int{len(h.values), len(h.requests), len(h.files)} {
+			for index := range uint32(count) {
+				h.outcome(plugin.Subject(kind), index).addProblem(reason)
+			}
+		}
+		return
+	}
 	result := detector.Judge(ctx, &h.batch, h.spooled)
+	by := detector.Description()
 	for _, failure := range result.Failed {
+		if failure.Subject == plugin.Subject_SUBJECT_FILE {
+			h.docket.panel.blame(by, h.files[failure.Index], failure.Reason)
+		}
 		h.outcome(failure.Subject, failure.Index).addProblem(failure.Reason)
 	}
-	by := detector.Description()
+	for _, remark := range result.Remarks {
+		e := h.files[remark.Index]
+		if e.outcome.addProblem(remark.NotInspected); remark.HasMembers && !slices.Contains(e.holders, detector) {
+			e.holders = append(e.holders, detector)
+		}
+	}
 	for _, f := range result.Findings {
 		outcome := h.outcome(f.Subject, f.Index)
 		for i := range outcome.Findings {
@@ -178,11 +203,19 @@ func (h *hearing) hold(ctx context.Context, detector Detector) {
 				earlier.Alerts = false
 			}
 		}
-		threat := by.Threats[slices.IndexFunc(by.Threats, func(t *plugin.Threat) bool { return t.Class == f.Class })]
-		outcome.Findings = append(outcome.Findings, finding.Finding{
-			Detector: by.Name, Model: by.Model, Threat: threat, Score: f.Score, Threshold: f.Threshold,
-			Alerts: f.Score >= f.Threshold, Reasons: f.Reasons, Start: int(f.Start), End: int(f.End),
-		})
+		outcome.Findings = append(outcome.Findings, findingOf(f, by))
+	}
+}
+
+func findingOf(f *plugin.Finding, by *plugin.Description) finding.Finding {
+	name, model := by.Name, by.Model
+	if i := slices.IndexFunc(by.Parts, func(p *plugin.Part) bool { return p.Name == f.Part }); i >= 0 {
+		name, model = f.Part, by.Parts[i].Model
+	}
+	threat := by.Threats[slices.IndexFunc(by.Threats, func(t *plugin.Threat) bool { return t.Class == f.Class })]
+	return finding.Finding{
+		Detector: name, Model: model, Threat: threat, Score: f.Score, Threshold: f.Threshold, Family: f.Family,
+		Alerts: f.Score >= f.Threshold && !f.EvidenceOnly, Reasons: f.Reasons, Start: int(f.Start), End: int(f.End),
 	}
 }
 

@@ -52,6 +52,8 @@ func (s *stand) Judge(_ context.Context, batch *plugin.Batch, _ []*os.File) (res
 	return result
 }
 
+func (s *stand) Unpack(context.Context, *plugin.File, *os.File, host.Receiver) string { return host.Errored }
+
 func (s *stand) timesSeen(content string) int {
 	return len(slices.DeleteFunc(slices.Clone(s.seen), func(seen string) bool { return seen != content }))
 }
@@ -62,7 +64,7 @@ func valueStand(name string, scores map[string]float64) *stand {
 
 func seat(t *testing.T, detectors ...judge.Detector) *judge.Docket {
 	t.Helper()
-	panel, err := judge.NewPanel(detectors)
+	panel, err := judge.NewPanel(detectors, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -75,7 +77,7 @@ func hear(t *testing.T, docket *judge.Docket, subjects ...any) string {
 	var cases []judge.Case
 	for _, s := range subjects {
 		if file, ok := s.(*subject.File); ok {
-			cases = append(cases, docket.AddFile(file))
+			cases = append(cases, docket.AddFile(file, false))
 		} else {
 			cases = append(cases, docket.AddRequest(&subject.Request{Method: []byte("GET"), Target: []byte(s.(string))}))
 		}
@@ -141,7 +143,7 @@ func TestReviewerSeesOnlyFindingsAndHasTheLastWord(t *testing.T) {
 	expect(t, hear(t, seat(t, second, first), "/?a=raised", "/?a=cleared", "/?a=sure", "/?a=fine"),
 		"first(query:a false) second(query:a true); ; first(query:a true); ")
 	expect(t, strings.Join(second.seen, " "), "raised cleared sure")
-	if _, err := judge.NewPanel([]judge.Detector{second}); err == nil {
+	if _, err := judge.NewPanel([]judge.Detector{second}, nil); err == nil {
 		t.Error("a reviewer was seated without the detector that it reviews")
 	}
 }

@@ -16,15 +16,13 @@ import (
 	"weir/detectors/plugin"
 )
 
-const (
-	rememberedAttacks = 8192
-	rememberedFiles   = 65536
-)
+const rememberedAttacks = 8192
 
 // Detector is a running detector, such as a *host.Detector.
 type Detector interface {
 	Description() *plugin.Description
 	Judge(ctx context.Context, batch *plugin.Batch, spooled []*os.File) host.Result
+	Unpack(ctx context.Context, file *plugin.File, spooled *os.File, receiver host.Receiver) (fault string)
 }
 
 // Panel is the set of detectors. It is safe for concurrent use.
@@ -36,19 +34,15 @@ type Panel struct {
 	cacheValues, cacheFiles bool
 	clean                   *cleanSet
 	attacks                 *lru.Cache[uint64, []finding.Finding]
-	files                   *lru.Cache[fileKey, []finding.Finding]
-}
-
-type fileKey struct {
-	sha256    [32]byte
-	truncated bool
+	keepDoubts              bool
+	files                   *fileMemory
+	intake                  Intake
 }
 
 // NewPanel checks that the detectors fit together.
-func NewPanel(detectors []Detector) (*Panel, error) {
-	p := &Panel{cacheValues: true, cacheFiles: true, clean: new(cleanSet)}
+func NewPanel(detectors []Detector, intake Intake) (*Panel, error) {
+	p := &Panel{cacheValues: true, cacheFiles: true, clean: new(cleanSet), files: newFileMemory(), intake: intake}
 	p.attacks, _ = lru.New[uint64, []finding.Finding](rememberedAttacks)
-	p.files, _ = lru.New[fileKey, []finding.Finding](rememberedFiles)
 	var reviewers []Detector
 	byName := map[string]*plugin.Description{}
 	for _, detector := range detectors {
@@ -76,6 +70,10 @@ func NewPanel(detectors []Detector) (*Panel, error) {
 	p.detectors = append(p.detectors, reviewers...)
 	return p, nil
 }
+
+// KeepDoubts makes outcomes hold all their Doubts, and asks for every score on files.
+// It must be called before the first Docket is judged.
+func (p *Panel) KeepDoubts() { p.keepDoubts = true }
 
 // WantsValues reports whether any detector reads the fields of requests.
 func (p *Panel) WantsValues() bool { return p.wantsValues }

@@ -249,7 +249,13 @@ type Description struct {
 	// made a finding, and where it makes a finding too, its own decides the alert.
 	Reviews string `protobuf:"bytes,8,opt,name=reviews,proto3" json:"reviews,omitempty"`
 	// If set, the only model of the reviewed detector that this one is calibrated for.
-	ReviewsModel  string `protobuf:"bytes,9,opt,name=reviews_model,json=reviewsModel,proto3" json:"reviews_model,omitempty"`
+	ReviewsModel string `protobuf:"bytes,9,opt,name=reviews_model,json=reviewsModel,proto3" json:"reviews_model,omitempty"`
+	// The models of a detector that has several. A finding may name one of them.
+	Parts []*Part `protobuf:"bytes,10,rep,name=parts,proto3" json:"parts,omitempty"`
+	// Media types of archives that it cannot open. Unless a detector wants them, they are reported as not inspected.
+	UnopenedTypes []string `protobuf:"bytes,11,rep,name=unopened_types,json=unopenedTypes,proto3" json:"unopened_types,omitempty"`
+	// Set to get the findings that the detectors listed before this one made on its files.
+	ReadsEarlier  bool `protobuf:"varint,12,opt,name=reads_earlier,json=readsEarlier,proto3" json:"reads_earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -347,6 +353,80 @@ func (x *Description) GetReviewsModel() string {
 	return ""
 }
 
+func (x *Description) GetParts() []*Part {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+func (x *Description) GetUnopenedTypes() []string {
+	if x != nil {
+		return x.UnopenedTypes
+	}
+	return nil
+}
+
+func (x *Description) GetReadsEarlier() bool {
+	if x != nil {
+		return x.ReadsEarlier
+	}
+	return false
+}
+
+// Part is one of a detector's models. Alerts and rules know it by its own name and version.
+type Part struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Model         string                 `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Part) Reset() {
+	*x = Part{}
+	mi := &file_detector_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Part) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Part) ProtoMessage() {}
+
+func (x *Part) ProtoReflect() protoreflect.Message {
+	mi := &file_detector_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Part.ProtoReflect.Descriptor instead.
+func (*Part) Descriptor() ([]byte, []int) {
+	return file_detector_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Part) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Part) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
 // Threat is the alert that one class of finding raises.
 type Threat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -363,7 +443,7 @@ type Threat struct {
 
 func (x *Threat) Reset() {
 	*x = Threat{}
-	mi := &file_detector_proto_msgTypes[2]
+	mi := &file_detector_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -375,7 +455,7 @@ func (x *Threat) String() string {
 func (*Threat) ProtoMessage() {}
 
 func (x *Threat) ProtoReflect() protoreflect.Message {
-	mi := &file_detector_proto_msgTypes[2]
+	mi := &file_detector_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -388,7 +468,7 @@ func (x *Threat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Threat.ProtoReflect.Descriptor instead.
 func (*Threat) Descriptor() ([]byte, []int) {
-	return file_detector_proto_rawDescGZIP(), []int{2}
+	return file_detector_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Threat) GetClass() string {
@@ -434,6 +514,7 @@ type Batch struct {
 	Requests []*Request `protobuf:"bytes,3,rep,name=requests,proto3" json:"requests,omitempty"`
 	Files    []*File    `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`
 	// For a detector that reviews another: the other's findings on these values.
+	// With reads_earlier: other detectors' findings on these files, each with its maker's name in part.
 	Earlier       []*Finding `protobuf:"bytes,5,rep,name=earlier,proto3" json:"earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -441,7 +522,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_detector_proto_msgTypes[3]
+	mi := &file_detector_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +534,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_detector_proto_msgTypes[3]
+	mi := &file_detector_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +547,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_detector_proto_rawDescGZIP(), []int{3}
+	return file_detector_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Batch) GetValues() [][]byte {
@@ -519,7 +600,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_detector_proto_msgTypes[4]
+	mi := &file_detector_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -531,7 +612,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_detector_proto_msgTypes[4]
+	mi := &file_detector_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -544,7 +625,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_detector_proto_rawDescGZIP(), []int{4}
+	return file_detector_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Request) GetMethod() []byte {
@@ -592,7 +673,7 @@ type Pair struct {
 
 func (x *Pair) Reset() {
 	*x = Pair{}
-	mi := &file_detector_proto_msgTypes[5]
+	mi := &file_detector_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -604,7 +685,7 @@ func (x *Pair) String() string {
 func (*Pair) ProtoMessage() {}
 
 func (x *Pair) ProtoReflect() protoreflect.Message {
-	mi := &file_detector_proto_msgTypes[5]
+	mi := &file_detector_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -617,7 +698,7 @@ func (x *Pair) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pair.ProtoReflect.Descriptor instead.
 func (*Pair) Descriptor() ([]byte, []int) {
-	return file_detector_proto_rawDescGZIP(), []int{5}
+	return file_detector_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Pair) GetName() []byte {
@@ -644,14 +725,18 @@ type File struct {
 	// The content, unless handle is set.
 	Content []byte `protobuf:"bytes,5,opt,name=content,proto3" json:"content,omitempty"`
 	// If not 0, the content is behind a read-only descriptor, which the sensor sends for this number.
-	Handle        uint64 `protobuf:"varint,6,opt,name=handle,proto3" json:"handle,omitempty"`
+	Handle uint64 `protobuf:"varint,6,opt,name=handle,proto3" json:"handle,omitempty"`
+	// Set if the file is on a block list.
+	Listed bool `protobuf:"varint,7,opt,name=listed,proto3" json:"listed,omitempty"`
+	// Set if rules or the user want every model's score, also where it can change no verdict.
+	AllScores     bool `protobuf:"varint,8,opt,name=all_scores,json=allScores,proto3" json:"all_scores,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_detector_proto_msgTypes[6]
+	mi := &file_detector_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +748,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_detector_proto_msgTypes[6]
+	mi := &file_detector_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +761,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_detector_proto_rawDescGZIP(), []int{6}
+	return file_detector_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *File) GetMediaType() string {
@@ -721,16 +806,31 @@ func (x *File) GetHandle() uint64 {
 	return 0
 }
 
+func (x *File) GetListed() bool {
+	if x != nil {
+		return x.Listed
+	}
+	return false
+}
+
+func (x *File) GetAllScores() bool {
+	if x != nil {
+		return x.AllScores
+	}
+	return false
+}
+
 type Judgement struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Findings      []*Finding             `protobuf:"bytes,1,rep,name=findings,proto3" json:"findings,omitempty"`
+	Remarks       []*Remark              `protobuf:"bytes,2,rep,name=remarks,proto3" json:"remarks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Judgement) Reset() {
 	*x = Judgement{}
-	mi := &file_detector_proto_msgTypes[7]
+	mi := &file_detector_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -742,7 +842,7 @@ func (x *Judgement) String() string {
 func (*Judgement) ProtoMessage() {}
 
 func (x *Judgement) ProtoReflect() protoreflect.Message {
-	mi := &file_detector_proto_msgTypes[7]
+	mi := &file_detector_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -755,7 +855,7 @@ func (x *Judgement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Judgement.ProtoReflect.Descriptor instead.
 func (*Judgement) Descriptor() ([]byte, []int) {
-	return file_detector_proto_rawDescGZIP(), []int{7}
+	return file_detector_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Judgement) GetFindings() []*Finding {
@@ -763,6 +863,194 @@ func (x *Judgement) GetFindings() []*Finding {
 		return x.Findings
 	}
 	return nil
+}
+
+func (x *Judgement) GetRemarks() []*Remark {
+	if x != nil {
+		return x.Remarks
+	}
+	return nil
+}
+
+// Remark is what there is to say of a file beside findings.
+type Remark struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Which of the batch's files.
+	Index uint32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// A stable name, such as "file.encrypted", for why some of the file was not inspected.
+	NotInspected string `protobuf:"bytes,2,opt,name=not_inspected,json=notInspected,proto3" json:"not_inspected,omitempty"`
+	// Asks the sensor to call Unpack.
+	HasMembers    bool `protobuf:"varint,3,opt,name=has_members,json=hasMembers,proto3" json:"has_members,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remark) Reset() {
+	*x = Remark{}
+	mi := &file_detector_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remark) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remark) ProtoMessage() {}
+
+func (x *Remark) ProtoReflect() protoreflect.Message {
+	mi := &file_detector_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remark.ProtoReflect.Descriptor instead.
+func (*Remark) Descriptor() ([]byte, []int) {
+	return file_detector_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Remark) GetIndex() uint32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Remark) GetNotInspected() string {
+	if x != nil {
+		return x.NotInspected
+	}
+	return ""
+}
+
+func (x *Remark) GetHasMembers() bool {
+	if x != nil {
+		return x.HasMembers
+	}
+	return false
+}
+
+type UnpackRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	File          *File                  `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnpackRequest) Reset() {
+	*x = UnpackRequest{}
+	mi := &file_detector_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnpackRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnpackRequest) ProtoMessage() {}
+
+func (x *UnpackRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_detector_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnpackRequest.ProtoReflect.Descriptor instead.
+func (*UnpackRequest) Descriptor() ([]byte, []int) {
+	return file_detector_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *UnpackRequest) GetFile() *File {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+// Piece is a stretch of the members of a file.
+type Piece struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If not empty, a member with this path begins here.
+	Name []byte `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The member's next bytes.
+	Data []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// Set if the member is not whole.
+	Truncated bool `protobuf:"varint,3,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	// As in Remark.
+	NotInspected  string `protobuf:"bytes,4,opt,name=not_inspected,json=notInspected,proto3" json:"not_inspected,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Piece) Reset() {
+	*x = Piece{}
+	mi := &file_detector_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Piece) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Piece) ProtoMessage() {}
+
+func (x *Piece) ProtoReflect() protoreflect.Message {
+	mi := &file_detector_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Piece.ProtoReflect.Descriptor instead.
+func (*Piece) Descriptor() ([]byte, []int) {
+	return file_detector_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Piece) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Piece) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Piece) GetTruncated() bool {
+	if x != nil {
+		return x.Truncated
+	}
+	return false
+}
+
+func (x *Piece) GetNotInspected() string {
+	if x != nil {
+		return x.NotInspected
+	}
+	return ""
 }
 
 type Finding struct {
@@ -779,14 +1067,20 @@ type Finding struct {
 	Start uint32 `protobuf:"varint,6,opt,name=start,proto3" json:"start,omitempty"`
 	End   uint32 `protobuf:"varint,7,opt,name=end,proto3" json:"end,omitempty"`
 	// Short texts that say why. They are logged, so they quote nothing outside the guilty bytes.
-	Reasons       []string `protobuf:"bytes,8,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	Reasons []string `protobuf:"bytes,8,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	// If set, one of the description's parts.
+	Part string `protobuf:"bytes,9,opt,name=part,proto3" json:"part,omitempty"`
+	// Set if the finding raises no alert alone, whatever its score.
+	EvidenceOnly bool `protobuf:"varint,10,opt,name=evidence_only,json=evidenceOnly,proto3" json:"evidence_only,omitempty"`
+	// The family of malware that a file resembles.
+	Family        string `protobuf:"bytes,11,opt,name=family,proto3" json:"family,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_detector_proto_msgTypes[8]
+	mi := &file_detector_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -798,7 +1092,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_detector_proto_msgTypes[8]
+	mi := &file_detector_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -811,7 +1105,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_detector_proto_rawDescGZIP(), []int{8}
+	return file_detector_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Finding) GetSubject() Subject {
@@ -870,12 +1164,33 @@ func (x *Finding) GetReasons() []string {
 	return nil
 }
 
+func (x *Finding) GetPart() string {
+	if x != nil {
+		return x.Part
+	}
+	return ""
+}
+
+func (x *Finding) GetEvidenceOnly() bool {
+	if x != nil {
+		return x.EvidenceOnly
+	}
+	return false
+}
+
+func (x *Finding) GetFamily() string {
+	if x != nil {
+		return x.Family
+	}
+	return ""
+}
+
 var File_detector_proto protoreflect.FileDescriptor
 
 const file_detector_proto_rawDesc = "" +
 	"\n" +
 	"\x0edetector.proto\x12\x10weir.detector.v1\"\x11\n" +
-	"\x0fDescribeRequest\"\xb3\x02\n" +
+	"\x0fDescribeRequest\"\xad\x03\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x120\n" +
@@ -886,7 +1201,14 @@ const file_detector_proto_rawDesc = "" +
 	"\athreats\x18\x06 \x03(\v2\x18.weir.detector.v1.ThreatR\athreats\x12\x1a\n" +
 	"\bstateful\x18\a \x01(\bR\bstateful\x12\x18\n" +
 	"\areviews\x18\b \x01(\tR\areviews\x12#\n" +
-	"\rreviews_model\x18\t \x01(\tR\freviewsModel\"\x86\x01\n" +
+	"\rreviews_model\x18\t \x01(\tR\freviewsModel\x12,\n" +
+	"\x05parts\x18\n" +
+	" \x03(\v2\x16.weir.detector.v1.PartR\x05parts\x12%\n" +
+	"\x0eunopened_types\x18\v \x03(\tR\runopenedTypes\x12#\n" +
+	"\rreads_earlier\x18\f \x01(\bR\freadsEarlier\"0\n" +
+	"\x04Part\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\"\x86\x01\n" +
 	"\x06Threat\x12\x14\n" +
 	"\x05class\x18\x01 \x01(\tR\x05class\x12\x10\n" +
 	"\x03sid\x18\x02 \x01(\rR\x03sid\x12\x1c\n" +
@@ -907,7 +1229,7 @@ const file_detector_proto_rawDesc = "" +
 	"\x05parts\x18\x05 \x03(\v2\x16.weir.detector.v1.PairR\x05parts\"0\n" +
 	"\x04Pair\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"\xa1\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\xd8\x01\n" +
 	"\x04File\x12\x1d\n" +
 	"\n" +
 	"media_type\x18\x01 \x01(\tR\tmediaType\x12\x12\n" +
@@ -915,9 +1237,25 @@ const file_detector_proto_rawDesc = "" +
 	"\x06sha256\x18\x03 \x01(\fR\x06sha256\x12\x1c\n" +
 	"\ttruncated\x18\x04 \x01(\bR\ttruncated\x12\x18\n" +
 	"\acontent\x18\x05 \x01(\fR\acontent\x12\x16\n" +
-	"\x06handle\x18\x06 \x01(\x04R\x06handle\"B\n" +
+	"\x06handle\x18\x06 \x01(\x04R\x06handle\x12\x16\n" +
+	"\x06listed\x18\a \x01(\bR\x06listed\x12\x1d\n" +
+	"\n" +
+	"all_scores\x18\b \x01(\bR\tallScores\"v\n" +
 	"\tJudgement\x125\n" +
-	"\bfindings\x18\x01 \x03(\v2\x19.weir.detector.v1.FindingR\bfindings\"\xe0\x01\n" +
+	"\bfindings\x18\x01 \x03(\v2\x19.weir.detector.v1.FindingR\bfindings\x122\n" +
+	"\aremarks\x18\x02 \x03(\v2\x18.weir.detector.v1.RemarkR\aremarks\"d\n" +
+	"\x06Remark\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\rR\x05index\x12#\n" +
+	"\rnot_inspected\x18\x02 \x01(\tR\fnotInspected\x12\x1f\n" +
+	"\vhas_members\x18\x03 \x01(\bR\n" +
+	"hasMembers\";\n" +
+	"\rUnpackRequest\x12*\n" +
+	"\x04file\x18\x01 \x01(\v2\x16.weir.detector.v1.FileR\x04file\"r\n" +
+	"\x05Piece\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12\x1c\n" +
+	"\ttruncated\x18\x03 \x01(\bR\ttruncated\x12#\n" +
+	"\rnot_inspected\x18\x04 \x01(\tR\fnotInspected\"\xb1\x02\n" +
 	"\aFinding\x123\n" +
 	"\asubject\x18\x01 \x01(\x0e2\x19.weir.detector.v1.SubjectR\asubject\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
@@ -926,7 +1264,11 @@ const file_detector_proto_rawDesc = "" +
 	"\tthreshold\x18\x05 \x01(\x01R\tthreshold\x12\x14\n" +
 	"\x05start\x18\x06 \x01(\rR\x05start\x12\x10\n" +
 	"\x03end\x18\a \x01(\rR\x03end\x12\x18\n" +
-	"\areasons\x18\b \x03(\tR\areasons*B\n" +
+	"\areasons\x18\b \x03(\tR\areasons\x12\x12\n" +
+	"\x04part\x18\t \x01(\tR\x04part\x12#\n" +
+	"\revidence_only\x18\n" +
+	" \x01(\bR\fevidenceOnly\x12\x16\n" +
+	"\x06family\x18\v \x01(\tR\x06family*B\n" +
 	"\x06Values\x12\x0f\n" +
 	"\vVALUES_NONE\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -948,10 +1290,11 @@ const file_detector_proto_rawDesc = "" +
 	"\aSubject\x12\x11\n" +
 	"\rSUBJECT_VALUE\x10\x00\x12\x13\n" +
 	"\x0fSUBJECT_REQUEST\x10\x01\x12\x10\n" +
-	"\fSUBJECT_FILE\x10\x022\x97\x01\n" +
+	"\fSUBJECT_FILE\x10\x022\xdd\x01\n" +
 	"\bDetector\x12L\n" +
 	"\bDescribe\x12!.weir.detector.v1.DescribeRequest\x1a\x1d.weir.detector.v1.Description\x12=\n" +
-	"\x05Judge\x12\x17.weir.detector.v1.Batch\x1a\x1b.weir.detector.v1.JudgementB\x17Z\x15weir/detectors/pluginb\x06proto3"
+	"\x05Judge\x12\x17.weir.detector.v1.Batch\x1a\x1b.weir.detector.v1.Judgement\x12D\n" +
+	"\x06Unpack\x12\x1f.weir.detector.v1.UnpackRequest\x1a\x17.weir.detector.v1.Piece0\x01B\x17Z\x15weir/detectors/pluginb\x06proto3"
 
 var (
 	file_detector_proto_rawDescOnce sync.Once
@@ -966,41 +1309,50 @@ func file_detector_proto_rawDescGZIP() []byte {
 }
 
 var file_detector_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_detector_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_detector_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_detector_proto_goTypes = []any{
 	(Values)(0),             // 0: weir.detector.v1.Values
 	(Place)(0),              // 1: weir.detector.v1.Place
 	(Subject)(0),            // 2: weir.detector.v1.Subject
 	(*DescribeRequest)(nil), // 3: weir.detector.v1.DescribeRequest
 	(*Description)(nil),     // 4: weir.detector.v1.Description
-	(*Threat)(nil),          // 5: weir.detector.v1.Threat
-	(*Batch)(nil),           // 6: weir.detector.v1.Batch
-	(*Request)(nil),         // 7: weir.detector.v1.Request
-	(*Pair)(nil),            // 8: weir.detector.v1.Pair
-	(*File)(nil),            // 9: weir.detector.v1.File
-	(*Judgement)(nil),       // 10: weir.detector.v1.Judgement
-	(*Finding)(nil),         // 11: weir.detector.v1.Finding
+	(*Part)(nil),            // 5: weir.detector.v1.Part
+	(*Threat)(nil),          // 6: weir.detector.v1.Threat
+	(*Batch)(nil),           // 7: weir.detector.v1.Batch
+	(*Request)(nil),         // 8: weir.detector.v1.Request
+	(*Pair)(nil),            // 9: weir.detector.v1.Pair
+	(*File)(nil),            // 10: weir.detector.v1.File
+	(*Judgement)(nil),       // 11: weir.detector.v1.Judgement
+	(*Remark)(nil),          // 12: weir.detector.v1.Remark
+	(*UnpackRequest)(nil),   // 13: weir.detector.v1.UnpackRequest
+	(*Piece)(nil),           // 14: weir.detector.v1.Piece
+	(*Finding)(nil),         // 15: weir.detector.v1.Finding
 }
 var file_detector_proto_depIdxs = []int32{
 	0,  // 0: weir.detector.v1.Description.values:type_name -> weir.detector.v1.Values
-	5,  // 1: weir.detector.v1.Description.threats:type_name -> weir.detector.v1.Threat
-	1,  // 2: weir.detector.v1.Batch.places:type_name -> weir.detector.v1.Place
-	7,  // 3: weir.detector.v1.Batch.requests:type_name -> weir.detector.v1.Request
-	9,  // 4: weir.detector.v1.Batch.files:type_name -> weir.detector.v1.File
-	11, // 5: weir.detector.v1.Batch.earlier:type_name -> weir.detector.v1.Finding
-	8,  // 6: weir.detector.v1.Request.headers:type_name -> weir.detector.v1.Pair
-	8,  // 7: weir.detector.v1.Request.parts:type_name -> weir.detector.v1.Pair
-	11, // 8: weir.detector.v1.Judgement.findings:type_name -> weir.detector.v1.Finding
-	2,  // 9: weir.detector.v1.Finding.subject:type_name -> weir.detector.v1.Subject
-	3,  // 10: weir.detector.v1.Detector.Describe:input_type -> weir.detector.v1.DescribeRequest
-	6,  // 11: weir.detector.v1.Detector.Judge:input_type -> weir.detector.v1.Batch
-	4,  // 12: weir.detector.v1.Detector.Describe:output_type -> weir.detector.v1.Description
-	10, // 13: weir.detector.v1.Detector.Judge:output_type -> weir.detector.v1.Judgement
-	12, // [12:14] is the sub-list for method output_type
-	10, // [10:12] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	6,  // 1: weir.detector.v1.Description.threats:type_name -> weir.detector.v1.Threat
+	5,  // 2: weir.detector.v1.Description.parts:type_name -> weir.detector.v1.Part
+	1,  // 3: weir.detector.v1.Batch.places:type_name -> weir.detector.v1.Place
+	8,  // 4: weir.detector.v1.Batch.requests:type_name -> weir.detector.v1.Request
+	10, // 5: weir.detector.v1.Batch.files:type_name -> weir.detector.v1.File
+	15, // 6: weir.detector.v1.Batch.earlier:type_name -> weir.detector.v1.Finding
+	9,  // 7: weir.detector.v1.Request.headers:type_name -> weir.detector.v1.Pair
+	9,  // 8: weir.detector.v1.Request.parts:type_name -> weir.detector.v1.Pair
+	15, // 9: weir.detector.v1.Judgement.findings:type_name -> weir.detector.v1.Finding
+	12, // 10: weir.detector.v1.Judgement.remarks:type_name -> weir.detector.v1.Remark
+	10, // 11: weir.detector.v1.UnpackRequest.file:type_name -> weir.detector.v1.File
+	2,  // 12: weir.detector.v1.Finding.subject:type_name -> weir.detector.v1.Subject
+	3,  // 13: weir.detector.v1.Detector.Describe:input_type -> weir.detector.v1.DescribeRequest
+	7,  // 14: weir.detector.v1.Detector.Judge:input_type -> weir.detector.v1.Batch
+	13, // 15: weir.detector.v1.Detector.Unpack:input_type -> weir.detector.v1.UnpackRequest
+	4,  // 16: weir.detector.v1.Detector.Describe:output_type -> weir.detector.v1.Description
+	11, // 17: weir.detector.v1.Detector.Judge:output_type -> weir.detector.v1.Judgement
+	14, // 18: weir.detector.v1.Detector.Unpack:output_type -> weir.detector.v1.Piece
+	16, // [16:19] is the sub-list for method output_type
+	13, // [13:16] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_detector_proto_init() }
@@ -1014,7 +1366,7 @@ func file_detector_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_detector_proto_rawDesc), len(file_detector_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   9,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

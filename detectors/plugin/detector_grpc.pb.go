@@ -24,6 +24,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Detector_Describe_FullMethodName = "/weir.detector.v1.Detector/Describe"
 	Detector_Judge_FullMethodName    = "/weir.detector.v1.Detector/Judge"
+	Detector_Unpack_FullMethodName   = "/weir.detector.v1.Detector/Unpack"
 )
 
 // DetectorClient is the client API for Detector service.
@@ -34,6 +35,9 @@ type DetectorClient interface {
 	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*Description, error)
 	// Judge may be called from several threads at once.
 	Judge(ctx context.Context, in *Batch, opts ...grpc.CallOption) (*Judgement, error)
+	// Unpack sends the members of a file on which Judge remarked has_members, one level deep.
+	// The sensor judges each as a file of its own, and cancels the call when it has had enough.
+	Unpack(ctx context.Context, in *UnpackRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Piece], error)
 }
 
 type detectorClient struct {
@@ -64,6 +68,25 @@ func (c *detectorClient) Judge(ctx context.Context, in *Batch, opts ...grpc.Call
 	return out, nil
 }
 
+func (c *detectorClient) Unpack(ctx context.Context, in *UnpackRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Piece], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Detector_ServiceDesc.Streams[0], Detector_Unpack_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[UnpackRequest, Piece]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Detector_UnpackClient = grpc.ServerStreamingClient[Piece]
+
 // DetectorServer is the server API for Detector service.
 // All implementations must embed UnimplementedDetectorServer
 // for forward compatibility.
@@ -72,6 +95,9 @@ type DetectorServer interface {
 	Describe(context.Context, *DescribeRequest) (*Description, error)
 	// Judge may be called from several threads at once.
 	Judge(context.Context, *Batch) (*Judgement, error)
+	// Unpack sends the members of a file on which Judge remarked has_members, one level deep.
+	// The sensor judges each as a file of its own, and cancels the call when it has had enough.
+	Unpack(*UnpackRequest, grpc.ServerStreamingServer[Piece]) error
 	mustEmbedUnimplementedDetectorServer()
 }
 
@@ -87,6 +113,9 @@ func (UnimplementedDetectorServer) Describe(context.Context, *DescribeRequest) (
 }
 func (UnimplementedDetectorServer) Judge(context.Context, *Batch) (*Judgement, error) {
 	return nil, status.Error(codes.Unimplemented, "method Judge not implemented")
+}
+func (UnimplementedDetectorServer) Unpack(*UnpackRequest, grpc.ServerStreamingServer[Piece]) error {
+	return status.Error(codes.Unimplemented, "method Unpack not implemented")
 }
 func (UnimplementedDetectorServer) mustEmbedUnimplementedDetectorServer() {}
 func (UnimplementedDetectorServer) testEmbeddedByValue()                  {}
@@ -145,6 +174,17 @@ func _Detector_Judge_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Detector_Unpack_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(UnpackRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(DetectorServer).Unpack(m, &grpc.GenericServerStream[UnpackRequest, Piece]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Detector_UnpackServer = grpc.ServerStreamingServer[Piece]
+
 // Detector_ServiceDesc is the grpc.ServiceDesc for Detector service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -161,6 +201,12 @@ var Detector_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Detector_Judge_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Unpack",
+			Handler:       _Detector_Unpack_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "detector.proto",
 }

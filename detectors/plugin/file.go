@@ -23,52 +23,101 @@ func (x *File) Open(ctx context.Context) (*io.SectionReader, error) {
 	if x.GetHandle() == 0 {
 		return io.NewSectionReader(bytes.NewReader(x.GetContent()), 0, int64(len(x.GetContent()))), nil
 	}
-	opened, ok := ctx.Value(openFilesKey{}).(*openFiles)
-	if !ok {
-		return nil, errCallOver
-	}
-	file, err := opened.open(x.Handle)
+	file, size, err := callOf(ctx).open(x.Handle)
 	if err != nil {
 		return nil, err
 	}
-	// Size may count bytes that the sensor never saw.
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	return io.NewSectionReader(file, 0, info.Size()), nil
+	return io.NewSectionReader(file, 0, size), nil
 }
 
-type openFilesKey struct{}
+// Bytes is [File.Open] for a parser that needs all of the content at once. A large file is mapped
+// into memory, not copied. The bytes are read-only, and are gone when the call returns.
+func (x *File) Bytes(ctx context.Context) ([]byte, error) {
+	if x.GetHandle() == 0 {
+		return x.GetContent(), nil
+	}
+	call := callOf(ctx)
+	file, size, err := call.open(x.Handle)
+	if err != nil || size == 0 {
+		return nil, err
+	}
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	if call.closed {
+		return nil, errCallOver
+	}
+	content, err := syscall.Mmap(int(file.Fd()), 0, int(size), syscall.PROT_READ, syscall.MAP_SHARED)
+	if err != nil {
+		return nil, os.NewSyscallError("mmap", err)
+	}
+	call.mapped = append(call.mapped, content)
+	return content, nil
+}
 
-// openFiles owns the descriptors that one call has fetched.
-type openFiles struct {
+// NotInspected tells the sensor that some of a batch's file could not be judged, so that it is not
+// taken for clean. ctx is Judge's, and reason a stable name such as "file.encrypted".
+func NotInspected(ctx context.Context, index int, reason string) {
+	callOf(ctx).remark(&Remark{Index: uint32(index), NotInspected: reason})
+}
+
+// HasMembers asks the sensor to have an [Unpacker] unpack a batch's file. ctx is Judge's.
+func HasMembers(ctx context.Context, index int) {
+	callOf(ctx).remark(&Remark{Index: uint32(index), HasMembers: true})
+}
+
+type fileCallKey struct{}
+
+// fileCall owns the descriptors and mappings that one call has fetched, and its remarks.
+type fileCall struct {
 	socket *fileSocket
 
-	mu     sync.Mutex
-	files  []*os.File
-	closed bool
+	mu      sync.Mutex
+	files   []*os.File
+	mapped  [][]byte
+	remarks []*Remark
+	closed  bool
 }
 
-func (o *openFiles) open(handle uint64) (*os.File, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.closed {
-		return nil, errCallOver
+func callOf(ctx context.Context) *fileCall {
+	if call, ok := ctx.Value(fileCallKey{}).(*fileCall); ok {
+		return call
 	}
-	file, err := o.socket.fetch(handle)
+	return &fileCall{closed: true}
+}
+
+func (c *fileCall) remark(remark *Remark) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.remarks = append(c.remarks, remark)
+}
+
+// open also returns the size on disk: File.Size may count bytes that the sensor never saw.
+func (c *fileCall) open(handle uint64) (_ *os.File, size int64, _ error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil, 0, errCallOver
+	}
+	file, err := c.socket.fetch(handle)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	o.files = append(o.files, file)
-	return file, nil
+	c.files = append(c.files, file)
+	info, err := file.Stat()
+	if err != nil {
+		return nil, 0, err
+	}
+	return file, info.Size(), nil
 }
 
-func (o *openFiles) close() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.closed = true
-	for _, file := range o.files {
+func (c *fileCall) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	for _, content := range c.mapped {
+		_ = syscall.Munmap(content) // fails only on what is not a mapping
+	}
+	for _, file := range c.files {
 		file.Close()
 	}
 }

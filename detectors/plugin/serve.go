@@ -34,6 +34,14 @@ type Detector interface {
 	Judge(ctx context.Context, batch *Batch) ([]*Finding, error)
 }
 
+// Unpacker is a [Detector] that finds files inside files. It says where with [HasMembers].
+type Unpacker interface {
+	Detector
+	// Unpack hands each member of file to members, and returns the first
+	// error that members gives. It is called from several goroutines at once.
+	Unpack(ctx context.Context, file *File, members *Members) error
+}
+
 // Serve answers the sensor that started this process. It never returns: the process exits when
 // the sensor closes it or goes away.
 func Serve(detector Detector) {
@@ -41,7 +49,11 @@ func Serve(detector Detector) {
 }
 
 // ServeFunc is [Serve] for a detector that may fail to start. The sensor shows the error from open.
-func ServeFunc(open func() (Detector, error)) {
+func ServeFunc(open func() (Detector, error)) { ServeConfined(open, func() {}) }
+
+// ServeConfined is [ServeFunc] for a detector that gives up its rights. confine is called once the
+// sensor has connected, and before any subject comes. From then on the SDK opens no file or socket.
+func ServeConfined(open func() (Detector, error), confine func()) {
 	if os.Getenv(wire.Handshake.MagicCookieKey) != wire.Handshake.MagicCookieValue {
 		exit("this is a detector for weir, which starts it: list it under detectors.plugins in the configuration")
 	}
@@ -58,7 +70,8 @@ func ServeFunc(open func() (Detector, error)) {
 	}()
 
 	stdout, stderr := os.Stdout, os.Stderr
-	service := &server{files: files, restoreOutput: sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })}
+	service := &server{files: files, confine: sync.OnceFunc(confine)}
+	service.restoreOutput = sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })
 	service.detector, service.openErr = open()
 	// Each batch is garbage at once, and a small heap would be collected every few calls.
 	// These pages are never touched, but count towards the size at which that happens.
@@ -95,6 +108,7 @@ type server struct {
 	UnimplementedDetectorServer
 	detector Detector
 	openErr  error
+	confine  func()
 	files    *fileSocket
 	// go-plugin sends os.Stdout and os.Stderr through gRPC, which loses a dying process's last words.
 	restoreOutput func()
@@ -105,15 +119,16 @@ func (s *server) Describe(context.Context, *DescribeRequest) (*Description, erro
 	if s.openErr != nil {
 		return nil, status.Error(codes.FailedPrecondition, s.openErr.Error())
 	}
+	s.confine()
 	return s.detector.Describe(), nil
 }
 
 // Judge lets a panic end the process: its state is in doubt, and the sensor starts a fresh one.
 func (s *server) Judge(ctx context.Context, batch *Batch) (*Judgement, error) {
+	call := &fileCall{socket: s.files}
 	if len(batch.Files) > 0 {
-		opened := &openFiles{socket: s.files}
-		defer opened.close()
-		ctx = context.WithValue(ctx, openFilesKey{}, opened)
+		defer call.close()
+		ctx = context.WithValue(ctx, fileCallKey{}, call)
 	}
 	findings, err := s.detector.Judge(ctx, batch)
 	if err != nil {
@@ -123,7 +138,21 @@ func (s *server) Judge(ctx context.Context, batch *Batch) (*Judgement, error) {
 	for _, finding := range findings {
 		repairReasons(finding.GetReasons())
 	}
-	return &Judgement{Findings: findings}, nil
+	return &Judgement{Findings: findings, Remarks: call.remarks}, nil
+}
+
+func (s *server) Unpack(request *UnpackRequest, stream Detector_UnpackServer) error {
+	unpacker, ok := s.detector.(Unpacker)
+	if !ok {
+		return status.Error(codes.Unimplemented, "the detector said that a file has members, but has no Unpack")
+	}
+	call := &fileCall{socket: s.files}
+	defer call.close()
+	ctx := context.WithValue(stream.Context(), fileCallKey{}, call)
+	if err := unpacker.Unpack(ctx, request.File, &Members{stream: stream}); err != nil {
+		return status.Error(codes.Unknown, err.Error())
+	}
+	return nil
 }
 
 // repairReasons makes reasons valid UTF-8. They quote traffic and protobuf refuses anything else,

@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"bytes"
+	"encoding/hex"
 	"math"
 	"regexp"
 	"sync"
@@ -18,6 +19,13 @@ type Evidence struct {
 	Class     string  `json:"class,omitempty"`
 	Score     float64 `json:"score"`
 	Threshold float64 `json:"threshold"`
+	// EvidenceOnly is set for a finding on a file that reaches its threshold, but may not alert alone.
+	EvidenceOnly bool   `json:"evidence_only,omitempty"`
+	Family       string `json:"family,omitempty"`
+
+	// Member is the path of the file inside the subject that this is about: its name in each container.
+	Member       []string `json:"member,omitempty"`
+	MemberSHA256 string   `json:"member_sha256,omitempty"`
 
 	Field   string `json:"field,omitempty"`
 	Excerpt string `json:"excerpt,omitempty"`
@@ -35,12 +43,23 @@ type Evidence struct {
 
 func rounded(score float64) float64 { return math.Round(score*1e4) / 1e4 }
 
-func evidenceOf(f finding.Finding) Evidence {
+// EvidenceOf returns a finding as it may be logged.
+func EvidenceOf(f finding.Finding) Evidence {
 	e := Evidence{
-		Detector: f.Detector, Model: f.Model, Class: f.Threat.Class, Score: rounded(f.Score), Threshold: rounded(f.Threshold),
-		Field: subject.Text([]byte(f.Field)), Steps: f.Steps, Reasons: f.Reasons,
+		Detector: f.Detector, Model: f.Model, Class: f.Threat.GetClass(), Score: rounded(f.Score), Threshold: rounded(f.Threshold),
+		Field: subject.Text([]byte(f.Field)), Steps: f.Steps, Reasons: f.Reasons, Family: f.Family,
+	}
+	if f.Listing != nil {
+		e.Algorithm, e.Hash, e.Label, e.Source = f.Listing.Algorithm, f.Listing.Hash, f.Listing.Label, f.Listing.Source
+	}
+	if f.Member != nil {
+		e.MemberSHA256 = hex.EncodeToString(f.Member.SHA256[:])
+		for _, name := range f.Member.Path {
+			e.Member = append(e.Member, subject.Text([]byte(name)))
+		}
 	}
 	if f.Value == nil {
+		e.EvidenceOnly = !f.Alerts && f.Score >= f.Threshold
 		return e
 	}
 	before, guilty, after := f.Value[:f.Start], f.Value[f.Start:f.End], f.Value[f.End:]

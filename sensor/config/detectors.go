@@ -9,9 +9,12 @@ import (
 // Detectors say which detectors run.
 type Detectors struct {
 	Deadline time.Duration `yaml:"deadline"`
-	Payload  Model         `yaml:"payload"`
-	CodeBERT Transformer   `yaml:"codebert"`
-	Plugins  []Plugin      `yaml:"plugins"`
+	// Memory is what a built-in detector may take beyond its loaded models.
+	Memory   Size        `yaml:"memory"`
+	Payload  Model       `yaml:"payload"`
+	CodeBERT Transformer `yaml:"codebert"`
+	Files    FileModels  `yaml:"files"`
+	Plugins  []Plugin    `yaml:"plugins"`
 }
 
 // Model is a built-in detector. Without a Bundle it uses the embedded one.
@@ -27,6 +30,19 @@ type Transformer struct {
 	Device  string `yaml:"device"`
 }
 
+// FileModels is the built-in detector of files, which has several models.
+type FileModels struct {
+	Enabled bool `yaml:"enabled"`
+	// Archives says whether archives and the attachments of PDF files are opened.
+	Archives bool  `yaml:"archives"`
+	Header   Model `yaml:"header"`
+	Opcode   Model `yaml:"opcode"`
+	Family   Model `yaml:"family"`
+	PDF      Model `yaml:"pdf"`
+	// Ember is not embedded. Without a Bundle it uses the pulled model, if there is one.
+	Ember Model `yaml:"ember"`
+}
+
 // Plugin is a detector of the user's own.
 type Plugin struct {
 	Command []string `yaml:"command,flow"`
@@ -34,16 +50,29 @@ type Plugin struct {
 }
 
 func defaultDetectors() Detectors {
+	on := Model{Enabled: true}
 	return Detectors{
+		Memory:   2 << 30,
 		Deadline: host.DefaultDeadline,
-		Payload:  Model{Enabled: true},
-		CodeBERT: Transformer{Model: Model{Enabled: true}, Device: "cpu"},
+		Payload:  on,
+		CodeBERT: Transformer{Model: on, Device: "cpu"},
+		Files:    FileModels{Enabled: true, Archives: true, Header: on, Opcode: on, Family: on, PDF: on, Ember: on},
+	}
+}
+
+// Paths returns the settings that name a file or a folder, but for the commands of plugins.
+func (d *Detectors) Paths() []*string {
+	f := &d.Files
+	return []*string{
+		&d.Payload.Bundle, &d.CodeBERT.Bundle, &d.CodeBERT.Runtime,
+		&f.Header.Bundle, &f.Opcode.Bundle, &f.Family.Bundle, &f.PDF.Bundle, &f.Ember.Bundle,
 	}
 }
 
 func (d *Detectors) validate(v *validator) {
 	v.choose(&d.CodeBERT.Device, "detectors.codebert.device", "cpu", "cuda")
 	v.require(d.Deadline > 0, "detectors.deadline", "must be more than 0")
+	v.require(d.Memory >= 256<<20, "detectors.memory", "must be at least 256MiB")
 	for _, plugin := range d.Plugins {
 		v.require(len(plugin.Command) > 0 && plugin.Command[0] != "", "detectors.plugins", "a plugin has no command")
 	}

@@ -5,11 +5,18 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"sync"
 
 	"weir/detectors/codebert"
+	"weir/detectors/ember"
+	"weir/detectors/family"
+	"weir/detectors/files"
+	"weir/detectors/header"
 	"weir/detectors/host"
+	"weir/detectors/opcode"
 	"weir/detectors/payload"
+	"weir/detectors/pdf"
 	"weir/detectors/plugin"
 	"weir/sensor/config"
 )
@@ -36,19 +43,41 @@ func candidates(c *config.Detectors) ([]*candidate, error) {
 	}
 	var list []*candidate
 	builtIn := func(name string, optional bool, flags ...string) {
-		command := append([]string{self, "detector", name}, flags...)
-		list = append(list, &candidate{name: name, spec: host.Spec{Command: command}, builtIn: true, optional: optional})
+		command := append([]string{self, "detector", name, "--memory", strconv.FormatInt(int64(c.Memory), 10)}, flags...)
+		list = append(list, &candidate{name: name, spec: host.Spec{Command: command, ChangesUser: true}, builtIn: true, optional: optional})
 	}
 	if c.Payload.Enabled {
 		builtIn(payload.Name, false, "--bundle", c.Payload.Bundle)
 		if t := c.CodeBERT; t.Enabled {
 			builtIn(codebert.Name, t == config.Default().Detectors.CodeBERT, "--bundle", t.Bundle, "--runtime", t.Runtime, "--device", t.Device)
+			// On a GPU it does not confine itself, so it must get nothing to do that with.
+			list[len(list)-1].spec.ChangesUser = t.Device != "cuda"
 		}
+	}
+	if flags := fileFlags(c.Files); c.Files.Enabled && len(flags) > 0 {
+		builtIn(files.Name, false, flags...)
 	}
 	for _, p := range c.Plugins {
 		list = append(list, &candidate{name: p.Command[0], spec: host.Spec{Command: p.Command, Env: p.Env}})
 	}
 	return list, nil
+}
+
+// fileFlags names each model that the detector of files is to run, with its bundle.
+func fileFlags(c config.FileModels) (flags []string) {
+	if c.Ember.Bundle == "" {
+		c.Ember.Bundle = config.PulledEmber()
+		c.Ember.Enabled = c.Ember.Enabled && ember.Installed(c.Ember.Bundle)
+	}
+	for name, model := range map[string]config.Model{header.Name: c.Header, opcode.Name: c.Opcode, family.Name: c.Family, pdf.Name: c.PDF, ember.Name: c.Ember} {
+		if model.Enabled {
+			flags = append(flags, "--model="+name+"="+model.Bundle)
+		}
+	}
+	if slices.Sort(flags); c.Archives {
+		flags = append(flags, "--archives")
+	}
+	return flags
 }
 
 // startDetectors returns those that run, also beside an error.

@@ -5,7 +5,9 @@ package inspect
 import (
 	"context"
 	"errors"
+	"slices"
 
+	"weir/detectors/finding"
 	"weir/detectors/host"
 	"weir/detectors/judge"
 	"weir/reassembly/carve"
@@ -14,6 +16,7 @@ import (
 	"weir/rules/hashes"
 	"weir/rules/verdict"
 	"weir/sensor/config"
+	"weir/sensor/store"
 )
 
 // Inspector holds the running detectors and the open hash lists. It is safe for concurrent use.
@@ -25,7 +28,8 @@ type Inspector struct {
 }
 
 // Open loads the lists and starts the detectors. warn gets lines for the user, possibly
-// from several goroutines at once.
+// from several goroutines at once. Large members of archives are spooled in c.LogDir.
+// Several Inspectors may be open at a time.
 func Open(ctx context.Context, c *config.Config, warn func(line string)) (*Inspector, error) {
 	set, err := hashes.Open(hashes.Sources{Database: c.Hashes.Database, Block: c.Hashes.Block, Allow: c.Hashes.Allow})
 	if err != nil {
@@ -40,7 +44,7 @@ func Open(ctx context.Context, c *config.Config, warn func(line string)) (*Inspe
 		for i, detector := range in.detectors {
 			seated[i] = detector
 		}
-		in.panel, err = judge.NewPanel(seated)
+		in.panel, err = judge.NewPanel(seated, intake{in, store.Disk(c.LogDir)})
 	}
 	if err != nil {
 		return nil, errors.Join(err, in.Close())
@@ -59,6 +63,31 @@ func (in *Inspector) Detectors() []*host.Detector { return in.detectors }
 
 // ListedHashes returns the number of entries in the user's hash lists.
 func (in *Inspector) ListedHashes() int { return in.hashes.Count() }
+
+// Models returns the names that findings may carry: each detector's, or those of its parts.
+func (in *Inspector) Models() (names []string) {
+	for _, detector := range in.detectors {
+		d := detector.Description()
+		if len(d.Parts) == 0 {
+			names = append(names, d.Name)
+		}
+		for _, part := range d.Parts {
+			names = append(names, part.Name)
+		}
+	}
+	return names
+}
+
+// Listed reports whether a file is on a block list, and on no allow list. Digests may be nil.
+func (in *Inspector) Listed(sha256, sha1, md5 []byte, size int64) bool {
+	match, listed := in.hashes.Lookup(sha256, sha1, md5, size)
+	return listed && !match.Allowed
+}
+
+// KeepDoubts makes [Batch.Findings] include those on values that raised no alert, and the scores
+// of file models that are otherwise asked only about flagged files.
+// It must be called before the first Batch is judged.
+func (in *Inspector) KeepDoubts() { in.panel.KeepDoubts() }
 
 // ReadsFields reports whether any detector reads the fields of requests.
 func (in *Inspector) ReadsFields() bool { return in.panel.WantsValues() }
@@ -97,12 +126,28 @@ func (b *Batch) AddFile(file *subject.File) Ticket {
 	if listed && match.Allowed {
 		file = &subject.File{} // no detector need see it
 	}
-	ticket := b.docket.AddFile(file)
+	ticket := b.docket.AddFile(file, listed)
 	if listed {
 		b.matches[ticket] = new(match)
 	}
 	return ticket
 }
+
+// Shedding says how much work is left undone. Each level includes those before it.
+type Shedding = judge.Shedding
+
+// The levels: first the reviewers are spared, then the judging of files, then every detector.
+const (
+	ShedNothing = judge.ShedNothing
+	ShedReviews = judge.ShedReviews
+	ShedFiles   = judge.ShedFiles
+	ShedAll     = judge.ShedAll
+)
+
+// Shed leaves work undone until the next Reset.
+// Judge must still be called, and then waits for nothing that is shed.
+// Hash lists and remembered verdicts always apply. Each subject that lost something gets a problem.
+func (b *Batch) Shed(level Shedding) { b.docket.Shed(level) }
 
 // Idle reports whether Judge would have nothing to do.
 func (b *Batch) Idle() bool { return b.docket.Idle() }
@@ -120,6 +165,16 @@ func (b *Batch) Judge(ctx context.Context) { b.docket.Judge(ctx) }
 func (b *Batch) Verdict(ticket Ticket) (alerts []verdict.Alert, problems []string) {
 	outcome := b.docket.Outcome(ticket)
 	return verdict.Decide(outcome.Findings, b.matches[ticket]), outcome.Problems
+}
+
+// Findings returns all that detectors said of a subject, also below their thresholds. They are not
+// redacted, and must not be changed. One on a listed member has no Threat. An allowed file has none.
+func (b *Batch) Findings(ticket Ticket) []finding.Finding {
+	outcome := b.docket.Outcome(ticket)
+	if len(outcome.Doubts) == 0 {
+		return outcome.Findings
+	}
+	return slices.Concat(outcome.Findings, outcome.Doubts)
 }
 
 // Reset empties the batch for reuse.

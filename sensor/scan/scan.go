@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"weir/detectors/finding"
 	"weir/reassembly/carve"
 	"weir/reassembly/subject"
 	"weir/rules/verdict"
@@ -41,17 +42,32 @@ type Result struct {
 	// Verdict is never Clean for what was not fully inspected.
 	Verdict string          `json:"verdict"`
 	Alerts  []verdict.Alert `json:"alerts"`
-	Error   string          `json:"error,omitempty"`
+	// Scores holds the score of each model that judged a file. For an archive it is the highest among the members.
+	Scores map[string]float64 `json:"scores,omitempty"`
+	Error  string             `json:"error,omitempty"`
+	// Problems holds the stable names of what kept it from being fully inspected.
+	Problems []string `json:"not_inspected,omitempty"`
 }
 
-func (r *Result) conclude(alerts []verdict.Alert, problems []string) {
+func (r *Result) conclude(batch *inspect.Batch, ticket inspect.Ticket) {
+	alerts, problems := batch.Verdict(ticket)
 	r.Verdict, r.Alerts = Clean, append([]verdict.Alert{}, alerts...)
 	if len(problems) > 0 {
-		r.Verdict, r.Error = Failed, "not inspected: "+strings.Join(problems, ", ")
+		r.Verdict, r.Error, r.Problems = Failed, "not inspected: "+strings.Join(problems, ", "), problems
 	}
 	if len(alerts) > 0 {
 		r.Verdict = Found
 	}
+}
+
+func highestScores(findings []finding.Finding) map[string]float64 {
+	scores := map[string]float64{}
+	for _, f := range findings {
+		if f.Listing == nil {
+			scores[f.Detector] = max(scores[f.Detector], verdict.EvidenceOf(f).Score)
+		}
+	}
+	return scores
 }
 
 // Text judges a value as if it were a request's field.
@@ -59,7 +75,7 @@ func Text(ctx context.Context, in *inspect.Inspector, text string) *Result {
 	batch, result := in.NewBatch(), &Result{Size: int64(len(text))}
 	ticket := batch.AddText([]byte(text))
 	batch.Judge(ctx)
-	result.conclude(batch.Verdict(ticket))
+	result.conclude(batch, ticket)
 	return result
 }
 
@@ -168,7 +184,8 @@ func (s *scanner) judge(ctx context.Context, j *job) []Result {
 	}
 	s.batch.Judge(ctx)
 	for i, ticket := range tickets {
-		results[i].conclude(s.batch.Verdict(ticket))
+		results[i].conclude(s.batch, ticket)
+		results[i].Scores = highestScores(s.batch.Findings(ticket))
 	}
 	return results
 }

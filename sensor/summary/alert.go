@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -21,8 +22,12 @@ func shown(text string) string {
 
 // Evidence prints why an alert was raised, each line after indent.
 func Evidence(out io.Writer, indent string, alert *verdict.Alert) {
-	field := ""
+	field, member := "", ""
 	for _, e := range alert.Evidence {
+		if path := strings.Join(e.Member, " > "); path != member {
+			member = path
+			fmt.Fprintf(out, "%sin %s:\n", indent, shown(cmp.Or(path, "the file itself")))
+		}
 		if e.Hash != "" {
 			label := ""
 			if e.Label != "" {
@@ -36,10 +41,27 @@ func Evidence(out io.Writer, indent string, alert *verdict.Alert) {
 			fmt.Fprintf(out, "%s%s = %s\n", indent, shown(field), shown(fromNear(e.Value, e.Span)))
 		}
 		fmt.Fprintf(out, "%s%s scored %.3f (threshold %.3f)", indent, e.Detector, e.Score, e.Threshold)
+		if e.Field == "" {
+			fileReasons(out, indent, &e)
+			continue
+		}
 		if len(e.Reasons) > 0 {
 			fmt.Fprintf(out, " for %s", shown("«"+strings.Join(e.Reasons, "» «")+"»"))
 		}
 		fmt.Fprintln(out)
+	}
+}
+
+// fileReasons ends the line of a score. Unlike the few words of a value, these reasons take a line each.
+func fileReasons(out io.Writer, indent string, e *verdict.Evidence) {
+	if e.Family != "" {
+		fmt.Fprintf(out, ": it resembles %s", shown(e.Family))
+	} else if e.EvidenceOnly {
+		fmt.Fprint(out, ", as evidence only")
+	}
+	fmt.Fprintln(out)
+	for _, reason := range e.Reasons {
+		fmt.Fprintf(out, "%s  %s\n", indent, shown(reason))
 	}
 }
 

@@ -2,7 +2,9 @@ package summary
 
 import (
 	"weir/detectors/fields"
+	"weir/detectors/files"
 	"weir/detectors/host"
+	"weir/detectors/judge"
 	"weir/reassembly/oddity"
 )
 
@@ -17,4 +19,21 @@ var detectorMeanings = map[oddity.Name]meaning{
 	host.BadFinding:  lost("subjects on which a detector broke its contract"),
 	host.Unavailable: lost("subjects that came while a detector was down"),
 	host.Cancelled:   lost("subjects whose verdict was not awaited"),
+
+	judge.ReviewShed:   odd("subjects that the first model judged alone, as the sensor was behind"),
+	judge.FileShed:     lost("files that only hash lists judged, as the sensor was behind"),
+	judge.DetectorShed: lost("subjects that no detector judged, as the sensor was behind"),
+
+	judge.TooDeep:          lost("archives nested more than 8 deep"),
+	judge.TooLarge:         lost("archives that unpack past the limit on size or ratio"),
+	judge.TooMany:          lost("archives with more than 100,000 members"),
+	judge.Unopened:         lost("archives in a format or compression that is not opened, such as 7z or RAR"),
+	judge.NoRoom:           lost("archives whose members did not fit on the disk"),
+	files.ArchiveEncrypted: lost("archives with members that need a password"),
+	files.ArchiveDamaged:   lost("archives that could be read only in part"),
+	files.PDFEncrypted:     lost("PDF files that need a password"),
+	files.PDFOverLimit:     lost("PDF files that take more work than the limit allows"),
+	files.PDFUndecodable:   lost("PDF files with streams that cannot be decoded"),
+	files.PDFDamaged:       lost("PDF files whose structure cannot be found"),
+	files.PartMissing:      lost("executables with a part missing, whose high score may come from that"),
 }

@@ -60,6 +60,11 @@ func (p *ScanPrinter) printText(result *scan.Result) {
 	if result.Error != "" {
 		fmt.Fprintf(p.out, "%s: %s ERROR\n", name, shown(result.Error))
 	}
+	for _, problem := range result.Problems {
+		if text := explain(problem).text; text != "" {
+			fmt.Fprintf(p.out, "  %s is for %s\n", problem, text)
+		}
+	}
 }
 
 // Close prints the totals, unless there was just one result, and flushes the output.

@@ -1,4 +1,4 @@
-"""weir-train: fits the web attack forest. docs/training.md is the manual."""
+"""weir-train: fits weir's models. docs/training.md is the manual."""
 
 import argparse
 import logging
@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from weir_training import reference, report, train
+from weir_training import header, reference, report, train
 from weir_training.corpus import TrainingError
+from weir_training.opcodes import cli as opcodes
 from weir_training.trees import Settings
 
 Number = TypeVar("Number", int, float)
@@ -33,15 +34,16 @@ def parser() -> argparse.ArgumentParser:
     shared = argparse.ArgumentParser(add_help=False)
     add = shared.add_argument
     add("--weir", default=os.environ.get("WEIR", "weir"), help="the weir binary (default: $WEIR, or weir)")
-    add("--trees", type=within(1), default=Settings.trees, help="trees in the forest (default: %(default)s)")
     add("--seed", type=within(0, 2**31 - 1), default=Settings.seed, help="seed of every random choice")
     add("--jobs", type=within(1), default=Settings.jobs, help="threads (default: %(default)s)")
+    web = argparse.ArgumentParser(add_help=False, parents=[shared])
+    web.add_argument("--trees", type=within(1), default=Settings.trees, help="trees (default: %(default)s)")
 
     raw = argparse.RawDescriptionHelpFormatter
     top = argparse.ArgumentParser(prog="weir-train", epilog=EXAMPLES, formatter_class=raw)
     commands = top.add_subparsers(dest="command", required=True)
-    about = "fit a forest and write its bundle and report"
-    add = commands.add_parser("forest", parents=[shared], help=about, epilog=EXAMPLES, formatter_class=raw).add_argument
+    about = "fit the web attack forest and write its bundle and report"
+    add = commands.add_parser("forest", parents=[web], help=about, epilog=EXAMPLES, formatter_class=raw).add_argument
 
     def add_paths(flag: str, kind: str, text: str) -> None:
         add(flag, type=Path, action="append", default=[], metavar=kind, help=f"{text}; may be repeated")
@@ -59,23 +61,29 @@ def parser() -> argparse.ArgumentParser:
     add("--report", type=Path, metavar="FOLDER", help="where the report goes (default: report, in the bundle)")
 
     about = "fit and score on the ref_split of the reference data set"
-    commands.add_parser("reference", parents=[shared], help=about).add_argument("file", type=Path)
+    commands.add_parser("reference", parents=[web], help=about).add_argument("file", type=Path)
+    for subject in (header, opcodes):
+        subject.register(commands, shared, within)
     return top
 
 
+def run_forest(namespace: argparse.Namespace) -> str:
+    options = vars(namespace)
+    settings = Settings(**{name: options.pop(name) for name in ("trees", "seed", "jobs")})
+    if options.pop("command") == "reference":
+        return report.describe(reference.run(options["file"], options["weir"], settings))
+    manifest = train.run(train.Job(**options, settings=settings))
+    return "\n  ".join([f"{options['out']}: threshold {manifest.threshold:.3f}", *map(report.describe, manifest.rates)])
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(parser().parse_args(arguments))
+    options = parser().parse_args(arguments)
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     # Tables and reports quote traffic.
     os.umask(0o027)
-    settings = Settings(**{name: options.pop(name) for name in ("trees", "seed", "jobs")})
     try:
-        if options.pop("command") == "reference":
-            print(report.describe(reference.run(options["file"], options["weir"], settings)))
-            return 0
-        manifest = train.run(train.Job(**options, settings=settings))
+        print(getattr(options, "run", run_forest)(options))
     except (TrainingError, OSError) as error:
         print(f"weir-train: {error}", file=sys.stderr)
         return 2
-    print(f"{options['out']}: threshold {manifest.threshold:.3f}", *map(report.describe, manifest.rates), sep="\n  ")
     return 0

@@ -1,0 +1,37 @@
+package files
+
+import (
+	"weir/detectors/pdf"
+	"weir/detectors/plugin"
+)
+
+// noteworthy is the score of a document whose structure is worth knowing of, but is no cause for an alert.
+const noteworthy = 0.5
+
+func (d *detector) judgeDocument(h *hearing, document *pdf.Document) error {
+	if d.pdf == nil {
+		return nil
+	}
+	model, err := d.pdf()
+	if err != nil {
+		return err
+	}
+	structure := &plugin.Finding{Class: classDocument, Part: Structure, Score: noteworthy, Threshold: 1}
+	for _, found := range document.Findings() {
+		if structure.Reasons = append(structure.Reasons, found.Name+": "+found.Detail); found.Alerts {
+			structure.Score = 1
+		}
+	}
+	if len(structure.Reasons) > 0 {
+		h.findings = append(h.findings, structure)
+	}
+	// To the model, the start of a sound document looks like a small, carelessly made one.
+	verdict := model.Judge(document)
+	h.findings = append(h.findings, &plugin.Finding{
+		Class: classDocument, Part: pdf.Name, Score: verdict.Score, Threshold: model.Threshold, EvidenceOnly: h.file.Truncated, Reasons: verdict.Reasons,
+	})
+	for _, reason := range document.Skipped() {
+		h.problems = append(h.problems, problemOf(reason))
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package judge
+
+import (
+	"context"
+	"slices"
+
+	"weir/detectors/finding"
+	"weir/detectors/plugin"
+	"weir/reassembly/subject"
+)
+
+// Why members were not inspected. These names are logged and never change.
+const (
+	TooDeep  = "archive.too_deep"
+	TooLarge = "archive.too_large"
+	TooMany  = "archive.too_many"
+	Unopened = "archive.unopened"
+	NoRoom   = "archive.no_room"
+)
+
+// The limits on all that one file holds.
+const (
+	maxDepth      = 8
+	maxMembers    = 100_000
+	maxRatio      = 200
+	leastUnpacked = 16 << 20
+	mostUnpacked  = 2 << 30
+	// A member counts as this many bytes at least, for the work that it makes.
+	memberCost = 512
+
+	maxName = 256
+	// maxFlaggedMembers bounds the evidence of each class on one file.
+	maxFlaggedMembers = 8
+)
+
+// Intake does for the members of a file what the sensor does for the files that it sees.
+type Intake interface {
+	NewCarver() Carver
+	// Lookup returns the finding that a file is on a block list, or reports that it is on an allow list.
+	Lookup(*subject.File) (listed []finding.Finding, allowed bool)
+}
+
+// Carver types and hashes one file after another, and keeps the content that detectors want.
+type Carver interface {
+	Begin()
+	Add(data []byte)
+	// End returns a file even with an error, which means that wanted content could not be kept.
+	End(name string, truncated bool) (*subject.File, error)
+	// Shelve moves a file's content to disk, where it takes no descriptor of its own, until Unshelve.
+	Shelve(*subject.File) error
+	Unshelve(*subject.File) error
+	Close()
+}
+
+// allowance is what may still be taken out of one file, at any depth.
+type allowance struct {
+	bytes   int64
+	members int
+}
+
+func newAllowance(size int64) *allowance {
+	return &allowance{bytes: min(leastUnpacked+size*maxRatio, mostUnpacked), members: maxMembers}
+}
+
+// openMembers adds the outcomes of a file's members, which lie at depth, to its own.
+func (d *Docket) openMembers(ctx context.Context, e *entry, left *allowance, depth int) {
+	for _, holder := range e.holders {
+		if depth > maxDepth {
+			e.outcome.addProblem(TooDeep)
+			return
+		}
+		c := &contents{panel: d.panel, before: *left, left: *left}
+		fault := holder.Unpack(ctx, d.panel.fileMessage(e), e.file.Spilled, c)
+		d.panel.blame(holder.Description(), e, fault)
+		c.endMember(fault != "")
+		*left = c.left
+		for _, problem := range append(c.problems.Problems, fault) {
+			e.outcome.addProblem(problem)
+		}
+		for len(c.members) > 0 {
+			d.judgeMembers(ctx, e, c.nextRound(), left, depth)
+		}
+		c.discard()
+	}
+}
+
+func (d *Docket) judgeMembers(ctx context.Context, container *entry, members []*member, left *allowance, depth int) {
+	var open []*entry
+	first := map[fileKey]*entry{}
+	for _, m := range members {
+		if key := d.panel.keyOf(m.file); m.waits && first[key] == nil {
+			if first[key] = &m.entry; !d.recall(&m.entry, true) {
+				open = append(open, &m.entry)
+			}
+		}
+	}
+	d.hear(ctx, nil, nil, open)
+	for _, e := range open {
+		if d.openMembers(ctx, e, left, depth+1); len(e.holders) == 0 {
+			d.remember(e)
+		}
+	}
+	for _, m := range members {
+		judged := &m.entry
+		if m.waits {
+			judged = first[d.panel.keyOf(m.file)]
+		}
+		for _, problem := range judged.outcome.Problems {
+			container.outcome.addProblem(problem)
+		}
+		container.outcome.addMember(m.file, slices.Concat(m.listing, judged.outcome.Findings), judged.outcome.Doubts)
+		m.file.Release()
+	}
+}
+
+// addMember takes over the findings on a member, within bounds. Those on a flagged member are kept
+// together. Of the others, only each model's highest score is kept, for rules to test.
+func (o *Outcome) addMember(file *subject.File, findings, doubts []finding.Finding) {
+	flagged := slices.ContainsFunc(findings, func(f finding.Finding) bool {
+		return f.Alerts && o.flaggedMembers(f.Threat) < maxFlaggedMembers
+	})
+	for n, f := range slices.Concat(findings, doubts) {
+		if f.Member == nil {
+			f.Member = &finding.Member{Path: []string{file.Name}, SHA256: file.SHA256}
+		} else {
+			f.Member = &finding.Member{Path: slices.Concat([]string{file.Name}, f.Member.Path), SHA256: f.Member.SHA256}
+		}
+		if flagged && n < len(findings) {
+			o.Findings = append(o.Findings, f)
+			continue
+		}
+		i := slices.IndexFunc(o.Doubts, func(kept finding.Finding) bool { return kept.Detector == f.Detector })
+		if i < 0 {
+			o.Doubts = append(o.Doubts, f)
+		} else if f.Score > o.Doubts[i].Score {
+			o.Doubts[i] = f
+		}
+	}
+}
+
+// flaggedMembers counts the findings that alert on members for a threat, which is nil for a block list.
+func (o *Outcome) flaggedMembers(threat *plugin.Threat) (count int) {
+	for _, f := range o.Findings {
+		if f.Alerts && f.Member != nil && f.Threat.GetClass() == threat.GetClass() {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,1 @@
+"""Gathers benign Windows programs from their makers' packages: python -m weir_training.benign FOLDER."""
