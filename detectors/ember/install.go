@@ -18,26 +18,26 @@ const (
 	pullTimeout = 10 * time.Minute
 )
 
-// Pull downloads the all-formats model into folder, unless a sound copy is there, and returns its path.
+// Pull downloads the all-formats model into folder, unless a sound copy is there.
 // hub is the address of Hugging Face or of a mirror; empty means the former. Proxies are taken from
 // the environment. Nothing is written unless the model has its pinned hash.
-func Pull(ctx context.Context, hub, folder string) (string, error) {
+func Pull(ctx context.Context, hub, folder string) error {
 	return published[:1].pull(ctx, cmp.Or(hub, defaultHub), folder)
 }
 
-func (c catalogue) pull(ctx context.Context, hub, folder string) (string, error) {
+func (c catalogue) pull(ctx context.Context, hub, folder string) error {
 	name := c[0].fileName()
 	if _, err := c.readFile(filepath.Join(folder, name)); err == nil {
-		return filepath.Join(folder, name), nil
+		return nil
 	}
 	base, err := url.Parse(hub)
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
-		return "", errors.New("the hub's address (HF_ENDPOINT) must be a URL such as " + defaultHub)
+		return errors.New("the hub's address (HF_ENDPOINT) must be a URL such as " + defaultHub)
 	}
 	address := base.JoinPath(repository, "resolve", "main", name)
 	model, err := c.download(ctx, address)
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", address.Redacted(), err)
+		return fmt.Errorf("%s: %w", address.Redacted(), err)
 	}
 	return model.save(folder)
 }
@@ -59,43 +59,42 @@ func (c catalogue) download(ctx context.Context, address *url.URL) (genuine, err
 	return c.read(response.Body)
 }
 
-// Import copies the models in a folder, or one model file, into folder and returns their new paths.
+// Import copies the models in a folder, or one model file, into folder.
 // Nothing is written unless all have their pinned hashes.
-func Import(from, folder string) ([]string, error) { return published.copy(from, folder) }
+func Import(from, folder string) error { return published.copy(from, folder) }
 
-func (c catalogue) copy(from, folder string) ([]string, error) {
+func (c catalogue) copy(from, folder string) error {
 	paths, err := c.candidates(from)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	models := make([]genuine, len(paths))
 	for i, path := range paths {
 		if models[i], err = c.readFile(path); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	for i, model := range models {
-		if paths[i], err = model.save(folder); err != nil {
-			return nil, err
+	for _, model := range models {
+		if err := model.save(folder); err != nil {
+			return err
 		}
 	}
-	return paths, nil
+	return nil
 }
 
 // save replaces the model's file in one step, so that a running sensor never reads half of it.
-func (g genuine) save(folder string) (string, error) {
+func (g genuine) save(folder string) error {
 	if err := os.MkdirAll(folder, 0o750); err != nil {
-		return "", err
+		return err
 	}
 	temporary, err := os.CreateTemp(folder, ".pull-*")
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer os.Remove(temporary.Name())
 	_, err = temporary.Write(g.text)
 	if err := cmp.Or(err, temporary.Chmod(0o640), temporary.Sync(), temporary.Close()); err != nil {
-		return "", err
+		return err
 	}
-	path := filepath.Join(folder, g.fileName())
-	return path, os.Rename(temporary.Name(), path)
+	return os.Rename(temporary.Name(), filepath.Join(folder, g.fileName()))
 }

@@ -116,14 +116,14 @@ func TestImport(t *testing.T) {
 		"PE.model: does not have the":  {"EMBER2024_all.model": texts["all"], "EMBER2024_PE.model": texts["PE"] + " "},
 		"zst: does not have the":       {"EMBER2024_all.model.zst": string(zstd.EncodeTo(nil, make([]byte, maxModelSize+1)))},
 	} {
-		if _, err := c.copy(folderOf(t, files), to); err == nil || !strings.Contains(err.Error(), want) || Installed(to) {
+		if err := c.copy(folderOf(t, files), to); err == nil || !strings.Contains(err.Error(), want) || Installed(to) {
 			t.Errorf("%v, want %q and nothing installed", err, want)
 		}
 	}
 	if _, err := c.open(to); !errors.Is(err, ErrNoModel) {
 		t.Error(err)
 	}
-	_, err := c.copy(folderOf(t, map[string]string{"ember2024_ALL.model.zst": string(zstd.EncodeTo(nil, []byte(texts["all"]))), "EMBER2024_PE.model": texts["PE"]}), to)
+	err := c.copy(folderOf(t, map[string]string{"ember2024_ALL.model.zst": string(zstd.EncodeTo(nil, []byte(texts["all"]))), "EMBER2024_PE.model": texts["PE"]}), to)
 	check(t, err)
 	_, err = c.open(to)
 	if names := namesIn(to); err != nil || !Installed(to) || !slices.Equal(names, []string{"EMBER2024_PE.model", "EMBER2024_all.model"}) {
@@ -153,7 +153,7 @@ func TestPull(t *testing.T) {
 	folder := folderOf(t, map[string]string{"EMBER2024_all.model": "damaged"})
 	withPassword := strings.Replace(hub.URL, "//", "//user:secret@", 1)
 	for address, want := range map[string]string{withPassword: "403 Forbidden", hub.URL + "/portal": "SHA-256", hub.URL + "/cut": "unexpected EOF", "hub.example": "must be a URL"} {
-		_, err := c.pull(t.Context(), address, folder)
+		err := c.pull(t.Context(), address, folder)
 		kept, _ := os.ReadFile(filepath.Join(folder, "EMBER2024_all.model"))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") || string(kept) != "damaged" {
 			t.Errorf("%s: %v, want %q; the file holds %q", address, err, want, kept)
@@ -161,11 +161,10 @@ func TestPull(t *testing.T) {
 	}
 	for _, want := range []int32{2, 0} {
 		requests.Store(0)
-		path, err := c.pull(t.Context(), hub.URL+"/mirror/", folder)
+		check(t, c.pull(t.Context(), hub.URL+"/mirror/", folder))
+		_, err := c.open(folder)
 		check(t, err)
-		_, err = c.open(folder)
-		check(t, err)
-		if info, _ := os.Stat(path); requests.Load() != want || info.Mode() != 0o640 || len(namesIn(folder)) != 1 {
+		if info, _ := os.Stat(filepath.Join(folder, "EMBER2024_all.model")); requests.Load() != want || info.Mode() != 0o640 || len(namesIn(folder)) != 1 {
 			t.Errorf("%d requests, want %d; %v in %v", requests.Load(), want, info.Mode(), namesIn(folder))
 		}
 	}
