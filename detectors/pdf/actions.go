@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // The stable names of findings.
@@ -22,11 +23,11 @@ var findingNames = []string{ScriptOnOpen, ObfuscatedScript, DangerousScript, Lau
 
 // A Finding is something in a document's structure that an analyst should know.
 type Finding struct {
-	Name string
+	Name string `json:"name"`
 	// Detail says what was found. It may quote the document, and is then hostile text.
-	Detail string
+	Detail string `json:"detail"`
 	// Alerts is set if the finding is enough for an alert. Otherwise it is only evidence.
-	Alerts bool
+	Alerts bool `json:"alerts"`
 }
 
 // A trigger says what it takes for an action to run.
@@ -46,14 +47,16 @@ type activeContent struct {
 	findings    []Finding
 	attachments []attachment
 	scripts     [triggers]scriptReader
+	// brief has read only the short scripts that run on opening.
+	brief       scriptReader
 	scriptBytes int
 	// unreadScript is set if a script could not be decoded.
 	unreadScript bool
 
 	roots [triggers][]value
 	forms []value
-	// seen holds the actions, scripts and attachments that have been read.
-	seen map[*byte]bool
+	// One value can serve in several roles, and is read once in each.
+	seenEvents, seenActions, seenScripts, seenForms map[*byte]bool
 }
 
 // Findings returns the structural findings, at most one of each name.
@@ -74,7 +77,7 @@ func (d *Document) report(name, detail string, alerts bool) {
 // the catalog leads there, since viewers repair a broken path in ways of their own.
 func (d *Document) findActiveContent() {
 	c := &d.content
-	c.seen = map[*byte]bool{}
+	c.seenEvents, c.seenActions, c.seenScripts, c.seenForms = map[*byte]bool{}, map[*byte]bool{}, map[*byte]bool{}, map[*byte]bool{}
 	for _, o := range d.objects {
 		if o.names.has(nameJS, nameJavaScript, nameAA, nameOpenAction, nameLaunch, nameXFA, nameEF) {
 			d.findTriggers(o.value(), 0)
@@ -82,7 +85,7 @@ func (d *Document) findActiveContent() {
 	}
 	for when, roots := range c.roots {
 		for _, root := range roots {
-			d.reach(root, c.seen, []string{"Next", "Names", "Kids"}, func(action value) { d.readAction(action, trigger(when)) })
+			d.reach(root, c.seenActions, []string{"Next", "Names", "Kids"}, func(action value) { d.readAction(action, trigger(when)) })
 		}
 	}
 	for _, form := range c.forms {
@@ -95,7 +98,7 @@ func (d *Document) findActiveContent() {
 	}
 	d.judgeScripts()
 	if d.names.escaped > 0 {
-		d.report(EscapedNames, "names of actions or of structure are written with #xx", false)
+		d.report(EscapedNames, "names of actions or of structure are written with #xx", c.scripts[onOpen].tokens > 0)
 	}
 }
 
@@ -136,7 +139,7 @@ func (d *Document) findTriggers(v value, depth int) {
 
 // findEvents sorts the additional actions of a catalog, page, annotation or field.
 func (d *Document) findEvents(holder, events value) {
-	d.reach(events, d.content.seen, nil, func(events value) {
+	d.reach(events, d.content.seenEvents, nil, func(events value) {
 		for event, action := range d.entries(events) {
 			when := onOpen
 			switch string(event) {
@@ -151,10 +154,6 @@ func (d *Document) findEvents(holder, events value) {
 			}
 			d.content.roots[when] = append(d.content.roots[when], action)
 		}
-		// What passed for a dictionary of events may be named as an action too.
-		if !d.get(events, "S").missing() || !d.get(events, "JS").missing() || !d.get(events, "Names").missing() || !d.get(events, "Kids").missing() {
-			delete(d.content.seen, events.id())
-		}
 	})
 }
 
@@ -162,7 +161,7 @@ func (d *Document) readAction(action value, when trigger) {
 	for key, v := range d.entries(action) {
 		switch string(key) {
 		case "JS":
-			d.reach(v, d.content.seen, nil, func(script value) {
+			d.reach(v, d.content.seenScripts, nil, func(script value) {
 				source := d.bytesOf(script)
 				if len(source) == 0 && script.isStream() && len(d.skipped) > 0 {
 					d.content.unreadScript = true
@@ -178,7 +177,9 @@ func (d *Document) readAction(action value, when trigger) {
 }
 
 // interpreter matches the programs that a launch action runs commands with.
-var interpreter = regexp.MustCompile(`(?i)\b(cmd|powershell|pwsh|mshta|[wc]script|rundll32|regsvr32|certutil|bitsadmin|msiexec)(\.exe\b|\s|$)|/bin/(ba|z)?sh\b`)
+var interpreter = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)\b(cmd|powershell|pwsh|mshta|[wc]script|rundll32|regsvr32|certutil|bitsadmin|msiexec)(\.exe\b|\s|$)|/bin/(ba|z)?sh\b`)
+})
 
 func (d *Document) readTarget(action value, kind string, when trigger) {
 	automatic := when != onClick
@@ -187,7 +188,7 @@ func (d *Document) readTarget(action value, kind string, when trigger) {
 		target := strings.TrimSpace(strings.Join([]string{
 			d.fileName(d.get(action, "F")), d.fileName(d.get(action, "Win", "F")), d.text(d.get(action, "Win", "P")),
 		}, " "))
-		runs := interpreter.MatchString(target)
+		runs := d.spend(16*len(target)) && interpreter().MatchString(target)
 		if automatic {
 			d.report(LaunchOnOpen, "launches "+target, runs || extension(target) != "pdf")
 		} else {
@@ -221,8 +222,14 @@ func (d *Document) fileName(spec value) string {
 
 func (d *Document) readScript(source []byte, when trigger) {
 	d.content.scriptBytes += len(source)
-	if d.spend(2 * len(source)) {
-		d.content.scripts[when].read(narrow(source), 0)
+	if !d.spend(4 * len(source)) {
+		return
+	}
+	source = narrow(source)
+	all := &d.content.scripts[when]
+	before := all.tokens
+	if all.read(source, 0); when == onOpen && all.tokens-before <= briefScript {
+		d.content.brief.read(source, 0)
 	}
 }
 
@@ -234,7 +241,12 @@ func (d *Document) judgeScripts() {
 		if when == onOpen && scripts.tokens > 0 {
 			d.report(ScriptOnOpen, "runs "+scripts.excerpt, false)
 		}
-		if how := scripts.obfuscation(when, isForm); how != "" {
+		how := scripts.obfuscation()
+		// Where a long script evaluates text too, the short ones belong to the same library.
+		if how == "" && when == onOpen && scripts.executions == d.content.brief.executions {
+			how = d.content.brief.evaluation(isForm)
+		}
+		if how != "" {
 			d.report(ObfuscatedScript, prefix+how, when != onClick && !d.locked)
 		}
 		if scripts.danger != "" {

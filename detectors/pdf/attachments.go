@@ -21,8 +21,9 @@ var (
 	passiveExtensions = strings.Fields("txt xml csv json png jpg jpeg gif tif tiff pdf tex bib md joboptions")
 )
 
-// extension is taken as Windows does, which drops dots and spaces at the end of a name.
+// extension is taken as Windows does, which ends a name at a zero byte and drops dots and spaces before that.
 func extension(name string) string {
+	name, _, _ = strings.Cut(name, "\x00")
 	name = strings.TrimRight(name, ". ")
 	if dot := strings.LastIndexByte(name, '.'); dot >= 0 {
 		return strings.ToLower(name[dot+1:])

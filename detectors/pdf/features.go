@@ -120,7 +120,7 @@ func (g general) describe(emit func(string, int), textFrom int) {
 		{"title_chars", g.title}, {"is_encrypted", count(g.encrypted)}, {"embedded_files", g.attachments},
 		{"images", g.images}, {"text", count(g.characters > textFrom)},
 	} {
-		if g.locked {
+		if g.locked && c.column != "pdfsize" {
 			c.value = -1
 		}
 		emit(c.column, c.value)
@@ -130,8 +130,11 @@ func (g general) describe(emit func(string, int), textFrom int) {
 // version is the header's, or the catalog's if that is later.
 func (d *Document) version() float64 {
 	_, header, _ := bytes.Cut(d.data[d.header:min(len(d.data), d.header+24)], []byte("PDF-"))
-	tenths := 0
-	for _, text := range [][]byte{header, d.get(d.catalog(), "Version").name()} {
+	tenths, texts := 0, [][]byte{header}
+	if !d.locked {
+		texts = append(texts, d.get(d.catalog(), "Version").name())
+	}
+	for _, text := range texts {
 		if len(text) >= 3 && isDigit(text[0]) && text[1] == '.' && isDigit(text[2]) {
 			tenths = max(tenths, int(text[0]-'0')*10+int(text[2]-'0'))
 		}

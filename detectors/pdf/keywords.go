@@ -86,7 +86,8 @@ func countTokens(data []byte, emit func(column string, value int)) {
 	}
 	for i := 0; i < len(data); i++ {
 		c := data[i]
-		inWord := isLetter(c) || isDigit(c)
+		// pdfid takes Latin-1's sharp s for a letter, since its upper case is SS.
+		inWord := isLetter(c) || isDigit(c) || c == 0xdf
 		if c == '#' && hasPrefix(word, "/") {
 			if c, inWord = hexByte(data, i+1); inWord {
 				i += 2

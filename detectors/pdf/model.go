@@ -76,11 +76,12 @@ func (m *Model) Judge(d *Document) Verdict {
 	if !d.canHarm() {
 		return Verdict{}
 	}
-	features := d.features(m.tokens)
-	d.discount(features)
+	features, discounted := d.features(m.tokens), d.discounted()
 	x := make([]float32, len(m.columns))
 	for i, column := range m.columns {
-		x[i] = float32(features[column])
+		if !discounted(Columns()[column]) {
+			x[i] = float32(features[column])
+		}
 	}
 	verdict := Verdict{Score: m.trees.Score(x)}
 	if verdict.Score >= m.Threshold/2 {
@@ -117,29 +118,21 @@ func (d *Document) attachmentsPassive() bool {
 	return !slices.ContainsFunc(d.content.attachments, func(a attachment) bool { return !a.passive })
 }
 
-// ModelInput is Features as a model is shown them, and so what one must be trained on.
-func (d *Document) ModelInput() []float64 {
-	features := d.Features()
-	d.discount(features)
-	return features
-}
-
-// discount clears the keyword counts that the parser has shown to be harmless: plain scripts, passive
-// attachments, and bytes of compressed data that happen to spell a short keyword.
-func (d *Document) discount(features []float64) {
+// discounted tells the keyword counts that the parser has shown to be harmless, which a model is shown as 0:
+// plain scripts with their triggers, passive attachments, and compressed bytes that happen to spell /JS.
+func (d *Document) discounted() func(column string) bool {
 	var harmless []string
 	if d.scriptsPlain() && d.names.escaped == 0 {
 		harmless = append(harmless, "js", "javascript")
-		if !slices.ContainsFunc(d.content.findings, func(f Finding) bool { return f.Name != ScriptOnOpen }) && d.content.scriptBytes > 0 {
+		if d.content.scriptBytes > 0 && !slices.ContainsFunc(d.content.findings, func(f Finding) bool { return f.Name != ScriptOnOpen }) {
 			harmless = append(harmless, "aa", "openaction")
 		}
 	}
 	if d.attachmentsPassive() {
 		harmless = append(harmless, "embeddedfile", "embedded_files")
 	}
-	for i, column := range Columns() {
-		if group, name, _ := strings.Cut(column, "_"); group+"_" != parsedGroup && slices.Contains(harmless, name) {
-			features[i] = min(features[i], 0)
-		}
+	return func(column string) bool {
+		_, name, _ := strings.Cut(column, "_")
+		return !strings.HasPrefix(column, parsedGroup) && slices.Contains(harmless, name)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // A sign is something that obfuscated scripts do. Ordinary ones do each of them too, but not close together.
@@ -20,7 +21,7 @@ const (
 	signs
 )
 
-var signOfWord = func() map[string]sign {
+var signOfWord = sync.OnceValue(func() map[string]sign {
 	table := map[string]sign{}
 	for s, words := range [signs]string{
 		executes:   "eval Function addScript",
@@ -34,7 +35,7 @@ var signOfWord = func() map[string]sign {
 		}
 	}
 	return table
-}()
+})
 
 // exploited are the calls that have had well-known memory faults, and that documents have little other use for.
 var exploited = strings.Fields("collectEmailInfo getIcon customDictionaryOpen")
@@ -54,8 +55,26 @@ type scriptReader struct {
 	// proof is the first thing seen that only obfuscation explains, and danger the first harmful call.
 	proof, danger string
 
-	// These count needless escapes, character codes of letters, and an obfuscator's names.
-	needless, codes, generated int
+	// generated counts an obfuscator's names.
+	executions, generated int
+	// These count the letters that are written as escapes and as character codes.
+	escapes, codes streak
+}
+
+// A streak counts what occurs close together. Ordinary scripts have such things too, but scattered.
+type streak struct{ count, at int }
+
+// add reports whether n more at this token make the streak long.
+func (s *streak) add(n, at int) bool {
+	const long, gap = 4, 7
+	if n == 0 {
+		return false
+	}
+	if at-s.at > gap {
+		s.count = 0
+	}
+	s.count, s.at = s.count+n, at
+	return s.count >= long
 }
 
 // run is the state within one script.
@@ -67,6 +86,9 @@ type run struct {
 	pieces int
 	// subscript is set if the joined string follows the bracket of a member's name.
 	subscript bool
+	// member is the token at which a subscript of this or app began, and memberJoined is set if it has a sum.
+	member       int
+	memberJoined bool
 	// numbers is the length of the current list of numbers, and symbols of the current run of brackets and operators.
 	numbers, symbols int
 }
@@ -97,6 +119,7 @@ func (r *scriptReader) note(s sign) {
 		}
 	}
 	r.last[s] = r.tokens
+	r.executions += count(s == executes)
 }
 
 func (r *scriptReader) prove(how string) {
@@ -127,10 +150,30 @@ func (r *scriptReader) readToken(state *run, t jsToken) {
 		}
 		state.joined, state.pieces = append(state.joined, t.text...), state.pieces+1
 	case jsMark:
-		if t.isMark('^') && r.near(reshapes, 12) {
-			r.note(decodes)
-		}
+		r.readMark(state, t)
 	case jsEnd, jsPattern:
+	}
+}
+
+func (r *scriptReader) readMark(state *run, t jsToken) {
+	switch before := state.recent[0]; {
+	case t.isMark('^') && r.near(reshapes, 12):
+		r.note(decodes)
+	case t.isMark('[') && before.kind == jsWord && (string(before.text) == "this" || string(before.text) == "app"):
+		state.member, state.memberJoined = r.tokens, false
+	case state.member == 0:
+	case t.isMark('+'):
+		state.memberJoined = true
+	case t.isMark('(') && before.isMark(']'):
+		// this[name]() reaches eval without spelling it.
+		if state.memberJoined {
+			r.prove("calls a method whose name it puts together")
+		} else if r.tokens-state.member > 3 || state.recent[1].kind != jsString {
+			r.note(executes)
+		}
+		state.member = 0
+	case before.isMark(']') || t.isMark(';'):
+		state.member = 0
 	}
 }
 
@@ -139,7 +182,7 @@ func (r *scriptReader) near(s sign, tokens int) bool {
 }
 
 func (r *scriptReader) countNeedless(n int) {
-	if r.needless += n; r.needless >= 4 {
+	if r.escapes.add(n, r.tokens) {
 		r.prove("plain letters are written as escapes")
 	}
 }
@@ -165,7 +208,7 @@ func (r *scriptReader) readWord(state *run, t jsToken) {
 }
 
 func (r *scriptReader) readName(name []byte) {
-	if s, known := signOfWord[string(name)]; known {
+	if s, known := signOfWord()[string(name)]; known {
 		r.note(s)
 	}
 	// A document's own getIcon is harmless: the exploited one belongs to Collab.
@@ -187,7 +230,7 @@ func (r *scriptReader) readNumber(state *run, t jsToken) {
 	}
 	// Ordinary scripts ask for the characters that are awkward to type.
 	if code < 128 && isWordByte(byte(code)) && r.near(decodes, 2*state.numbers+1) && !state.recent[0].isMark('+') {
-		if r.codes++; r.codes == 4 {
+		if r.codes.add(1, r.tokens) {
 			r.prove("plain letters are written as character codes")
 		}
 	}
@@ -201,7 +244,7 @@ func (r *scriptReader) readString(state *run, next jsToken, depth int) {
 	switch {
 	case pieces > 1 && (isName && len(text) <= 8*pieces || slices.Contains(telling, string(text))):
 		r.prove("the name " + string(text) + " is spelt in pieces")
-	case pieces >= 6 && len(text) <= 3*pieces:
+	case pieces >= 6 && len(text) <= 3*pieces && countLetters(text) >= max(6, len(text)/2):
 		r.prove("a string is cut into tiny pieces")
 	case pieces > 1:
 		r.note(reshapes)
@@ -212,13 +255,20 @@ func (r *scriptReader) readString(state *run, next jsToken, depth int) {
 	if len(text) >= 4 && slices.ContainsFunc(unpackers, func(name string) bool { return isDisguised(text, name) }) {
 		r.prove("a name is disguised as " + string(text))
 	}
-	if len(text) >= 64 && bytes.IndexByte(text, ' ') < 0 && !bytes.Contains(text, []byte("://")) {
+	if len(text) >= 64 && bytes.IndexByte(text, ' ') < 0 && !bytes.Contains(text, []byte("://")) && !bytes.Contains(text, []byte("ABCDEFGH")) {
 		r.note(holdsBlob)
 	}
 	r.readPercents(text)
 	if depth < 2 && slices.ContainsFunc(unpackers, func(name string) bool { return bytes.Contains(text, []byte(name+"(")) }) {
 		r.read(slices.Clone(text), depth+1)
 	}
+}
+
+func countLetters(text []byte) (letters int) {
+	for _, c := range text {
+		letters += count(isLetter(c))
+	}
+	return letters
 }
 
 // isDisguised reports whether text is name backwards, or with one kind of filler between its letters.
@@ -270,24 +320,35 @@ func (r *scriptReader) readPercents(text []byte) {
 	}
 }
 
+func (r *scriptReader) within(a, b sign, tokens int) bool {
+	return r.gap[a][b] > 0 && r.gap[a][b] <= tokens
+}
+
 // obfuscation says how the scripts are obfuscated, or is empty if they are not.
-func (r *scriptReader) obfuscation(when trigger, isForm bool) string {
-	within := func(a, b sign, tokens int) bool { return r.gap[a][b] > 0 && r.gap[a][b] <= tokens }
+func (r *scriptReader) obfuscation() string {
 	switch {
 	case r.proof != "":
 		return r.proof
-	case within(executes, decodes, 300):
+	case r.within(executes, decodes, 300):
 		return "decodes text and runs it"
-	case within(decodes, holdsBlob, 100):
+	}
+	return ""
+}
+
+// briefScript is the most tokens of a script that evaluation applies to.
+const briefScript = 1000
+
+// evaluation is obfuscation by weaker signs. They hold only for short scripts that run on opening,
+// since fields and the libraries behind them often evaluate what is typed.
+func (r *scriptReader) evaluation(isForm bool) string {
+	switch {
+	case r.within(decodes, holdsBlob, 100):
 		return "decodes packed data"
-	case when != onOpen:
-		// Fields often evaluate what is typed into them.
-		return ""
-	case within(executes, holdsBlob, 100):
+	case r.within(executes, holdsBlob, 100):
 		return "runs packed data"
-	case within(executes, readsSelf, 60):
+	case r.within(executes, readsSelf, 60):
 		return "runs text that is kept elsewhere in the document"
-	case within(executes, reshapes, 40):
+	case r.within(executes, reshapes, 40):
 		return "rearranges text and runs it"
 	case r.last[executes] > 0 && !isForm:
 		return "runs text as code"

@@ -1,7 +1,6 @@
 package pdf
 
 import (
-	"bytes"
 	"iter"
 	"slices"
 
@@ -135,6 +134,7 @@ func (d *Document) reach(root value, seen map[*byte]bool, keys []string, visit f
 		if pending = pending[:len(pending)-1]; v.missing() || seen[v.id()] {
 			continue
 		}
+		seen[v.id()] = true
 		next := len(pending)
 		if number, ok := v.reference(); ok {
 			for o := d.latest[number]; o != nil && d.spend(stepCost); o = o.earlier {
@@ -142,7 +142,7 @@ func (d *Document) reach(root value, seen map[*byte]bool, keys []string, visit f
 			}
 			continue
 		}
-		if seen[v.id()] = true; v.isArray() {
+		if v.isArray() {
 			for item := range d.items(v) {
 				if d.spend(stepCost) {
 					pending = append(pending, item)
@@ -179,6 +179,5 @@ func (d *Document) bytesOf(v value) []byte {
 func (d *Document) text(v value) string {
 	// PDFDocEncoding differs from this only in which punctuation its rarer bytes stand for.
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(charmap.Windows1252.NewDecoder()), d.bytesOf(v))
-	decoded, _, _ = bytes.Cut(decoded, []byte{0})
 	return string(decoded)
 }

@@ -9,7 +9,7 @@ import (
 // readXFA reads the scripts of an XFA form, whose XML may be split over several streams at any point.
 func (d *Document) readXFA(form value) {
 	var xml []byte
-	d.reach(form, d.content.seen, nil, func(part value) {
+	d.reach(form, d.content.seenForms, nil, func(part value) {
 		if part.isStream() {
 			xml = append(xml, narrow(d.decode(part))...)
 		}

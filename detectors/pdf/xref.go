@@ -7,6 +7,7 @@ import (
 
 // The kinds of cross-reference entry.
 const (
+	entryFree   = 0
 	entryInFile = 1
 	entryPacked = 2
 )
@@ -48,7 +49,6 @@ func (d *Document) readCrossReferences() []xrefEntry {
 		}
 		broken = broken || trailer.missing()
 		d.trailers = append(d.trailers, trailer)
-		d.size = max(d.size, d.get(trailer, "Size").intOr(0))
 		for _, key := range []string{"XRefStm", "Prev"} {
 			if offset := d.get(trailer, key).intOr(0); offset > 0 {
 				pending = append(pending, offset)
@@ -132,6 +132,7 @@ func (r *xrefReader) readTable(at int) value {
 			r.add(number, entryInFile, first)
 			number, at = number+1, stop
 		case "f":
+			r.add(number, entryFree, 0)
 			number, at = number+1, stop
 		default:
 			number, at = first, end

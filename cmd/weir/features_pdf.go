@@ -1,0 +1,66 @@
+package main
+
+import (
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"weir/detectors/bundle"
+	"weir/detectors/pdf"
+)
+
+func pdfFeaturesCommand() *cobra.Command {
+	var folder string
+	command := &cobra.Command{
+		Use:   "pdf PATH...",
+		Short: "Export the features of PDF files",
+		Long: `Writes a JSON line for each PDF among the files and under the folders given: its features,
+its structural findings and the model's score. docs/pdf.md has the details.`,
+		Example: `  weir features pdf invoice.pdf
+  weir features pdf --bundle my-model documents/ > features.jsonl`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, paths []string) error {
+			model, err := pdf.Load(bundle.Folder(folder, pdf.Embedded()))
+			if err != nil {
+				return err
+			}
+			lines := json.NewEncoder(command.OutOrStdout())
+			return readFiles(paths, func(path string, content []byte) error {
+				if !pdf.Is(content) {
+					return nil
+				}
+				return lines.Encode(model.Describe(path, content))
+			})
+		},
+	}
+	command.Flags().StringVar(&folder, "bundle", "", "score with the model in `FOLDER`")
+	return command
+}
+
+// readFiles gives read each file that is named or lies under a named folder. It follows links to files.
+func readFiles(roots []string, read func(path string, content []byte) error) error {
+	for _, root := range roots {
+		if info, err := os.Stat(root); err != nil {
+			return err
+		} else if info.IsDir() {
+			root += string(filepath.Separator)
+		}
+		err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+			if info, broken := os.Stat(path); err != nil || broken != nil || !info.Mode().IsRegular() {
+				return err
+			}
+			content, err := os.ReadFile(path)
+			if err != nil {
+				return err
+			}
+			return read(path, content)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

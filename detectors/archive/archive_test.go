@@ -1,0 +1,240 @@
+package archive
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// zipOf takes names and contents in turn. Its sizes follow the data, as a streaming writer's do.
+func zipOf(method uint16, files ...string) []byte {
+	var out bytes.Buffer
+	w := zip.NewWriter(&out)
+	for file := range slices.Chunk(files, 2) {
+		must(io.WriteString(must(w.CreateHeader(&zip.FileHeader{Name: file[0], Method: method})), file[1]))
+	}
+	w.Close()
+	return out.Bytes()
+}
+
+func tarOf(files ...string) []byte {
+	var out bytes.Buffer
+	w := tar.NewWriter(&out)
+	for file := range slices.Chunk(files, 2) {
+		must(0, w.WriteHeader(&tar.Header{Name: file[0], Size: int64(len(file[1]))}))
+		must(io.WriteString(w, file[1]))
+	}
+	w.Close()
+	return out.Bytes()
+}
+
+func gzipOf(name string, content []byte) []byte {
+	var out bytes.Buffer
+	w := must(gzip.NewWriterLevel(&out, gzip.BestSpeed))
+	w.Name = name
+	must(w.Write(content))
+	w.Close()
+	return out.Bytes()
+}
+
+// list walks data and all that is nested in it, and describes the members and then the skips.
+func list(name string, data []byte, limits Limits) string {
+	var lines []string
+	b := NewBudget(limits, int64(len(data)))
+	var visit Visitor
+	visit = func(m *Member) {
+		content, _ := m.Bytes()
+		switch {
+		case Is(content):
+			Walk(m.Name, content, b, visit)
+		case len(content) > 20:
+			lines = append(lines, fmt.Sprintf("%s=%d:%.4x", m.Name, len(content), sha256.Sum256(content)))
+		default:
+			lines = append(lines, fmt.Sprintf("%s=%s", m.Name, content))
+		}
+	}
+	Walk(name, data, b, visit)
+	for _, skip := range b.Skips() {
+		lines = append(lines, fmt.Sprintf("%s(%s)", skip.Reason, skip.Path))
+	}
+	return strings.Join(lines, " ")
+}
+
+// patch overwrites bytes at an offset from the first occurrence of a magic number.
+func patch(data []byte, magic string, offset int, with ...byte) []byte {
+	data = slices.Clone(data)
+	copy(data[bytes.Index(data, []byte(magic))+offset:], with)
+	return data
+}
+
+func TestWhatUnpackersAccept(t *testing.T) {
+	two, stored := zipOf(zip.Deflate, "a", "one", "dir/", "", "b", "two"), zipOf(zip.Store, "a", "one", "b", "two")
+	noDirectory := func(data []byte) []byte { return data[:bytes.Index(data, []byte(centralMagic))] }
+	tarball, one := tarOf("a", "one", "b", "two"), gzipOf("", []byte("one"))
+	for name, c := range map[string]struct {
+		data []byte
+		want string
+	}{
+		"zip":                   {two, "a=one b=two"},
+		"stored":                {stored, "a=one b=two"},
+		"no directory":          {noDirectory(two), "a=one b=two archive_damaged()"},
+		"stored, no directory":  {noDirectory(stored), "a=one b=two archive_damaged()"},
+		"data before":           {slices.Concat([]byte("MZ stub "+localMagic), make([]byte, 99), two), "a=one b=two"},
+		"data after":            {slices.Concat([]byte("x"), two, []byte(endMagic), make([]byte, 999)), "a=one b=two"},
+		"two zips joined":       {slices.Concat(stored, zipOf(zip.Deflate, "c", "three")), "a=one b=two c=three"},
+		"bad CRC":               {patch(two, centralMagic, 16, 1, 2, 3, 4), "a=one b=two"},
+		"lying sizes":           {patch(two, centralMagic, 20, 1, 0, 0, 0, 1, 0, 0, 0), "a=one b=two"},
+		"lying method":          {patch(two, centralMagic, 10, 77), "a=one b=two archive_unsupported(a)"},
+		"two entries, one data": {patch(stored, centralMagic, centralSize+1+42, 0), "a=one b=two"},
+		"lost member":           {patch(stored, localMagic, 0, 'x'), "b=two archive_damaged(a)"},
+		"stored zip in a zip":   {zipOf(zip.Store, "in.zip", string(two)), "a=one b=two"},
+		"zip last in a tar":     {tarOf("in.zip", string(two)), "a=one b=two"},
+		"tar":                   {tarball, "a=one b=two"},
+		"two tars joined":       {slices.Concat(tarball, tarOf("c", "three")), "a=one b=two c=three"},
+		"bad tar header":        {patch(tarOf("a", "one", "bad", "two", "c", "three"), "bad", 0, 'x'), "a=one c=three archive_damaged()"},
+		"cut tar":               {tarball[:3*tarBlock+2], "a=one b=tw archive_damaged(b)"},
+		"tar.gz in two members": {slices.Concat(gzipOf("", tarball[:700]), gzipOf("", tarball[700:])), "a=one b=two"},
+		"gzip members and junk": {slices.Concat(one, gzipOf("", nil), one, []byte("junk")), "file=oneone"},
+		"gzip, bad CRC":         {slices.Concat(one[:len(one)-8], []byte("12345678"), one), "file=oneone"},
+		"gzip, long name":       {gzipOf(strings.Repeat("n", 5000), []byte("one")), "file=one"},
+		"gzip, header only":     {one[:10], "archive_damaged(file)"},
+		"7z":                    {zipOf(zip.Deflate, "a.7z", "7z\xbc\xaf\x27\x1c.."), "archive_unsupported(a.7z)"},
+		"no archive":            {[]byte("text with " + endMagic + strings.Repeat(" ", 600)), ""},
+	} {
+		if got := list("dir/file.gz", c.data, DefaultLimits()); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+		if Is(c.data) != (c.want != "") {
+			t.Errorf("%s: Is says %v", name, Is(c.data))
+		}
+	}
+}
+
+// The files in testdata hold one text, as 7-Zip, Info-ZIP, GNU tar, xz and zstd pack it. Its end repeats
+// its start from more than 32 KiB away.
+func TestRealPackers(t *testing.T) {
+	const text = "text.txt=51200:6a72a150"
+	for name, want := range map[string]string{
+		"deflate64.zip": text, "bzip2.zip": text, "xz.zip": text, "zip64.zip": text,
+		"text.txt.xz": text, "text.txt.zst": text, "v7.tar.bz2": text,
+		"lzma.zip": "archive_unsupported(text.txt)", "encrypted.zip": "archive_encrypted(text.txt)",
+	} {
+		if got := list(name, must(os.ReadFile("testdata/"+name)), DefaultLimits()); got != want {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestLimits(t *testing.T) {
+	with := func(change func(*Limits)) Limits {
+		limits := DefaultLimits()
+		change(&limits)
+		return limits
+	}
+	large := strings.Repeat("x", 5000)
+	nested := zipOf(zip.Deflate, "a", "one", "in.tgz", string(gzipOf("", tarOf("in.zip", string(zipOf(zip.Store, "b", "two"))))))
+	for name, c := range map[string]struct {
+		data   []byte
+		limits Limits
+		want   string
+	}{
+		"at the depth":       {nested, with(func(l *Limits) { l.Depth = 3 }), "a=one b=two"},
+		"too deep":           {nested, with(func(l *Limits) { l.Depth = 2 }), "a=one archive_depth_limit(in.tgz/in.zip/b)"},
+		"too many":           {nested, with(func(l *Limits) { l.Members = 2 }), "a=one archive_member_limit(in.tgz/in.zip)"},
+		"at the size":        {zipOf(zip.Deflate, "a", large), with(func(l *Limits) { l.MemberSize = 5000 }), "a=5000:c59d3c04"},
+		"large member":       {zipOf(zip.Deflate, "a", large+"y", "b", "two"), with(func(l *Limits) { l.MemberSize = 5000 }), "a=5000:c59d3c04 b=two archive_size_limit(a)"},
+		"large in all":       {zipOf(zip.Deflate, "a", large+"yy", "b", "two"), with(func(l *Limits) { l.TotalSize = 4999 }), "a=5000:c59d3c04 archive_size_limit(a)"},
+		"large in a tarball": {gzipOf("", tarOf("a", "one", "b", large)), with(func(l *Limits) { l.TotalSize = 1200 }), "a=one archive_size_limit()"},
+	} {
+		if got := list("", c.data, c.limits); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestBombStopsAtTheRatio(t *testing.T) {
+	bomb := bytes.Repeat(gzipOf("", make([]byte, 1<<20)), 100)
+	b, written := NewBudget(DefaultLimits(), int64(len(bomb))), int64(0)
+	Walk("", bomb, b, func(m *Member) { written, _ = m.WriteTo(io.Discard) })
+	if written != ratioFloor+1 || !slices.Equal(b.Skips(), []Skip{{TooDense, "", 1}}) {
+		t.Errorf("wrote %d bytes, skipped %v", written, b.Skips())
+	}
+}
+
+// prose compresses about as well as source code does.
+func prose(random *rand.Rand, size int) string {
+	var text strings.Builder
+	for text.Len() < size {
+		fmt.Fprintf(&text, "word%x ", random.IntN(1+random.IntN(4000)))
+	}
+	return text.String()[:size]
+}
+
+func TestContentSurvivesTheLazyStart(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, size := range []int{1, HeadSize - 1, HeadSize, HeadSize + 1, 3000, 4000, 5000, 100_000} {
+		want := prose(random, size)
+		for _, data := range [][]byte{zipOf(zip.Deflate, "a", want), gzipOf("", []byte(want))} {
+			var got []byte
+			b := NewBudget(DefaultLimits(), 0)
+			Walk("", data, b, func(m *Member) { got = must(m.Bytes()) })
+			if string(got) != want || len(b.Skips()) > 0 {
+				t.Errorf("size %d: got %d bytes, skipped %v", size, len(got), b.Skips())
+			}
+		}
+	}
+}
+
+func FuzzWalk(f *testing.F) {
+	for _, path := range must(filepath.Glob("testdata/*.*")) {
+		f.Add(must(os.ReadFile(path)))
+	}
+	f.Add(zipOf(zip.Store, "a", string(gzipOf("n", tarOf("b", "two")))))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		before := slices.Clone(data)
+		list("", data, Limits{Depth: 3, Members: 20, MemberSize: 1 << 16, TotalSize: 1 << 18, Ratio: 10})
+		if !bytes.Equal(data, before) {
+			t.Error("the input was changed")
+		}
+	})
+}
+
+// BenchmarkWalk counts the archive's own bytes.
+func BenchmarkWalk(b *testing.B) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var files []string
+	for i := range 200 {
+		files = append(files, fmt.Sprint(i), prose(random, 40<<10))
+	}
+	heads, all := func(*Member) {}, func(m *Member) { must(m.WriteTo(io.Discard)) }
+	for _, c := range []struct {
+		name  string
+		data  []byte
+		visit Visitor
+	}{{"zip-heads", zipOf(zip.Deflate, files...), heads}, {"zip-all", zipOf(zip.Deflate, files...), all}, {"tar.gz", gzipOf("", tarOf(files...)), heads}} {
+		b.Run(c.name, func(b *testing.B) {
+			b.SetBytes(int64(len(c.data)))
+			b.ReportAllocs()
+			for b.Loop() {
+				Walk("", c.data, NewBudget(DefaultLimits(), int64(len(c.data))), c.visit)
+			}
+		})
+	}
+}
