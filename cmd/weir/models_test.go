@@ -2,6 +2,9 @@ package main
 
 import (
 	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,6 +37,33 @@ func TestModelsListsTheBundlesInUse(t *testing.T) {
 	}
 	if result := runWeir(t, nil, "models", folder); result.status != 2 || !strings.Contains(result.stderr, "forest.bin does not have the SHA-256") {
 		t.Errorf("damaged: %+v", result)
+	}
+}
+
+func TestModelsListsTheFileModels(t *testing.T) {
+	result := runWeir(t, nil, "models")
+	for _, want := range []string{"header ", "opcode ", "family ", "pdf ", "ember is not installed"} {
+		if result.status != 0 || !strings.Contains(result.stdout, "\n"+want) {
+			t.Errorf("no %q in %+v", want, result)
+		}
+	}
+}
+
+func TestPullRefusesWhatIsNotTheModel(t *testing.T) {
+	hub := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "tree") }))
+	defer hub.Close()
+	t.Setenv("HF_ENDPOINT", hub.URL)
+	impostor := saveFile(t, "EMBER2024_all.model", []byte("tree"))
+	for want, args := range map[string][]string{
+		hub.URL + "/joyce8/":      {"pull", "ember2024"},
+		"does not have the SHA":   {"pull", "EMBER2024", "--from", filepath.Dir(impostor)},
+		"published EMBER2024":     {impostor},
+		"holds no EMBER2024_all":  {"pull", "ember2024", "--from", t.TempDir()},
+		"can be pulled is ember2": {"pull", "other"},
+	} {
+		if result := runWeir(t, nil, append([]string{"models"}, args...)...); result.status != 2 || !strings.Contains(result.stderr, want) {
+			t.Errorf("%v: %+v", args, result)
+		}
 	}
 }
 

@@ -115,7 +115,7 @@ func TestHeadersAgreeWithTheStandardLibrary(t *testing.T) {
 		file, random := image.Build(), rand.NewChaCha8([32]byte{})
 		// All between the magic number and NumberOfRvaAndSizes.
 		start := int(le.Uint32(file[60:])) + 26
-		random.Read(file[start : start+int(parse(t, file).COFF.SizeOfOptionalHeader)-134])
+		_, _ = random.Read(file[start : start+int(parse(t, file).COFF.SizeOfOptionalHeader)-134])
 		standard, err := stdpe.NewFile(bytes.NewReader(file))
 		if err != nil {
 			t.Fatal(err)
