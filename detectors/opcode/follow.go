@@ -51,7 +51,7 @@ var endsFlow = sync.OnceValue(func() *[x86.MaxOps]bool {
 func (l *Listing) follow(f *pe.File, decoder *x86.Decoder, size int) {
 	w := &l.walk
 	w.file, w.decoder, w.regions, w.entries = f, decoder, l.regions, size
-	w.marks = slices.Grow(w.marks[:0], size)[:size]
+	w.marks, w.pending = slices.Grow(w.marks[:0], size)[:size], w.pending[:0]
 	clear(w.marks)
 	for function := range f.Functions() {
 		w.run(function.Begin, function.End)

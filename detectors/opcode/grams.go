@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/hex"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -86,58 +85,77 @@ type Tally struct {
 }
 
 // Commonest returns, for each length from 1 to MaxN, the counts of the top commonest n-grams.
+// It takes 16 bytes of memory for each symbol.
 func (l *Listing) Commonest(unit Unit, top int) (tallies [MaxN]Tally) {
-	counts, length := map[gram]int{}, len(l.Ops)
+	var sorted []gram
 	if unit == Bytes {
-		length = len(l.Code)
-		countAll(l.Code, counts)
+		sorted = sortedByEnding(l.Code)
 	} else {
-		countAll(l.Ops, counts)
+		sorted = sortedByEnding(l.Ops)
 	}
-	// Each shorter n-gram ends a longer one, so the sequence need not be read again.
-	for n := MaxN; n > 0; n-- {
-		shorter := map[gram]int{}
-		for g, count := range counts {
-			shorter[g&maskOf(n-1)] += count
+	for n := 1; n <= MaxN; n++ {
+		counts := map[string]int{}
+		for _, r := range longestRuns(sorted, n, top) {
+			counts[unit.spell(r.gram, n)] = r.length
 		}
-		maps.DeleteFunc(counts, func(g gram, _ int) bool { return g>>(symbolBits*(n-1)) == maskOf(1) })
-		tallies[n-1] = Tally{max(0, length-n+1), spellCommonest(counts, unit, n, top)}
-		counts = shorter
+		tallies[n-1] = Tally{max(0, len(sorted)-n+1), counts}
 	}
 	return tallies
 }
 
-// maxDistinct bounds the memory for n-grams of packed code, in which few repeat. Those first seen later are not counted.
-const maxDistinct = 1 << 21
-
-func countAll[S symbol](sequence []S, counts map[gram]int) {
-	g := beforeStart
-	for _, s := range sequence {
-		if g = g<<symbolBits | gram(s); len(counts) < maxDistinct || counts[g] > 0 {
-			counts[g]++
-		}
+// sortedByEnding returns the longest gram that ends at each symbol, ordered by last symbol, then by
+// the one before, and so on. The occurrences of any n-gram are then neighbours.
+func sortedByEnding[S symbol](sequence []S) []gram {
+	grams, spare, g := make([]gram, len(sequence)), make([]gram, len(sequence)), beforeStart
+	for at, s := range sequence {
+		g = g<<symbolBits | gram(s)
+		grams[at] = g
 	}
+	for shift := symbolBits * (MaxN - 1); shift >= 0; shift -= symbolBits {
+		var places [x86.MaxOps]int
+		for _, g := range grams {
+			places[g>>shift%x86.MaxOps]++
+		}
+		start := 0
+		for s, count := range places {
+			places[s], start = start, start+count
+		}
+		for _, g := range grams {
+			place := &places[g>>shift%x86.MaxOps]
+			spare[*place] = g
+			*place++
+		}
+		grams, spare = spare, grams
+	}
+	return grams
 }
 
-func spellCommonest(counts map[gram]int, unit Unit, n, top int) map[string]int {
-	type entry struct {
-		gram
-		count int
-	}
-	least := 0
-	if len(counts) > top {
-		least = slices.Sorted(maps.Values(counts))[len(counts)-top]
-	}
-	var entries []entry
-	for g, count := range counts {
-		if count >= least {
-			entries = append(entries, entry{g, count})
+// A run is an n-gram's occurrences.
+type run struct {
+	gram   gram
+	length int
+}
+
+// longestRuns returns the top commonest n-grams.
+func longestRuns(sorted []gram, n, top int) (runs []run) {
+	mask, tooShort := maskOf(n), 0
+	trim := func() {
+		slices.SortFunc(runs, func(a, b run) int { return cmp.Or(b.length-a.length, cmp.Compare(a.gram, b.gram)) })
+		if len(runs) >= top {
+			runs, tooShort = runs[:top], runs[top-1].length
 		}
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(b.count-a.count, cmp.Compare(a.gram, b.gram)) })
-	spelt := map[string]int{}
-	for _, e := range entries[:min(top, len(entries))] {
-		spelt[unit.spell(e.gram, n)] = e.count
+	for start, end := 0, 0; start < len(sorted); start = end {
+		g := sorted[start] & mask
+		for end < len(sorted) && sorted[end]&mask == g {
+			end++
+		}
+		if end-start > tooShort && g>>(symbolBits*(n-1)) != maskOf(1) {
+			if runs = append(runs, run{g, end - start}); len(runs)/2 > top {
+				trim()
+			}
+		}
 	}
-	return spelt
+	trim()
+	return runs
 }

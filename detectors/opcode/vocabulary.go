@@ -201,7 +201,7 @@ func (v *Vocabulary) Describe(column int, value float32) string {
 		case set.Frequencies:
 			return fmt.Sprintf("«%s» is %.2g%% of its %s", text, 100*value, noun)
 		}
-		return fmt.Sprintf("its %s include «%s» %.0f times", noun, text, value)
+		return fmt.Sprintf("its %s include %.0f × «%s»", noun, value, text)
 	}
 	return ""
 }

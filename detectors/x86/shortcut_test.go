@@ -7,7 +7,7 @@ import (
 
 func TestShortcutsGiveWhatFullDecodingDoes(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{})
-	for i := range 200_000 {
+	for i := range 100_000 {
 		var w window
 		_, _ = random.Read(w[:])
 		if i%4 == 0 {

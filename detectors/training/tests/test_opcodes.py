@@ -3,6 +3,8 @@ import os
 import random
 import struct
 import subprocess
+from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ import zstandard
 
 from weir_training import cli
 from weir_training.family import tables
-from weir_training.opcodes import folders
+from weir_training.opcodes import COMMON, default, folders
 from weir_training.opcodes.export import survey
 
 WEIR = os.environ["WEIR"]
@@ -68,25 +70,70 @@ def test_duplicates_are_dropped_and_relatives_stay_together(pair):
     assert splits[bad / "SIGNED.EXE"] == splits[good / "1.exe"]
 
 
+def test_any_name_and_any_spelling_of_a_folder_will_do(pair):
+    good, bad = pair
+    (bad / "nested").mkdir()
+    odd = (bad / "3.exe").rename(bad / "nested" / os.fsdecode(b"-caf\xe9\n.exe"))
+    (bad / "dangling").symlink_to("nowhere")
+    samples = folders.gather(WEIR, [good, good / ".." / "bad"], "follow", 1)
+    assert len(samples.paths) == 56 and odd in [path.resolve() for path in samples.paths]
+
+
 def test_too_few_files_are_refused_with_the_cause(pair, tmp_path, capsys):
     assert cli.main(["opcodes", str(pair[0]), str(pair[0]), "--out", str(tmp_path / "bundle")]) == 2
     assert "28 left out (same code in the other folder)" in capsys.readouterr().err
 
 
+def save_table(path, rows):
+    if ".csv" in path.name:
+        lines = [",".join(rows[0]), *(",".join(map(str, row.values())) for row in rows)]
+    else:
+        lines = map(json.dumps, rows)
+    path.write_bytes(zstandard.compress("\n".join(lines).encode()))
+
+
+def save_family_tables(folder, samples):
+    """Each sample is its split, its family, its file, and its mnemonics as IDA lists them."""
+    listings, dumps, grams = [], [], []
+    for n, (split, family, file, words) in enumerate(samples):
+        key = {"id": str(n), "split": split, "family": family}
+        listings.append(key | {f"seg_{name}": int(name == ".text") for name in tables.SECTIONS})
+        dumps.append(key | {f"b{value:02x}": file[512:].count(value) for value in range(256)} | {"unknown": 0})
+        grams.append(key | {"n": len(words), "g1": Counter(words), "g2": Counter(map(" ".join, pairwise(words)))})
+    for name, rows in {"asm_counts.csv": listings, "bytes.csv": dumps, "opcode_ngrams.jsonl": grams}.items():
+        save_table(folder / f"big2015_{name}.zst", rows)
+
+
 def test_family_columns_from_the_tables_are_those_of_a_file(tmp_path):
     # push, je, rep movsd, push, ret. The table's publisher dropped jz and retn.
     file = program(bytes.fromhex("50 74 00 f3 a5 50 c3"))
-    key = {"id": "a", "split": "train", "family": "F"}
-    listing = key | {f"seg_{name}": int(name == ".text") for name in tables.SECTIONS}
-    dump = key | {f"b{value:02x}": file[512:].count(value) for value in range(256)} | {"unknown": 0}
-    grams = key | {"n": 3, "g1": {"push": 2, "rep": 1}, "g2": {"push rep": 1, "rep push": 1}}
-    for name, text in {
-        "asm_counts.csv": f"{','.join(listing)}\n{','.join(map(str, listing.values()))}",
-        "bytes.csv": f"{','.join(dump)}\n{','.join(map(str, dump.values()))}",
-        "opcode_ngrams.jsonl": json.dumps(grams),
-    }.items():
-        (tmp_path / f"big2015_{name}.zst").write_bytes(zstandard.compress(text.encode()))
+    save_family_tables(tmp_path, [("train", "F", file, ["push", "rep", "push"])])
     (tmp_path / "a.exe").write_bytes(file)
     loaded = tables.load(tmp_path)
     (exported,) = survey(WEIR, [tmp_path / "a.exe"], loaded.vocabulary, "--family")
     assert exported.columns.tolist() == loaded.raw[0].tolist()
+
+
+def test_family_training_tells_plain_families_apart(pair, tmp_path, capsys):
+    splits = ["train"] * 30 + ["valid", "test"]
+    kinds = {"push": b"\x50", "pop": b"\x58", "inc": b"\x40"}
+    save_family_tables(tmp_path, [(s, k, program(b * 60), [k] * 60) for s in splits for k, b in kinds.items()])
+    out = tmp_path / "bundle"
+    assert cli.main(["family", str(tmp_path), "--calibrate", str(pair[0]), "--hold-out", "--out", str(out)]) == 0
+    assert "test rows that have them all: 3 of 3" in capsys.readouterr().out
+    assert json.loads((out / "manifest.json").read_text())["settings"]["families"] == sorted(kinds)
+
+
+def test_the_default_model_skips_junk_rows_and_is_evidence_only(tmp_path, capsys):
+    for n, split in enumerate(["train", "calibrate", "report"]):
+        (tmp_path / split).mkdir()
+        (tmp_path / split / "a.exe").write_bytes(program(b"\x50" * (600 + n)))
+    zeros = {f"op_{name}": 0 for name in [*COMMON, *default.JUNK]}
+    kinds = [{"label": 0, "op_push": 600}, {"label": 1, "op_xor": 600}, {"label": 0, "op_xor": 600, "op_invalid": 99}]
+    rows = [{"split": s, "label": 0} | zeros | kind for s in ["train"] * 20 + ["valid", "test"] for kind in kinds]
+    table, out = tmp_path / "table.csv.zst", tmp_path / "bundle"
+    save_table(table, rows)
+    assert cli.main(["opcodes-default", str(table), str(tmp_path), "--out", str(out)]) == 0
+    report = capsys.readouterr().out
+    assert "44 of 66 rows look like code" in report and "0 false alarms in 1; 1 of 1 attacks found" in report
+    assert json.loads((out / "manifest.json").read_text())["settings"]["evidence_only"]

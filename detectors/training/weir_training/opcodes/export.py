@@ -1,6 +1,7 @@
 """Runs `weir features opcodes`."""
 
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -56,12 +57,25 @@ class Program:
     columns: Matrix = field(default_factory=lambda: np.zeros(0, np.float32))
 
 
+def files_in(paths: Sequence[Path]) -> Iterator[Path]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    for path in paths:
+        if not path.is_dir():
+            yield path
+            continue
+        for parent, _, names in sorted(os.walk(path, onerror=fail)):
+            yield from filter(Path.exists, (Path(parent, name) for name in sorted(names)))
+
+
 def programs(weir: str, paths: Sequence[Path], *flags: str) -> Iterator[Program]:
-    remaining = (path.absolute() for path in paths)
+    """Folders are listed here, since JSON cannot carry back a name that is not UTF-8."""
+    remaining = (path.absolute() for path in files_in(paths))
     while batch := list(islice(remaining, BATCH)):
         with subprocess.Popen([weir, "features", "opcodes", *flags, *batch], stdout=subprocess.PIPE) as process:
-            for row in map(json.loads, process.stdout or ()):
-                yield Program(**row | {"columns": np.array(row.get("columns", []), np.float32)})
+            for row, path in zip(map(json.loads, process.stdout or ()), batch, strict=False):
+                yield Program(**row | {"path": str(path), "columns": np.array(row.get("columns", []), np.float32)})
         if process.returncode:
             raise TrainingError("weir could not export the features")
 
