@@ -8,7 +8,9 @@ import (
 	"weir/reassembly/flow"
 	"weir/reassembly/ftp"
 	"weir/reassembly/http2"
+	"weir/reassembly/mail"
 	"weir/reassembly/packet"
+	"weir/reassembly/smb"
 	"weir/reassembly/tftp"
 	"weir/reassembly/tls"
 )
@@ -19,7 +21,7 @@ func protocols(secrets tls.Secrets) []app.Protocol {
 	return []app.Protocol{
 		// A layer opens HTTP/2 itself, since it shares the parser and the handler of HTTP/1.
 		{App: flow.HTTP2, Transport: packet.TCP, Recognise: http2.Recognise},
-		secure, dns.TCP, dns.UDP, ftp.Protocol(secure), tftp.Protocol,
+		secure, dns.TCP, dns.UDP, ftp.Protocol(secure), tftp.Protocol, smb.Protocol, mail.SMTP, mail.IMAP, mail.POP3,
 		{App: flow.SSH, Transport: packet.TCP, Recognise: recogniseSSH, Open: func(packet.Side, app.Sink) app.Stream { return opaque{} }},
 	}
 }

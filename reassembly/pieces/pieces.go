@@ -120,6 +120,15 @@ func (j *Joiner) pass(r *run) {
 // Next returns the offset that the output has reached.
 func (j *Joiner) Next() int64 { return j.next }
 
+// Covers reports whether all of the first size bytes have come.
+func (j *Joiner) Covers(size int64) bool {
+	reached := j.next
+	for i := 0; j.next+j.waiting >= size && i < len(j.runs) && j.runs[i].start <= reached; i++ {
+		reached = max(reached, j.runs[i].end)
+	}
+	return reached >= size
+}
+
 // Finish passes on all that waits, with a Gap for each hole between pieces. It returns why the
 // file is not whole if its start or its end is missing. A negative size is unknown. An error means
 // that the spool lost bytes, which are a Gap too.

@@ -21,5 +21,15 @@ func (e *Encoder) eventObjects(message event.Event) {
 		e.tls(m)
 	case *event.ClientHello:
 		e.clientHello(m)
+	case *event.FTP:
+		e.ftp(m)
+	case *event.FTPData:
+		e.ftpData(m)
+	case *event.TFTP:
+		e.tftp(m)
+	case *event.Mail:
+		e.mail(m)
+	case *event.SMB:
+		e.smb(m)
 	}
 }

@@ -1,0 +1,73 @@
+// Package netascii recovers the text file behind a transfer in the text mode of FTP or TFTP.
+//
+// Such a transfer has CR LF at the end of each line. Windows stores that, and Unix stores LF
+// alone, so either form may be the one on a hash list.
+package netascii
+
+import (
+	"weir/reassembly/app"
+	"weir/reassembly/event"
+	"weir/reassembly/oddity"
+	"weir/reassembly/packet"
+	"weir/reassembly/spool"
+)
+
+// Unix collects a transfer in its Unix form. A nil Unix ignores everything.
+type Unix struct {
+	out     app.Sink
+	text    spool.Buffer
+	changed bool
+	// afterCR is set while a carriage return is held back.
+	afterCR bool
+}
+
+// New returns a Unix that reports to out.
+func New(out app.Sink) *Unix { return &Unix{out: out} }
+
+// Add takes the next bytes as they were sent.
+func (u *Unix) Add(data []byte) {
+	if u == nil {
+		return
+	}
+	text := make([]byte, 0, len(data)+1)
+	for _, c := range data {
+		escaped := u.afterCR
+		if escaped && c != '\n' {
+			text = append(text, '\r')
+		}
+		if u.afterCR = c == '\r'; escaped && (c == '\n' || c == 0) {
+			u.changed = true
+		}
+		if !u.afterCR && (!escaped || c != 0) {
+			text = append(text, c)
+		}
+	}
+	u.text.Append(text, u.out.Disk())
+}
+
+// Close hands the Unix form over as a file, if the transfer was whole and that form differs.
+func (u *Unix) Close(from packet.Side, name string, whole bool, carrier event.Event) {
+	if u == nil {
+		return
+	}
+	defer u.text.Reset()
+	if !whole || !u.changed {
+		return
+	}
+	if u.afterCR {
+		u.text.Append([]byte{'\r'}, u.out.Disk())
+	}
+	w, incomplete := u.out.OpenFile(from), oddity.Name("")
+	if u.text.CopyTo(w, 0) != nil {
+		incomplete = oddity.SpoolFailed
+	}
+	u.out.CloseFile(from, w, name, incomplete, carrier)
+}
+
+// Held returns the bytes of memory in use.
+func (u *Unix) Held() int {
+	if u == nil {
+		return 0
+	}
+	return u.text.Held()
+}

@@ -1,0 +1,142 @@
+package smb
+
+import (
+	"weir/reassembly/carve"
+	"weir/reassembly/event"
+	"weir/reassembly/oddity"
+	"weir/reassembly/packet"
+	"weir/reassembly/pieces"
+)
+
+const (
+	// patience is how much may wait for an earlier piece: many times what clients have in flight.
+	patience = 256 << 20
+	// revisable is the size up to which a written file is kept back, so that later writes can still change it.
+	revisable = 1 << 20
+)
+
+// transfer is the reads or the writes of one handle.
+type transfer struct {
+	handle *handle
+	from   packet.Side
+	event  *event.SMB
+	// file is nil once it has been handed over.
+	file   *carve.Writer
+	joiner pieces.Joiner
+	// end is the highest offset that a command has covered.
+	end int64
+	// lost is set by a gap, and guessed if the offsets were not seen.
+	lost, guessed, overwritten, closed bool
+	held                               int
+}
+
+func (h *handle) newTransfer(from packet.Side) *transfer {
+	c := h.conn
+	t := &transfer{handle: h, from: from, file: c.out.OpenFile(from), event: c.newEvent(transferCommand(h, from), h.origin)}
+	t.joiner = pieces.Joiner{Out: t.file, Disk: c.out.Disk(), Patience: patience}
+	t.event.Answered = from != c.client
+	if c.transfers.Add(t, struct{}{}) {
+		c.out.Oddity(oddity.SMBTooMany)
+	}
+	t.account()
+	return t
+}
+
+func transferCommand(h *handle, from packet.Side) string {
+	switch isWrite, isOld := from == h.conn.client, len(h.id) == fileID1; {
+	case isOld && isWrite:
+		return commands1[writeAndX1]
+	case isOld:
+		return commands1[readAndX1]
+	case isWrite:
+		return commands2[write2]
+	}
+	return commands2[read2]
+}
+
+func (t *transfer) account() {
+	held := 0
+	if t.file != nil {
+		held = 2*entryOverhead + len(t.handle.name) + t.file.Held() + t.joiner.Held()
+	}
+	t.handle.conn.held, t.held = t.handle.conn.held+held-t.held, held
+}
+
+// begin announces a piece.
+func (t *transfer) begin(at, size int64) {
+	if t.end = max(t.end, at+size); t.joiner.Hold && t.end > revisable {
+		t.joiner.Hold = false
+		t.joiner.Advance()
+	}
+}
+
+func (t *transfer) add(at int64, data []byte) {
+	if t.file == nil {
+		return
+	}
+	late, h := t.joiner.Add(at, data), t.handle
+	if t.account(); late > 0 && t == h.writing {
+		// The hash cannot take these any more, but the detectors must see them.
+		if t.overwritten = true; h.rewriting == nil {
+			h.rewriting = h.newTransfer(t.from)
+			h.rewriting.joiner.Hold = true
+		}
+		h.rewriting.add(at, data[:late])
+	}
+}
+
+// settle follows each piece, and hands the file over as soon as it is whole, so that it can still be blocked.
+func (t *transfer) settle() {
+	if t.file == nil {
+		return
+	}
+	h := t.handle
+	t.joiner.Advance()
+	if t.account(); t == h.writing && h.rewriting != nil {
+		h.rewriting.settle()
+	}
+	switch {
+	case t == h.reading && t.joiner.Next() == h.size:
+		h.allRead = true
+		t.finish(true)
+	case t == h.writing && h.declared && t.joiner.Covers(h.size):
+		t.finish(true)
+	}
+}
+
+// finish does nothing for a nil transfer. closed is set if the client is known to be done with the file.
+func (t *transfer) finish(closed bool) {
+	if t != nil {
+		t.closed = closed
+		t.handle.conn.transfers.Remove(t)
+	}
+}
+
+func (t *transfer) handOver() {
+	h, out := t.handle, t.handle.conn.out
+	incomplete, err := t.joiner.Finish(max(h.size, t.end))
+	if err != nil {
+		out.Oddity(oddity.SpoolFailed)
+	}
+	switch exact := t.joiner.Next() == h.size; {
+	case t.lost && incomplete != "":
+		t.file.Gap()
+	case t.overwritten:
+		incomplete = oddity.FileOverwritten
+	case t == h.rewriting || t.closed && incomplete != "" || t.guessed && !exact:
+		incomplete = oddity.FileRange
+	case !t.closed && !exact && incomplete == "":
+		incomplete = oddity.FileCutShort
+	}
+	e := t.event
+	e.Filename, e.Share, e.FileID = h.name, h.share, h.id
+	h.conn.emit(e)
+	out.CloseFile(t.from, t.file, h.name, incomplete, e)
+	t.file = nil
+	t.account()
+	for _, slot := range [...]**transfer{&h.reading, &h.writing, &h.rewriting} {
+		if *slot == t {
+			*slot = nil
+		}
+	}
+}
