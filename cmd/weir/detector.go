@@ -16,8 +16,7 @@ import (
 // detectorCommand is how the sensor starts itself again as a built-in detector.
 func detectorCommand() *cobra.Command {
 	var options codebert.Options
-	var models []string
-	var archives bool
+	var models, containers []string
 	var memory uint64
 	open := func(name string) (plugin.Detector, error) {
 		switch name {
@@ -31,7 +30,7 @@ func detectorCommand() *cobra.Command {
 				name, folder, _ := strings.Cut(model, "=")
 				bundles[name] = folder
 			}
-			return files.New(files.Options{Bundles: bundles, Archives: archives})
+			return files.New(files.Options{Bundles: bundles, Open: containers})
 		}
 		return nil, fmt.Errorf("no built-in detector is named %s", name)
 	}
@@ -53,7 +52,7 @@ func detectorCommand() *cobra.Command {
 	command.Flags().StringVar(&options.Runtime, "runtime", "", "")
 	command.Flags().StringVar(&options.Device, "device", "", "")
 	command.Flags().StringArrayVar(&models, "model", nil, "")
-	command.Flags().BoolVar(&archives, "archives", false, "")
+	command.Flags().StringSliceVar(&containers, "open", nil, "")
 	command.Flags().Uint64Var(&memory, "memory", 2<<30, "")
 	return command
 }

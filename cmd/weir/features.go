@@ -56,7 +56,7 @@ and either text (one value) or raw_b64 (an HTTP request). docs/training.md has t
 	command.Flags().BoolVar(&options.Plain, "plain", false, "also export plain words and numbers, which the detector skips")
 	command.Flags().BoolVar(&options.Scores, "scores", false, "add each value's score under the built-in forest")
 	command.Flags().StringVar(&options.Bundle, "bundle", "", "add each value's score under the forest in `FOLDER`")
-	command.AddCommand(headerFeaturesCommand(), opcodeFeaturesCommand())
+	command.AddCommand(headerFeaturesCommand(), pdfFeaturesCommand(), opcodeFeaturesCommand())
 	return command
 }
 

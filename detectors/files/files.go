@@ -6,9 +6,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 
 	"weir/detectors/archive"
+	"weir/detectors/judge"
 	"weir/detectors/pdf"
 	"weir/detectors/pe"
 	"weir/detectors/plugin"
@@ -23,34 +25,59 @@ const (
 	classDocument, DocumentSID     = "malicious-pdf", 1990101
 )
 
-const typeExecutable, typePDF = "application/x-dosexec", "application/pdf"
+const typeExecutable, typePDF, typeZip = "application/x-dosexec", "application/pdf", "application/zip"
 
-var (
-	archiveTypes  = []string{"application/zip", "application/gzip", "application/x-tar", "application/x-bzip2", "application/x-xz", "application/zstd"}
-	unopenedTypes = []string{"application/x-7z-compressed", "application/x-rar-compressed", "application/vnd.ms-cab-compressed", "application/x-archive"}
-)
+// containers names the formats that can be opened, by media type.
+var containers = map[string]string{
+	typePDF: "pdf", typeZip: "zip", "application/gzip": "gzip", "application/x-tar": "tar",
+	"application/x-bzip2": "bzip2", "application/x-xz": "xz", "application/zstd": "zstd",
+}
+
+var neverOpened = []string{"application/x-7z-compressed", "application/x-rar-compressed", "application/vnd.ms-cab-compressed", "application/x-archive"}
+
+// Containers returns the names of the formats whose members can be taken out.
+func Containers() []string { return slices.Sorted(maps.Values(containers)) }
 
 // Options say what the detector does.
 type Options struct {
 	// Bundles holds the name of each model to run, with its folder. An empty one means the embedded bundle.
 	Bundles map[string]string
-	// Archives says whether members are taken out.
-	Archives bool
+	// Open names the Containers whose members are taken out.
+	Open []string
 }
 
 type detector struct {
 	models
-	archives bool
+	open []string
 }
 
 // New reads the bundles that are folders, and refuses a bad one. An embedded bundle is decoded
 // only when a file needs it. After New, the detector opens no file by its path.
 func New(options Options) (plugin.Unpacker, error) {
-	d := &detector{archives: options.Archives}
+	d := &detector{open: options.Open}
 	if err := d.load(options.Bundles); err != nil {
 		return nil, err
 	}
 	return d, nil
+}
+
+// Foresee returns the detector's description if it is sure to start, as it is with embedded bundles
+// alone. Otherwise it returns nil.
+func Foresee(options Options) *plugin.Description {
+	for _, folder := range options.Bundles {
+		if folder != "" {
+			return nil
+		}
+	}
+	d, err := New(options)
+	if err != nil {
+		return nil
+	}
+	return d.Describe()
+}
+
+func (d *detector) opens(mediaType string) bool {
+	return slices.Contains(d.open, containers[mediaType])
 }
 
 func (d *detector) Describe() *plugin.Description {
@@ -67,9 +94,13 @@ func (d *detector) Describe() *plugin.Description {
 		fmt.Fprintln(versions, part.Name, part.Model)
 	}
 	description.Model = fmt.Sprintf("%.4x", versions.Sum(nil))
-	description.FileTypes = []string{typeExecutable, typePDF}
-	if d.archives {
-		description.FileTypes, description.UnopenedTypes = slices.Concat(description.FileTypes, archiveTypes), unopenedTypes
+	description.FileTypes, description.UnopenedTypes = []string{typeExecutable}, slices.Clone(neverOpened)
+	for _, mediaType := range slices.Sorted(maps.Keys(containers)) {
+		if d.opens(mediaType) || mediaType == typePDF {
+			description.FileTypes = append(description.FileTypes, mediaType)
+		} else {
+			description.UnopenedTypes = append(description.UnopenedTypes, mediaType)
+		}
 	}
 	return description
 }
@@ -103,8 +134,16 @@ func (d *detector) Judge(ctx context.Context, batch *plugin.Batch) (findings []*
 				return nil, err
 			}
 		}
-		if d.archives && (archive.Is(content) || document != nil && hasAttachments(document, len(content))) {
+		// An archive at the end of a program or a document is a zip.
+		if isArchive(file) || d.opens(typeZip) && archive.Is(content) {
 			plugin.HasMembers(ctx, i)
+		}
+		if document != nil && hasAttachments(document, len(content)) {
+			if d.opens(typePDF) {
+				plugin.HasMembers(ctx, i)
+			} else {
+				plugin.NotInspected(ctx, i, judge.Unopened)
+			}
 		}
 		for _, problem := range h.problems {
 			plugin.NotInspected(ctx, i, problem)
@@ -117,10 +156,14 @@ func (d *detector) Judge(ctx context.Context, batch *plugin.Batch) (findings []*
 	return findings, nil
 }
 
+func isArchive(file *plugin.File) bool {
+	return containers[file.MediaType] != "" && file.MediaType != typePDF
+}
+
 // documentIn returns nil unless content is a PDF file, which an executable can be at the same time.
 // An archive is not one merely because its first member is.
 func documentIn(file *plugin.File, content []byte) *pdf.Document {
-	if slices.Contains(archiveTypes, file.MediaType) || !pdf.Is(content) {
+	if isArchive(file) || !pdf.Is(content) {
 		return nil
 	}
 	return pdf.Read(content)

@@ -63,7 +63,7 @@ func (d *detector) Unpack(ctx context.Context, file *plugin.File, members *plugi
 	budget := newBudget(len(content))
 	send := func(m *archive.Member) { err = members.Add(m.Name, m) }
 	var reasons []archive.Reason
-	if document := documentIn(file, content); document != nil {
+	if document := documentIn(file, content); document != nil && d.opens(typePDF) {
 		document.Attachments(budget, send)
 		reasons = document.Skipped()
 	}

@@ -50,6 +50,10 @@ func newChild(spec Spec, fileSocket *os.File, log *logger) *child {
 	c.handshake, c.handshakeEnd = io.Pipe()
 
 	c.cmd = exec.Command(spec.Command[0], spec.Command[1:]...)
+	if spec.Deferred != nil {
+		// By now an upgrade may have put another program at that path.
+		c.cmd.Path, c.cmd.Err = "/proc/self/exe", nil
+	}
 	for _, name := range inherited {
 		if value, ok := os.LookupEnv(name); ok {
 			c.cmd.Env = append(c.cmd.Env, name+"="+value)

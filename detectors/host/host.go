@@ -46,6 +46,9 @@ type Spec struct {
 	Command []string
 	// Env holds NAME=value pairs, added to the few variables that a detector inherits.
 	Env []string
+	// Deferred, if set, is the description that the detector will give. Its process is then started
+	// only when the first subject comes, and from the sensor's own program, which Command must name.
+	Deferred *plugin.Description
 	// ChangesUser is set for a program that stops being root by itself. It keeps the capabilities for that.
 	ChangesUser bool
 	// Deadline is how long a small call may take before it counts as a hang. A call gets more for
@@ -113,15 +116,21 @@ func Start(ctx context.Context, spec Spec) (*Detector, error) {
 		return nil, errors.New("a detector's deadline is negative")
 	}
 	log := &logger{sink: spec.Log}
-	first, err := startProcess(ctx, spec, log)
-	if err != nil {
-		return nil, fmt.Errorf("did not start: %w", err)
+	supervisor := newSupervisor(spec, log)
+	if spec.Deferred == nil {
+		first, err := startProcess(ctx, spec, log)
+		if err != nil {
+			supervisor.close()
+			return nil, fmt.Errorf("did not start: %w", err)
+		}
+		supervisor.process = first
+		supervisor.description.Store(first.description)
 	}
 	slotCount := int64(max(4, runtime.GOMAXPROCS(0)))
 	return &Detector{
 		deadline:   cmp.Or(spec.Deadline, DefaultDeadline),
 		log:        log,
-		supervisor: newSupervisor(spec, log, first),
+		supervisor: supervisor,
 		slots:      semaphore.NewWeighted(slotCount),
 		slotCount:  slotCount,
 	}, nil

@@ -172,7 +172,11 @@ func (p *process) run(ctx context.Context, w work, limit time.Duration, talk exc
 	return Errored
 }
 
+// alive is false for nil.
 func (p *process) alive() bool {
+	if p == nil {
+		return false
+	}
 	select {
 	case <-p.child.exited:
 		return false
@@ -194,8 +198,11 @@ func (p *process) ending() string {
 	return p.child.cmd.ProcessState.String()
 }
 
-// stop ends the process, frees all that belongs to it, and waits for both. It may be called again.
+// stop ends the process, frees all that belongs to it, and waits for both. It may be called again, or on nil.
 func (p *process) stop() {
+	if p == nil {
+		return
+	}
 	p.stopped.Do(func() {
 		p.end(nil)
 		p.files.close() // which asks the process to exit

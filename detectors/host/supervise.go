@@ -40,17 +40,17 @@ type supervisor struct {
 	restarts    atomic.Uint64
 
 	mu         sync.Mutex
-	process    *process      // the latest, alive or not
+	process    *process      // the latest, alive or not; nil before a deferred start
 	restarting chan struct{} // not nil during a restart; closed at its end
 	strikes    int           // since the last success
 	rest       time.Duration // the latest since the last success
 	restUntil  time.Time
 }
 
-func newSupervisor(spec Spec, log *logger, first *process) *supervisor {
-	s := &supervisor{spec: spec, log: log, process: first}
+func newSupervisor(spec Spec, log *logger) *supervisor {
+	s := &supervisor{spec: spec, log: log}
 	s.life, s.end = context.WithCancel(context.Background())
-	s.description.Store(first.description)
+	s.description.Store(spec.Deferred)
 	return s
 }
 
@@ -98,7 +98,7 @@ func (s *supervisor) up() bool {
 func (s *supervisor) restart(old *process, pause time.Duration) {
 	old.stop()
 	time.Sleep(pause)
-	next, err := s.startSame(old.description)
+	next, err := s.startSame(s.description.Load())
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -108,8 +108,10 @@ func (s *supervisor) restart(old *process, pause time.Duration) {
 	case err == nil:
 		s.process = next
 		s.description.Store(next.description)
-		s.restarts.Add(1)
-		s.log.printf("started again after: %s", old.ending())
+		if old != nil {
+			s.restarts.Add(1)
+			s.log.printf("started again after: %s", old.ending())
+		}
 	case s.life.Err() == nil:
 		s.log.printf("did not start again: %v", err)
 		if errors.Is(err, errSlowStart) {
@@ -168,7 +170,9 @@ func (s *supervisor) strike(count int, shortest time.Duration) {
 	s.strikes = strikesToRest - strikesOnProbation
 	s.rest = min(max(2*s.rest, shortest), longestRest)
 	s.restUntil = time.Now().Add(s.rest)
-	s.process.kill("too many failures")
+	if s.process != nil {
+		s.process.kill("too many failures")
+	}
 	s.log.announce("fails on everything: unavailable for " + s.rest.String())
 }
 

@@ -8,6 +8,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"weir/detectors/finding"
 	"weir/detectors/host"
 	"weir/detectors/plugin"
 	"weir/reassembly/subject"
@@ -15,6 +16,7 @@ import (
 
 const (
 	rememberedFiles   = 32768
+	rememberedWordy   = 4096
 	rememberedKillers = 4096
 )
 
@@ -38,7 +40,8 @@ type killerKey struct {
 
 // fileMemory keeps files from being judged twice.
 type fileMemory struct {
-	outcomes *lru.Cache[fileKey, fileOutcome]
+	// Outcomes with reasons or members' paths are far larger than the others, so fewer are kept.
+	outcomes, wordy *lru.Cache[fileKey, fileOutcome]
 	// killers holds the fault of each file that cost a detector its process. It applies to stateful
 	// detectors too, and a flood of ordinary files does not empty it.
 	killers *lru.Cache[killerKey, string]
@@ -49,6 +52,7 @@ type fileMemory struct {
 func newFileMemory() *fileMemory {
 	m := new(fileMemory)
 	m.outcomes, _ = lru.New[fileKey, fileOutcome](rememberedFiles)
+	m.wordy, _ = lru.New[fileKey, fileOutcome](rememberedWordy)
 	m.killers, _ = lru.New[killerKey, string](rememberedKillers)
 	return m
 }
@@ -154,7 +158,11 @@ func (d *Docket) conclude(ctx context.Context, files []*entry) {
 // recall gives a file its remembered outcome, if there is one. A member with members of its own is always
 // opened again, since what is found in it depends on the allowance that is left.
 func (d *Docket) recall(e *entry, isMember bool) bool {
-	known, ok := d.panel.files.outcomes.Get(d.panel.keyOf(e.file))
+	key := d.panel.keyOf(e.file)
+	known, ok := d.panel.files.outcomes.Get(key)
+	if !ok {
+		known, ok = d.panel.files.wordy.Get(key)
+	}
 	if ok = ok && (!isMember || !known.hasMembers); ok {
 		e.outcome = known.Outcome
 	}
@@ -162,9 +170,14 @@ func (d *Docket) recall(e *entry, isMember bool) bool {
 }
 
 func (d *Docket) remember(e *entry) {
-	if d.panel.cacheFiles && !slices.ContainsFunc(e.outcome.Problems, mayPass) {
-		d.panel.files.outcomes.Add(d.panel.keyOf(e.file), fileOutcome{e.outcome, len(e.holders) > 0})
+	if !d.panel.cacheFiles || slices.ContainsFunc(e.outcome.Problems, mayPass) {
+		return
 	}
+	cache := d.panel.files.outcomes
+	if len(e.outcome.Doubts) > 0 || slices.ContainsFunc(e.outcome.Findings, func(f finding.Finding) bool { return f.Member != nil || f.Reasons != nil }) {
+		cache = d.panel.files.wordy
+	}
+	cache.Add(d.panel.keyOf(e.file), fileOutcome{e.outcome, len(e.holders) > 0})
 }
 
 // mayPass reports whether a problem may say more of the moment than of the file.

@@ -52,7 +52,9 @@ func (s *stand) Judge(_ context.Context, batch *plugin.Batch, _ []*os.File) (res
 	return result
 }
 
-func (s *stand) Unpack(context.Context, *plugin.File, *os.File, host.Receiver) string { return host.Errored }
+func (s *stand) Unpack(context.Context, *plugin.File, *os.File, host.Receiver) string {
+	return host.Errored
+}
 
 func (s *stand) timesSeen(content string) int {
 	return len(slices.DeleteFunc(slices.Clone(s.seen), func(seen string) bool { return seen != content }))
@@ -160,4 +162,32 @@ func TestSubjectsGoOnlyWhereTheyAreWanted(t *testing.T) {
 		expect(t, hear(t, docket, image, pdf, "/?a=evil"), "; documents( true); requests( true)")
 	}
 	expect(t, strings.Join(documents.seen, " "), "evil pdf")
+}
+
+func TestShedWorkIsReportedAndNotRemembered(t *testing.T) {
+	first := valueStand("first", map[string]float64{"raised": 0.3, "cleared": 0.9})
+	second := newStand(&plugin.Description{Name: "second", Reviews: "first"}, map[string]float64{"raised": 0.9, "cleared": 0.1})
+	docket := seat(t, first, second)
+	for _, c := range []struct {
+		level judge.Shedding
+		want  string
+	}{
+		{judge.ShedAll, "shed.detectors; shed.detectors; shed.detectors"},
+		{judge.ShedReviews, "shed.review; shed.review first(query:a true); "},
+		{judge.ShedNothing, "first(query:a false) second(query:a true); ; "},
+		{judge.ShedAll, "first(query:a false) second(query:a true); ; "},
+	} {
+		docket.Shed(c.level)
+		expect(t, hear(t, docket, "/?a=raised", "/?a=cleared", "/?a=fine"), c.want)
+	}
+}
+
+func TestFileIsJudgedAgainByAnotherModel(t *testing.T) {
+	documents := newStand(&plugin.Description{Name: "documents", FileTypes: []string{"*"}}, nil)
+	docket, file := seat(t, documents), &subject.File{Content: []byte("text")}
+	for _, model := range []string{"1", "1", "2"} {
+		documents.description.Model = model
+		hear(t, docket, file)
+	}
+	expect(t, strings.Join(documents.seen, " "), "text text")
 }

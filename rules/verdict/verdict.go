@@ -89,11 +89,15 @@ func listedFile(findings []finding.Finding) Alert {
 		SID: ListedFileSID, Signature: "WEIR File matches a hash on a block list", Category: "A Network Trojan was detected",
 		Severity: 1, Basis: []string{BasisHash}, Score: 1,
 	}
+	var byModels []Evidence
 	for _, f := range findings {
-		if alert.Evidence = append(alert.Evidence, EvidenceOf(f)); f.Alerts && f.Listing == nil && len(alert.Basis) == 1 {
+		if f.Listing != nil {
+			alert.Evidence = append(alert.Evidence, EvidenceOf(f))
+		} else if byModels = append(byModels, EvidenceOf(f)); f.Alerts && len(alert.Basis) == 1 {
 			alert.Basis = append(alert.Basis, BasisModel)
 		}
 	}
+	alert.Evidence = append(alert.Evidence, byModels...)
 	return alert
 }
 

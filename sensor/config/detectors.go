@@ -3,6 +3,7 @@ package config
 import (
 	"time"
 
+	"weir/detectors/files"
 	"weir/detectors/host"
 )
 
@@ -33,12 +34,12 @@ type Transformer struct {
 // FileModels is the built-in detector of files, which has several models.
 type FileModels struct {
 	Enabled bool `yaml:"enabled"`
-	// Archives says whether archives and the attachments of PDF files are opened.
-	Archives bool  `yaml:"archives"`
-	Header   Model `yaml:"header"`
-	Opcode   Model `yaml:"opcode"`
-	Family   Model `yaml:"family"`
-	PDF      Model `yaml:"pdf"`
+	// Open names the formats whose members are judged.
+	Open   []string `yaml:"open,flow"`
+	Header Model    `yaml:"header"`
+	Opcode Model    `yaml:"opcode"`
+	Family Model    `yaml:"family"`
+	PDF    Model    `yaml:"pdf"`
 	// Ember is not embedded. Without a Bundle it uses the pulled model, if there is one.
 	Ember Model `yaml:"ember"`
 }
@@ -56,7 +57,11 @@ func defaultDetectors() Detectors {
 		Deadline: host.DefaultDeadline,
 		Payload:  on,
 		CodeBERT: Transformer{Model: on, Device: "cpu"},
-		Files:    FileModels{Enabled: true, Archives: true, Header: on, Opcode: on, Family: on, PDF: on, Ember: on},
+		Files: FileModels{
+			Enabled: true, Header: on, Opcode: on, Family: on, PDF: on, Ember: on,
+			// bzip2 is left out: less than half a megabyte of it can take a second to decode.
+			Open: []string{"zip", "gzip", "tar", "zstd", "xz", "pdf"},
+		},
 	}
 }
 
@@ -73,6 +78,9 @@ func (d *Detectors) validate(v *validator) {
 	v.choose(&d.CodeBERT.Device, "detectors.codebert.device", "cpu", "cuda")
 	v.require(d.Deadline > 0, "detectors.deadline", "must be more than 0")
 	v.require(d.Memory >= 256<<20, "detectors.memory", "must be at least 256MiB")
+	for i := range d.Files.Open {
+		v.choose(&d.Files.Open[i], "detectors.files.open", files.Containers()...)
+	}
 	for _, plugin := range d.Plugins {
 		v.require(len(plugin.Command) > 0 && plugin.Command[0] != "", "detectors.plugins", "a plugin has no command")
 	}

@@ -3,9 +3,11 @@ package inspect
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"weir/detectors/codebert"
@@ -54,8 +56,13 @@ func candidates(c *config.Detectors) ([]*candidate, error) {
 			list[len(list)-1].spec.ChangesUser = t.Device != "cuda"
 		}
 	}
-	if flags := fileFlags(c.Files); c.Files.Enabled && len(flags) > 0 {
-		builtIn(files.Name, false, flags...)
+	if options := fileOptions(c.Files); c.Files.Enabled {
+		var flags []string
+		for _, name := range slices.Sorted(maps.Keys(options.Bundles)) {
+			flags = append(flags, "--model="+name+"="+options.Bundles[name])
+		}
+		builtIn(files.Name, false, append(flags, "--open="+strings.Join(options.Open, ","))...)
+		list[len(list)-1].spec.Deferred = files.Foresee(options)
 	}
 	for _, p := range c.Plugins {
 		list = append(list, &candidate{name: p.Command[0], spec: host.Spec{Command: p.Command, Env: p.Env}})
@@ -63,21 +70,18 @@ func candidates(c *config.Detectors) ([]*candidate, error) {
 	return list, nil
 }
 
-// fileFlags names each model that the detector of files is to run, with its bundle.
-func fileFlags(c config.FileModels) (flags []string) {
+func fileOptions(c config.FileModels) files.Options {
 	if c.Ember.Bundle == "" {
 		c.Ember.Bundle = config.PulledEmber()
 		c.Ember.Enabled = c.Ember.Enabled && ember.Installed(c.Ember.Bundle)
 	}
+	options := files.Options{Bundles: map[string]string{}, Open: c.Open}
 	for name, model := range map[string]config.Model{header.Name: c.Header, opcode.Name: c.Opcode, family.Name: c.Family, pdf.Name: c.PDF, ember.Name: c.Ember} {
 		if model.Enabled {
-			flags = append(flags, "--model="+name+"="+model.Bundle)
+			options.Bundles[name] = model.Bundle
 		}
 	}
-	if slices.Sort(flags); c.Archives {
-		flags = append(flags, "--archives")
-	}
-	return flags
+	return options
 }
 
 // startDetectors returns those that run, also beside an error.

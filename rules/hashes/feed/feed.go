@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -28,14 +29,14 @@ type Feed struct {
 }
 
 var (
-	validName     = regexp.MustCompile(`^[\pL\pN][\pL\pN ._-]{0,63}$`)
+	validName     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN ._-]{0,63}$`) }) // 2 MB, in every process
 	validVariable = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
 // Validate checks the settings, without the network or the environment. Its errors never quote the
 // URL or a header's value, which may hold secrets.
 func (f Feed) Validate() error {
-	if !validName.MatchString(f.Name) {
+	if !validName().MatchString(f.Name) {
 		return fmt.Errorf("feed %q: name must be 1 to 64 letters, digits, spaces, dots, dashes or underscores", f.Name)
 	}
 	if err := f.validateRequest(); err != nil {
