@@ -12,16 +12,15 @@ import (
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"weir/sensor/config"
 )
 
-// The groups of public captures whose every fact must be reported.
-var supportedGroups = []string{"http-basic", "http-encoding", "http-upload", "http-download", "http-upgrade", "tcp", "file-format"}
-
 type expectation struct {
-	Capture, Group string
-	HTTP           []map[string]any
-	Files          []struct{ SHA256 string }
-	Packets        *float64
+	Capture, KeyLog string
+	HTTP            []map[string]any
+	Files           []struct{ SHA256 string }
+	Packets         *float64
 }
 
 func corpusFolder(t *testing.T) string {
@@ -48,7 +47,7 @@ func TestEveryEventFitsSuricatasSchema(t *testing.T) {
 		}
 		types[e["event_type"]]++
 	}
-	if len(types) != 5 {
+	if len(types) != len(config.Default().Events) {
 		t.Errorf("not every type of event was checked: %v", types)
 	}
 }
@@ -58,26 +57,26 @@ func TestPublicCapturesGiveTheirKnownFacts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	settings, groups := saveFile(t, "weir.yaml", []byte("detectors: {payload: {enabled: false}}")), map[string]bool{}
+	settings := saveFile(t, "weir.yaml", []byte("detectors: {payload: {enabled: false}, files: {enabled: false}}"))
+	if len(text) == 0 {
+		t.Fatal("no captures are listed")
+	}
 	for line := range bytes.Lines(text) {
 		var want expectation
 		if err := json.Unmarshal(line, &want); err != nil {
 			t.Fatal(err)
 		}
-		if !slices.Contains(supportedGroups, want.Group) {
-			continue
-		}
-		groups[want.Group] = true
 		t.Run(want.Capture, func(t *testing.T) {
 			logs := t.TempDir()
-			if result := runWeir(t, nil, "replay", filepath.Join(corpusFolder(t), want.Capture), "-c", settings, "-l", logs); result.status != 0 {
+			args := []string{"replay", filepath.Join(corpusFolder(t), want.Capture), "-c", settings, "-l", logs}
+			if want.KeyLog != "" {
+				args = append(args, "--keylog", filepath.Join(corpusFolder(t), want.KeyLog))
+			}
+			if result := runWeir(t, nil, args...); result.status != 0 {
 				t.Fatalf("%+v", result)
 			}
 			want.check(t, logs)
 		})
-	}
-	if len(groups) != len(supportedGroups) {
-		t.Errorf("only %v were found", groups)
 	}
 }
 

@@ -31,7 +31,7 @@ func (e *Encoder) carrier(o Origin, a About) {
 		if a.App = flow.HTTP; tx.Framed {
 			a.App = flow.HTTP2
 		}
-		e.http(tx, a.File != nil && o.From == tx.Client)
+		e.http(tx, tx.Request.Target, tx.Protocol, a.File != nil && o.From == tx.Client)
 	} else if a.Event != nil {
 		e.eventObjects(a.Event)
 	}

@@ -2,6 +2,7 @@ package eve
 
 import (
 	"bytes"
+	"slices"
 
 	"weir/reassembly/http1"
 )
@@ -10,7 +11,12 @@ import (
 func (e *Encoder) HTTP(o Origin, tx *http1.Transaction) {
 	e.envelope(o, "http")
 	e.number(`,"tx_id":`, int64(tx.ID))
-	e.http(tx, false)
+	target, protocol := tx.Request.Target, tx.Protocol
+	// Suricata ends a URL at its first blank, and takes the rest of the line for the protocol.
+	if url, rest, blank := bytes.Cut(target, []byte(" ")); blank && !tx.Framed {
+		target, protocol = url, slices.Concat(rest, []byte(" "), protocol)
+	}
+	e.http(tx, target, protocol, false)
 	e.end()
 }
 
@@ -19,7 +25,7 @@ func (e *Encoder) HTTP(o Origin, tx *http1.Transaction) {
 const maxRepeated = 512
 
 // http appends the http object. For an upload it has no response, since that may or may not have begun.
-func (e *Encoder) http(tx *http1.Transaction, ofUpload bool) {
+func (e *Encoder) http(tx *http1.Transaction, target, protocol []byte, ofUpload bool) {
 	field := func(key string, value []byte) {
 		if ofUpload {
 			value = value[:min(len(value), maxRepeated)]
@@ -30,13 +36,13 @@ func (e *Encoder) http(tx *http1.Transaction, ofUpload bool) {
 		if field(`,"hostname":`, tx.Hostname); tx.Port != 0 {
 			e.number(`,"http_port":`, int64(tx.Port))
 		}
-		field(`,"url":`, tx.Request.Target)
+		field(`,"url":`, target)
 		field(`,"http_user_agent":`, tx.UserAgent)
 		field(`,"xff":`, tx.ForwardedFor)
 		field(`,"http_refer":`, tx.Referer)
 		field(`,"http_method":`, tx.Request.Method)
 		if tx.Request.Method != nil {
-			e.field(`,"protocol":`, tx.Protocol)
+			e.field(`,"protocol":`, protocol)
 		} else {
 			e.field(`,"protocol":`, tx.ResponseProtocol)
 		}

@@ -96,8 +96,6 @@ func (o ruleOutput) Hits(f *flow.Flow, from packet.Side, tx *http1.Transaction, 
 	o.add(&record{kind: recordHits, flow: f, from: from, app: f.Carried, tx: tx, event: e, hits: hits}, o.pace.open(false))
 }
 
-func (o ruleOutput) InOrder(change func()) { o.worker.InOrder(&flow.Flow{}, change) }
-
 func (o ruleOutput) Block(f *flow.Flow, _ packet.Side, action signature.Action) {
 	if o.gate != nil {
 		o.gate.blockNow(f, action == signature.Reject)
