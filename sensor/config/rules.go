@@ -19,6 +19,8 @@ type Rules struct {
 	Thresholds     string `yaml:"thresholds"`
 	// Variables are laid over the default address and port variables.
 	Variables map[string]string `yaml:"variables"`
+	// InspectEncrypted makes rules read the raw payload of TLS and SSH after the handshake too.
+	InspectEncrypted bool `yaml:"inspect-encrypted"`
 }
 
 // Paths returns the settings that name files.

@@ -4,17 +4,15 @@ package match
 
 import (
 	"errors"
-	"io"
+	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
-	"weir/detectors/finding"
-	"weir/reassembly/event"
-	"weir/reassembly/flow"
-	"weir/reassembly/http1"
-	"weir/reassembly/oddity"
-	"weir/reassembly/packet"
-	"weir/reassembly/subject"
 	"weir/rules/signature"
+	"weir/rules/signature/netset"
 	"weir/rules/verdict"
 	"weir/sensor/config"
 )
@@ -23,95 +21,108 @@ import (
 type Rules struct {
 	// Loaded and LeftOut count rules.
 	Loaded, LeftOut int
+
+	set              *signature.Set
+	inspectEncrypted bool
 }
 
-// Load reads the configured rules, and returns nil if none are configured. warn gets lines for the user.
+// Read reads the configured rules, whether or not any can be loaded.
+func Read(c *config.Rules, home config.HomeNet) (*Rules, error) {
+	lists, err := newLists(c, home)
+	if err != nil {
+		return nil, err
+	}
+	set, err := signature.Load(signature.Sources{Paths: c.Files, Classification: beside(c.Files, c.Classification, "classification.config"), Lists: lists})
+	if err != nil {
+		return nil, err
+	}
+	return &Rules{Loaded: set.Len(), LeftOut: len(set.Problems), set: set, inspectEncrypted: c.InspectEncrypted}, nil
+}
+
+// Load is Read for a sensor. It returns nil if no rules are configured, and fails if none of
+// them can be loaded. warn gets a line for the user if some were left out.
 func Load(c *config.Rules, home config.HomeNet, warn func(line string)) (*Rules, error) {
 	if len(c.Files) == 0 {
 		return nil, nil
 	}
-	return nil, errors.New("signatures are not supported yet")
+	r, err := Read(c, home)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.Loaded == 0 && r.LeftOut > 0:
+		return nil, errors.New("no rule could be loaded: " + r.set.Problems[0].String())
+	case r.Loaded == 0:
+		warn("the rule files hold no rules")
+		return nil, nil
+	case r.LeftOut > 0:
+		warn(fmt.Sprintf("%d of %d rules were left out; `weir rules check` names them all. The first: %s", r.LeftOut, r.Loaded+r.LeftOut, &r.set.Problems[0]))
+	}
+	return r, nil
 }
+
+// Problems says why each rule that was left out was.
+func (r *Rules) Problems() []signature.Problem { return r.set.Problems }
 
 // Needs says what must be worked out and kept of each file. r may be nil.
-func (r *Rules) Needs() (md5, sha1, content bool) { return false, false, false }
-
-// Hit is a rule that matched.
-type Hit struct{ Rule *signature.Rule }
-
-// Output receives what a Matcher finds, on the Matcher's goroutine.
-type Output interface {
-	// Hits hands over hits that belong to no request or file. tx and e may be nil. If tx is
-	// set, Observer.Transaction has not returned for it yet.
-	Hits(f *flow.Flow, from packet.Side, tx *http1.Transaction, e event.Event, hits []Hit)
-	// Block says that a drop or reject rule has matched on the current packet. Its hit follows.
-	Block(f *flow.Flow, from packet.Side, action signature.Action)
-	Oddity(f *flow.Flow, name oddity.Name, first bool)
-	// InOrder runs change alone, and in packet order among all workers.
-	InOrder(change func())
+func (r *Rules) Needs() (md5, sha1, content bool) {
+	if r == nil {
+		return false, false, false
+	}
+	return r.set.MD5, r.set.SHA1, r.set.Stores
 }
 
-// Matcher runs the rules on one worker's flows. It implements reassembly.Tap.
-type Matcher struct{}
+// ReadsScores reports whether rules need the findings that raise no alert. r may be nil.
+func (r *Rules) ReadsScores() bool { return r != nil && len(r.set.Scores) > 0 }
 
-// NewMatcher returns a Matcher. It may take over open flows from one of earlier Rules.
-func (r *Rules) NewMatcher(out Output) *Matcher { return &Matcher{} }
-
-// Packet implements reassembly.Tap.
-func (m *Matcher) Packet(f *flow.Flow, p *packet.Packet) {}
-
-// Stream implements reassembly.Tap.
-func (m *Matcher) Stream(f *flow.Flow, from packet.Side, data []byte) {}
-
-// Head is called when a request's head, or a final response's, is complete.
-func (m *Matcher) Head(f *flow.Flow, from packet.Side, tx *http1.Transaction) {}
-
-// Content implements reassembly.Tap.
-func (m *Matcher) Content(f *flow.Flow, from packet.Side, tx *http1.Transaction) io.WriteCloser {
-	return nil
+// CheckDetectors warns of each detector that ml.score names and that is not among running. r may be nil.
+func (r *Rules) CheckDetectors(running []string, warn func(line string)) {
+	if r == nil {
+		return
+	}
+	for _, name := range r.set.Scores {
+		if !slices.ContainsFunc(running, func(other string) bool { return strings.EqualFold(name, other) }) {
+			warn(fmt.Sprintf("ml.score names the detector %q, which is not running, so its score is always 0; those running are: %s", name, strings.Join(running, ", ")))
+		}
+	}
 }
 
-// Part is Content for a file within a multipart request.
-func (m *Matcher) Part(f *flow.Flow, from packet.Side, tx *http1.Transaction) io.WriteCloser {
-	return nil
+func newLists(c *config.Rules, home config.HomeNet) (*netset.Parser, error) {
+	return netset.NewParser("["+home.String()+"]", c.Variables)
 }
 
-// Wants implements reassembly.Tap.
-func (m *Matcher) Wants(f *flow.Flow) bool { return false }
-
-// Held returns the bytes of memory that a flow's state takes.
-func (m *Matcher) Held(f *flow.Flow) int { return 0 }
-
-// Request returns the hits on a complete request.
-func (m *Matcher) Request(f *flow.Flow, tx *http1.Transaction) []Hit { return nil }
-
-// File returns the hits on a file. tx is nil unless HTTP carried it.
-func (m *Matcher) File(f *flow.Flow, tx *http1.Transaction, from packet.Side, file *subject.File) []Hit {
-	return nil
-}
-
-// Transaction is the last call about tx.
-func (m *Matcher) Transaction(f *flow.Flow, tx *http1.Transaction) {}
-
-// Event inspects a message of a protocol other than HTTP.
-func (m *Matcher) Event(f *flow.Flow, from packet.Side, e event.Event) {}
-
-// FlowEnd is the last call about f.
-func (m *Matcher) FlowEnd(f *flow.Flow) {}
-
-// Settle returns a subject's final alerts, from its hits, all its findings and the alerts
-// of models and hash lists. store says that a filestore rule matched.
-func Settle(hits []Hit, findings []finding.Finding, alerts []verdict.Alert) (final []verdict.Alert, store bool) {
-	return alerts, false
+// beside returns the configured path, or else that of the first file with a name that lies with the rules.
+func beside(rules []string, configured, name string) string {
+	for _, path := range rules {
+		if info, err := os.Stat(path); err == nil && !info.IsDir() {
+			path = filepath.Dir(path)
+		}
+		if _, err := os.Stat(filepath.Join(path, name)); err == nil && configured == "" {
+			return filepath.Join(path, name)
+		}
+	}
+	return configured
 }
 
 // Gate applies thresholds and suppressions to alerts in packet order. It is not safe for concurrent use.
-type Gate struct{}
+type Gate struct{ limiter *signature.Limiter }
 
 // NewGate reads threshold.config. rules may be nil.
-func NewGate(c *config.Rules, home config.HomeNet, rules *Rules) (*Gate, error) { return &Gate{}, nil }
+func NewGate(c *config.Rules, home config.HomeNet, rules *Rules) (*Gate, error) {
+	lists, err := newLists(c, home)
+	if err != nil {
+		return nil, err
+	}
+	var set *signature.Set
+	if rules != nil {
+		set = rules.set
+	}
+	limiter, err := signature.NewLimiter(beside(c.Files, c.Thresholds, "threshold.config"), lists, set)
+	return &Gate{limiter}, err
+}
 
 // Admit reports whether an alert at a packet time, in nanoseconds, is to be written.
 func (g *Gate) Admit(alert *verdict.Alert, source, destination netip.Addr, flowID uint64, now int64) bool {
-	return true
+	return g.limiter.Admit(&signature.Occurrence{
+		ID: signature.ID{GID: max(alert.GID, 1), SID: alert.SID}, Source: netset.Address(source), Destination: netset.Address(destination), Flow: flowID, Time: now,
+	})
 }

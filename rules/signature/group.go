@@ -1,0 +1,245 @@
+package signature
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	"weir/rules/signature/literal"
+	"weir/rules/signature/netset"
+)
+
+// group is rules with the prefilters that pick among them. It may hold rules that do not
+// apply to a scope, since each is checked in full before it matches.
+type group struct {
+	// streamed is the filter on the phase's own data, which comes in pieces. It may be nil.
+	streamed   *filter
+	filters    []*filter
+	unfiltered []*Rule
+}
+
+// filter finds the rules whose leads are in one view.
+type filter struct {
+	view *view
+	*literal.Set
+	// rules holds those of each pattern.
+	rules [][]*Rule
+}
+
+func newGroup(rules []*Rule, phase Phase) *group {
+	if len(rules) == 0 {
+		return nil
+	}
+	g := &group{}
+	var views []*view
+	byView := map[*view][]*Rule{}
+	for _, r := range rules {
+		if r.lead == nil {
+			g.unfiltered = append(g.unfiltered, r)
+			continue
+		}
+		views, byView[r.leadView] = appendNew(views, r.leadView), append(byView[r.leadView], r)
+	}
+	for _, v := range views {
+		if f := newFilter(v, byView[v]); buffers[v.buffer].phase&phase&(Payload|Body|Content) != 0 {
+			g.streamed = f
+		} else {
+			g.filters = append(g.filters, f)
+		}
+	}
+	return g
+}
+
+func newFilter(v *view, rules []*Rule) *filter {
+	type key struct {
+		text          string
+		fold          bool
+		offset, depth int
+	}
+	f, known := &filter{view: v}, make(map[key]int, len(rules))
+	var patterns []literal.Pattern
+	for _, r := range rules {
+		p := r.lead.pattern()
+		k := key{text: p.Text, fold: p.Fold}
+		if p.AtStart() {
+			k.offset, k.depth = p.Offset, p.Depth
+		}
+		i, seen := known[k]
+		if !seen {
+			i, known[k] = len(patterns), len(patterns)
+			patterns, f.rules = append(patterns, p), append(f.rules, nil)
+		}
+		f.rules[i] = append(f.rules[i], r)
+	}
+	f.Set = literal.NewSet(patterns)
+	return f
+}
+
+// grouping sorts a Set's rules into groups, each when it is first needed. Rules for a few
+// ports have groups of their own, so that the number of groups grows with the ports that
+// rules name, and not with their combinations.
+type grouping struct {
+	byPhase map[Phase][]*Rule
+	// common holds the address lists that most rules use.
+	common []*netset.Set
+	// byPort finds the rules of the Payload phase that are for a few ports of the source, or of the destination.
+	byPort [2]*netset.Index[*Rule]
+	// byAddress finds the rules of the Opening phase that are for a list of sources, or of destinations.
+	byAddress [2]*netset.Index[*Rule]
+	groups    sync.Map
+}
+
+func (r *Rule) end(side int) *end { return [...]*end{&r.source, &r.destination}[side] }
+
+// narrowSide returns the side on which a rule is for at most limit members of a list, or -1.
+func (r *Rule) narrowSide(list func(*end) *netset.Set, limit uint64) int {
+	source, destination := list(&r.source).Size(), list(&r.destination).Size()
+	switch {
+	case r.eitherWay || min(source, destination) > limit:
+		return -1
+	case source < destination:
+		return 0
+	}
+	return 1
+}
+
+// indexed takes the narrow rules out of a phase's, and returns an index of them for each side.
+func (g *grouping) indexed(phase Phase, list func(*end) *netset.Set, limit uint64) (indexes [2]*netset.Index[*Rule]) {
+	var narrow [2][]*Rule
+	g.byPhase[phase] = slices.DeleteFunc(g.byPhase[phase], func(r *Rule) bool {
+		side := r.narrowSide(list, limit)
+		if side >= 0 {
+			narrow[side] = append(narrow[side], r)
+		}
+		return side >= 0
+	})
+	for side := range indexes {
+		indexes[side] = netset.NewIndex(narrow[side], func(r *Rule) *netset.Set { return list(r.end(side)) })
+	}
+	return indexes
+}
+
+func (g *grouping) prepare(rules []*Rule) {
+	const fewPorts, fewAddresses, maxCommon, manyUses = 256, 1 << 24, 8, 32
+	g.byPhase = map[Phase][]*Rule{}
+	uses := map[*netset.Set]int{}
+	for _, r := range rules {
+		for phase := Opening; phase <= Event; phase <<= 1 {
+			if r.phases&phase != 0 {
+				g.byPhase[phase] = append(g.byPhase[phase], r)
+			}
+		}
+		uses[r.source.addresses]++
+		uses[r.destination.addresses]++
+	}
+	maps.DeleteFunc(uses, func(s *netset.Set, n int) bool { return s == nil || n < manyUses })
+	g.common = slices.SortedFunc(maps.Keys(uses), func(a, b *netset.Set) int { return cmp.Compare(uses[b], uses[a]) })
+	g.common = g.common[:min(len(g.common), maxCommon)]
+	g.byPort = g.indexed(Payload, func(e *end) *netset.Set { return e.ports }, fewPorts)
+	g.byAddress = g.indexed(Opening, func(e *end) *netset.Set { return e.addresses }, fewAddresses)
+}
+
+// Classify must be called on a Scope before its first use, and again if its addresses change.
+func (g *grouping) Classify(s *Scope) {
+	s.classes = [2]uint8{}
+	for i, list := range g.common {
+		for side, address := range [...]netset.Value{s.Source, s.Destination} {
+			if list.Has(address) {
+				s.classes[side] |= 1 << i
+			}
+		}
+	}
+}
+
+// mayCover is false if a scope's classes rule out that a rule covers it.
+func (g *grouping) mayCover(r *Rule, s *Scope) bool {
+	for side := range s.classes {
+		if i := slices.Index(g.common, r.end(side).addresses); i >= 0 && s.classes[side]>>i&1 == 0 {
+			return r.eitherWay
+		}
+	}
+	return true
+}
+
+// groupKey is all that decides which rules a group has.
+type groupKey struct {
+	phase Phase
+	app   App
+	// ports are those of the source and the destination whose own rules are in the group, or 0.
+	ports    [2]uint16
+	classes  [2]uint8
+	proto    uint8
+	toServer bool
+	// general is set if the rules for all ports are in the group.
+	general bool
+	_       [3]byte
+}
+
+func (g *grouping) group(key groupKey) *group {
+	found, _ := memoised(&g.groups, key, func() (*group, error) {
+		var rules []*Rule
+		if key.general {
+			rules = slices.Clone(g.byPhase[key.phase])
+		}
+		for side, port := range key.ports {
+			if port != 0 || !key.general && key.ports == [2]uint16{} {
+				rules = g.byPort[side].Lookup(rules, netset.Port(port))
+			}
+		}
+		s := Scope{Proto: key.proto, App: key.app, ToServer: key.toServer, classes: key.classes}
+		rules = slices.DeleteFunc(rules, func(r *Rule) bool { return !r.suits(&s) || key.general && !g.mayCover(r, &s) })
+		slices.SortFunc(rules, byIndex)
+		return newGroup(rules, key.phase), nil
+	})
+	return found
+}
+
+// Groups are the rules of one phase that may apply to a scope.
+type Groups struct {
+	phase Phase
+	list  [3]*group
+	count int
+}
+
+// Empty reports whether there is no such rule.
+func (g *Groups) Empty() bool { return g.count == 0 }
+
+func (g *Groups) all() []*group { return g.list[:g.count] }
+
+// isBusy reports whether a port carries so much that its rules should be found in one pass with the general ones.
+func isBusy(port uint16) bool { return port == 80 || port == 443 || port == 445 || port == 8080 }
+
+// Groups returns the rules of a phase for a scope.
+func (e *Engine) Groups(phase Phase, s *Scope) Groups {
+	found := Groups{phase: phase}
+	add := func(key groupKey) {
+		g, known := e.groups[key]
+		if !known {
+			g = e.set.group(key)
+			e.groups[key] = g
+		}
+		if g != nil {
+			found.list[found.count] = g
+			found.count++
+		}
+	}
+	key := groupKey{phase: phase, app: s.App, classes: s.classes, proto: s.Proto, toServer: s.ToServer, general: true}
+	if !slices.Contains([]uint8{protoTCP, protoUDP, protoICMP, protoICMPv6, protoSCTP}, s.Proto) {
+		key.proto = 0
+	}
+	for side, port := range [...]uint16{s.SourcePort, s.DestinationPort} {
+		if phase != Payload {
+			break
+		}
+		if isBusy(port) {
+			key.ports[side] = port
+		} else if e.listed = e.set.byPort[side].Lookup(e.listed[:0], netset.Port(port)); len(e.listed) > 0 {
+			own := groupKey{phase: phase, app: anyApp, proto: key.proto, toServer: s.ToServer}
+			own.ports[side] = port
+			add(own)
+		}
+	}
+	add(key)
+	return found
+}

@@ -1,0 +1,61 @@
+package literal
+
+import (
+	_ "embed"
+	"strings"
+	"sync"
+)
+
+// ordinary is what traffic is full of. It steers which strings are looked for, and so
+// affects only speed.
+//
+//go:embed ordinary.txt
+var ordinary string
+
+// byteFrequency ranks bytes: the higher, the more common.
+var byteFrequency = func() (rank [256]uint8) {
+	const risingOrder = "QZJXKVWYqzj%&+<>;\"'{}_-:()=,BFGHMUxkvDLNPwybCIOR98765432AESTgf10\r\n\t./mhpucdlrsnioate\xff \x00"
+	for i := range len(risingOrder) {
+		rank[risingOrder[i]] = uint8(i + 1)
+	}
+	return rank
+}()
+
+const (
+	gramSize     = 4
+	gramHashBits = 18
+)
+
+type gramSet [1 << gramHashBits / 64]uint64
+
+func gramAt(text string, i int) uint32 {
+	gram := uint32(text[i]) | uint32(text[i+1])<<8 | uint32(text[i+2])<<16 | uint32(text[i+3])<<24
+	return (gram | 0x20202020) * 0x9E3779B1 >> (32 - gramHashBits)
+}
+
+func (s *gramSet) has(text string, i int) bool {
+	hash := gramAt(text, i)
+	return s[hash/64]>>(hash%64)&1 != 0
+}
+
+var ordinaryGrams = sync.OnceValue(func() *gramSet {
+	const padding = "\x00\x00\x00\x00\x01\x00\x00\x00\xff\xff\xff\xff\x00\x00\x00\x02\x00\x00\x00\t\t\t\t\n\t\t\t\n\n"
+	set, text := new(gramSet), strings.ReplaceAll(ordinary, "\n", "\r\n")+padding
+	for i := range len(text) - gramSize + 1 {
+		hash := gramAt(text, i)
+		set[hash/64] |= 1 << (hash % 64)
+	}
+	return set
+})
+
+// Rarity guesses how seldom text stands in ordinary traffic. It ranges from 1 to 36.
+func Rarity(text string) int {
+	const enoughBytes, enoughGrams, gramWeight = 12, 8, 3
+	grams, rare := ordinaryGrams(), 0
+	for i := 0; i+gramSize <= len(text) && rare < enoughGrams; i++ {
+		if !grams.has(text, i) {
+			rare++
+		}
+	}
+	return min(len(text), enoughBytes) + gramWeight*rare
+}

@@ -1,0 +1,122 @@
+package literal
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func randomText(r *rand.Rand, size int) []byte {
+	const alphabet = "aAbB@`\x00 \xc1\xe1"
+	text := make([]byte, size)
+	for i := range text {
+		text[i] = alphabet[r.IntN(len(alphabet))]
+	}
+	return text
+}
+
+func plainIndex(n *Needle, data []byte) int {
+	if n.Fold {
+		data = bytes.Clone(data)
+		for i, c := range data {
+			if 'A' <= c && c <= 'Z' {
+				data[i] += 'a' - 'A'
+			}
+		}
+	}
+	return bytes.Index(data, []byte(n.Text))
+}
+
+// checkSet takes patterns out of data, and wants exactly those that stand in it, however it is cut up.
+func checkSet(t *testing.T, r *rand.Rand, data []byte) {
+	var patterns []Pattern
+	for range 1 + r.IntN(40) {
+		text := randomText(r, 1+r.IntN(20))
+		if len(data) >= len(text) && r.IntN(2) == 0 {
+			copy(text, data[r.IntN(len(data)-len(text)+1):])
+		}
+		patterns = append(patterns, Pattern{Needle: new(NewNeedle(string(text), r.IntN(2) == 0)), Offset: r.IntN(3), Depth: r.IntN(2) * (3 + r.IntN(40))})
+	}
+	set := NewSet(patterns)
+	whole := set.Scan(set.ScanStart(nil, data), data, 0)
+	pieces := set.ScanStart(nil, data)
+	for from := 0; from < len(data); {
+		to := min(from+1+r.IntN(50), len(data))
+		pieces, from = set.Scan(pieces, data[:to], from), to
+	}
+	for i, p := range patterns {
+		if got, want := p.Index(data), plainIndex(p.Needle, data); got != want {
+			t.Fatalf("%q is at %d in %q, not %d", p.Text, want, data, got)
+		}
+		within := data
+		if p.AtStart() {
+			within = data[min(p.Offset, len(data)):min(p.Depth, len(data))]
+		}
+		stands, reported := plainIndex(p.Needle, within) >= 0, slices.Contains(whole, int32(i))
+		if stands && (!reported || !slices.Contains(pieces, int32(i))) {
+			t.Fatalf("%q was missed in %q", p.Text, data)
+		}
+		if reported && !stands && !isCutOff(p.Needle, data) {
+			t.Fatalf("%q is not in %q", p.Text, data)
+		}
+	}
+}
+
+func isCutOff(n *Needle, data []byte) bool {
+	for size := MinLong - 1; size < len(n.Text) && size <= len(data); size++ {
+		if n.begins(data[len(data)-size:]) {
+			return true
+		}
+	}
+	return false
+}
+
+func TestSetsAndNeedlesAgreeWithAPlainSearch(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for range 400 {
+		checkSet(t, r, randomText(r, r.IntN(200)))
+	}
+}
+
+func FuzzSet(f *testing.F) {
+	f.Add(uint64(1), []byte("GET /index.html HTTP/1.1\r\nHost: example.com\r\n\r\n"))
+	f.Fuzz(func(t *testing.T, seed uint64, data []byte) { checkSet(t, rand.New(rand.NewPCG(seed, 0)), data) })
+}
+
+func TestVectorCodeAgreesWithItsPlainTwin(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	for range 500 {
+		data := randomText(r, r.IntN(150))
+		patterns := []Pattern{{Needle: new(NewNeedle(string(randomText(r, 3)), true))}, {Needle: new(NewNeedle(string(randomText(r, 6)), true))}}
+		set := NewSet(patterns)
+		at, places := sift(&set.short.sieve, data)
+		if wantAt, want := siftPlain(&set.short.sieve, data); at != wantAt || places != want {
+			t.Fatalf("sift(%q) = %d, %b, not %d, %b", data, at, places, wantAt, want)
+		}
+		if got, want := skipStrided(set.strided[0], data, 1), skipStridedPlain(set.strided[0], data, 1); got != want {
+			t.Fatalf("skipStrided(%q) = %d, not %d", data, got, want)
+		}
+		other := randomText(r, len(data))
+		if got, want := findPair(data, other, 'a', 0, 0), findPairPlain(data, other, 'a', 0, 0); got != want {
+			t.Fatalf("findPair(%q, %q) = %d, not %d", data, other, got, want)
+		}
+	}
+}
+
+func BenchmarkScan(b *testing.B) {
+	r := rand.New(rand.NewPCG(5, 6))
+	patterns := make([]Pattern, 2000)
+	for i := range patterns {
+		text := make([]byte, 5+r.IntN(40))
+		for j := range text {
+			text[j] = byte(' ' + r.IntN(95))
+		}
+		patterns[i].Needle = new(NewNeedle(string(text), i%2 == 0))
+	}
+	set, data := NewSet(patterns), []byte(ordinary)
+	b.SetBytes(int64(len(data)))
+	for b.Loop() {
+		set.Scan(nil, data, 0)
+	}
+}

@@ -1,0 +1,215 @@
+package match
+
+import (
+	"io"
+	"slices"
+	"unsafe"
+
+	"weir/reassembly/flow"
+	"weir/reassembly/http1"
+	"weir/reassembly/packet"
+	"weir/reassembly/subject"
+	"weir/rules/signature"
+)
+
+// A body's window slides when it is full, and keeps a quarter.
+const bodyWindow = 64 << 10
+
+// enterMessage is enter for the head of a message, if tx is not nil.
+func (m *Matcher) enterMessage(f *flow.Flow, st *state, from packet.Side, tx *http1.Transaction) *side {
+	s := m.enter(f, st, from)
+	m.view.tx = tx
+	return s
+}
+
+// hitOn returns the template of a hit on a message's head.
+func hitOn(tx *http1.Transaction, from packet.Side) pending {
+	if from == tx.Client {
+		return pending{waits: requestEnd}
+	}
+	return pending{}
+}
+
+// Head implements reassembly.Tap.
+func (m *Matcher) Head(f *flow.Flow, from packet.Side, tx *http1.Transaction) {
+	st := m.state(f)
+	st.sides[from].ended, m.view.head.tx = false, nil
+	m.evaluateStream(f, st, from, signature.Leading)
+	if s := m.enterMessage(f, st, from, tx); s != nil {
+		groups := m.engine.Groups(signature.Head, &s.scope)
+		m.engine.Inspect(&groups, nil)
+		s.onHead = append(s.onHead[:0], m.engine.Hits...)
+		m.collect(hitOn(tx, from))
+	}
+}
+
+// body is the content of a message or a file while it is being read.
+type body struct {
+	matcher *Matcher
+	flow    *flow.Flow
+	tx      *http1.Transaction
+	from    packet.Side
+	// isMessage is set unless the content is only a part of its message, or has none.
+	isMessage bool
+	// evaluatedAt is the packet time at which all certain rules were last evaluated.
+	evaluatedAt int64
+	// A request's body is read twice: as that, and as a file.
+	readings []reading
+	storage  [2]reading
+}
+
+type reading struct {
+	groups signature.Groups
+	window signature.Window
+	waits  awaited
+}
+
+func (b *body) held() int {
+	return int(unsafe.Sizeof(*b)) + b.storage[0].window.Held() + b.storage[1].window.Held()
+}
+
+// Content implements reassembly.Tap.
+func (m *Matcher) Content(f *flow.Flow, from packet.Side, tx *http1.Transaction) io.WriteCloser {
+	if tx == nil || from != tx.Client {
+		return m.open(f, from, tx, tx != nil, signature.Content)
+	}
+	const form = "multipart/form-data"
+	if kind := subject.Lookup(tx.Request.Headers, "content-type"); (&subject.Header{Name: kind[:min(len(kind), len(form))]}).Is(form) {
+		return m.open(f, from, tx, true, signature.Body)
+	}
+	return m.open(f, from, tx, true, signature.Body, signature.Content)
+}
+
+// Part implements reassembly.Tap.
+func (m *Matcher) Part(f *flow.Flow, from packet.Side, tx *http1.Transaction) io.WriteCloser {
+	return m.open(f, from, tx, false, signature.Content)
+}
+
+func (m *Matcher) open(f *flow.Flow, from packet.Side, tx *http1.Transaction, isMessage bool, phases ...signature.Phase) io.WriteCloser {
+	st := m.state(f)
+	s := m.enterMessage(f, st, from, tx)
+	if s == nil {
+		return nil
+	}
+	b := reuse(&m.spareBodies)
+	b.matcher, b.flow, b.tx, b.from, b.isMessage, b.evaluatedAt, b.readings = m, f, tx, from, isMessage, f.Current.Time, b.storage[:0]
+	for _, phase := range phases {
+		groups := m.engine.Groups(phase, &s.scope)
+		if groups.Empty() {
+			continue
+		}
+		b.readings = b.readings[:len(b.readings)+1]
+		r := &b.readings[len(b.readings)-1]
+		if r.groups, r.waits = groups, fileEnd; phase == signature.Body {
+			r.waits = requestEnd
+		}
+		m.engine.Begin(&r.window, &r.groups)
+	}
+	st.bodies = append(st.bodies, b)
+	return b
+}
+
+// enter turns the engine to the body. After a reload, the body stays with the rules that it began with.
+func (b *body) enter() (inspected bool) {
+	m, st := b.matcher, b.flow.Matching.(*state)
+	m.look(b.flow, st, b.from)
+	m.view.tx = b.tx
+	return st.passed == nil
+}
+
+func (b *body) evaluate(r *reading, how signature.Thoroughness) {
+	b.matcher.engine.Evaluate(&r.window, &r.groups, how)
+	b.matcher.collect(pending{waits: r.waits, body: b})
+}
+
+func (b *body) Write(data []byte) (int, error) {
+	if len(data) == 0 || !b.enter() {
+		return len(data), nil
+	}
+	how := signature.Urgent
+	if now := b.flow.Current.Time; now-b.evaluatedAt > patience {
+		how, b.evaluatedAt = signature.Certain, now
+	}
+	for i := range b.readings {
+		r := &b.readings[i]
+		for piece := data; len(piece) > 0; {
+			if len(r.window.Bytes()) == bodyWindow {
+				b.evaluate(r, signature.Paused)
+				r.window.Slide(bodyWindow/4, false)
+			}
+			size := min(len(piece), bodyWindow-len(r.window.Bytes()))
+			b.matcher.engine.Append(&r.window, &r.groups, piece[:size], nil)
+			piece = piece[size:]
+		}
+		b.evaluate(r, how)
+	}
+	return len(data), nil
+}
+
+func (b *body) Close() error {
+	m, st := b.matcher, b.flow.Matching.(*state)
+	if b.isMessage && st.rules == m.rules {
+		m.evaluateStream(b.flow, st, b.from, signature.Leading)
+		if s := m.enterMessage(b.flow, st, b.from, b.tx); s != nil {
+			groups := m.engine.Groups(signature.Message, &s.scope)
+			m.engine.Inspect(&groups, s.onHead)
+			m.collect(hitOn(b.tx, b.from))
+		}
+	}
+	for i := range b.readings {
+		r := &b.readings[i]
+		if len(r.window.Bytes()) > 0 && b.enter() {
+			b.evaluate(r, signature.Ended)
+		}
+		r.window.Reset()
+	}
+	for i := range st.pending {
+		if st.pending[i].body == b {
+			st.pending[i].body = nil
+		}
+	}
+	st.bodies = slices.DeleteFunc(st.bodies, func(other *body) bool { return other == b })
+	b.flow, b.tx = nil, nil
+	keep(&m.spareBodies, b)
+	return nil
+}
+
+// Request returns the hits on a complete request.
+func (m *Matcher) Request(f *flow.Flow, tx *http1.Transaction) []Hit {
+	st := m.state(f)
+	m.endMessage(f, st, tx.Client)
+	return st.hitsFor(requestEnd, tx, tx.Client)
+}
+
+// File returns the hits on a file. tx is nil unless HTTP carried it.
+func (m *Matcher) File(f *flow.Flow, tx *http1.Transaction, from packet.Side, file *subject.File) (hits []Hit) {
+	st := m.state(f)
+	s := m.enterMessage(f, st, from, tx)
+	early := st.hitsFor(fileEnd, tx, from)
+	if s == nil {
+		return slices.DeleteFunc(early, func(h Hit) bool { return h.Rule.AwaitsFile() && h.Rule != st.passed })
+	}
+	m.engine.File, m.view.file = file, file
+	for _, hit := range early {
+		if hit.Rule.AwaitsFile() {
+			m.engine.Confirm(hit.Rule)
+		} else {
+			hits = append(hits, hit)
+		}
+	}
+	groups := m.engine.Groups(signature.File, &s.scope)
+	m.engine.Inspect(&groups, nil)
+	m.collect(pending{waits: thisFile})
+	m.engine.File, m.view.file = nil, nil
+	return append(hits, st.hitsFor(thisFile, tx, from)...)
+}
+
+// Transaction is the last call about tx.
+func (m *Matcher) Transaction(f *flow.Flow, tx *http1.Transaction) {
+	st := m.state(f)
+	if tx.Status != 0 {
+		m.endMessage(f, st, tx.Client.Peer())
+	}
+	m.handOver(f, st, func(p *pending) bool { return p.tx == tx })
+	m.view.head.tx = nil
+}

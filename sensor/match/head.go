@@ -1,0 +1,216 @@
+package match
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+
+	"weir/reassembly/http1"
+	"weir/reassembly/subject"
+	"weir/rules/signature"
+)
+
+// head builds the buffers of an HTTP message's head, each when it is first asked for.
+type head struct {
+	tx        *http1.Transaction
+	isRequest bool
+	// fields has one entry for each name, whose values are joined.
+	fields []subject.Header
+	// named holds the fields that are buffers of their own.
+	named [signature.RequestField]*subject.Header
+	// built has a bit for each buffer that is in texts.
+	built  uint32
+	texts  [signature.RequestBody][]byte
+	joined []subject.Header
+	places map[string]int
+}
+
+func (h *head) buffer(tx *http1.Transaction, isRequest bool, b signature.Buffer, n int) ([]byte, bool) {
+	if h.tx != tx || h.isRequest != isRequest {
+		h.begin(tx, isRequest)
+	}
+	if h.built>>b&1 != 0 {
+		return h.texts[b], true
+	}
+	switch b {
+	case signature.Method:
+		return present(tx.Request.Method)
+	case signature.RawURI:
+		return present(tx.Request.Target)
+	case signature.StatusText:
+		return present(tx.StatusText)
+	case signature.Protocol:
+		return present(choose(isRequest, tx.Protocol, tx.ResponseProtocol))
+	case signature.RawHeaders:
+		if !tx.Framed {
+			return present(choose(isRequest, tx.RawRequestHeaders, tx.RawResponseHeaders))
+		}
+	case signature.RequestLine, signature.ResponseLine:
+		if !tx.Framed {
+			return present(choose(isRequest, tx.RequestLine, tx.ResponseLine))
+		}
+	case signature.RequestField, signature.ResponseField:
+		if n >= len(h.fields) {
+			return nil, false
+		}
+		h.texts[b] = appendField(h.texts[b][:0], &h.fields[n])
+		return h.texts[b], true
+	}
+	if field := h.named[b]; field != nil && b != signature.RawHost {
+		return field.Value, true
+	}
+	text, ok := h.build(h.texts[b][:0], b)
+	if h.texts[b] = text; ok {
+		h.built |= 1 << b
+	}
+	return text, ok
+}
+
+func choose[T any](isRequest bool, ofRequest, ofResponse T) T {
+	if isRequest {
+		return ofRequest
+	}
+	return ofResponse
+}
+
+func (h *head) begin(tx *http1.Transaction, isRequest bool) {
+	h.tx, h.isRequest, h.built, h.fields = tx, isRequest, 0, choose(isRequest, tx.Request.Headers, tx.ResponseHeaders)
+	if mayRepeat(h.fields) {
+		h.join()
+	}
+	clear(h.named[:])
+	for i := range h.fields {
+		field := &h.fields[i]
+		if len(field.Name) >= len(namedFields) {
+			continue
+		}
+		for _, known := range namedFields[len(field.Name)] {
+			if field.Is(known.name) && (known.buffer != signature.Cookie || isRequest == (known.name == "cookie")) {
+				h.named[known.buffer] = field
+			}
+		}
+	}
+}
+
+type namedField struct {
+	name   string
+	buffer signature.Buffer
+}
+
+// namedFields holds, by the length of their names, the fields that are buffers of their own.
+var namedFields = func() (bySize [16][]namedField) {
+	for name, b := range map[string]signature.Buffer{
+		"host": signature.RawHost, "user-agent": signature.UserAgent, "referer": signature.Referer, "accept": signature.Accept,
+		"accept-encoding": signature.AcceptEncoding, "accept-language": signature.AcceptLanguage, "cookie": signature.Cookie,
+		"set-cookie": signature.Cookie, "connection": signature.Connection, "content-type": signature.ContentType,
+		"content-length": signature.ContentLength, "server": signature.Server, "location": signature.Location,
+	} {
+		bySize[len(name)] = append(bySize[len(name)], namedField{name, b})
+	}
+	return bySize
+}()
+
+// mayRepeat is false if no two fields have one name.
+func mayRepeat(fields []subject.Header) bool {
+	var seen [64]uint64
+	for i := range fields {
+		hash := uint32(0)
+		if name := fields[i].Name; len(name) > 0 {
+			hash = uint32(len(name)) | uint32(name[0]&31)<<8 | uint32(name[len(name)*2/3]&31)<<16 | uint32(name[len(name)-1]&31)<<24
+		}
+		hash = hash * 0x9E3779B1 >> 20
+		if seen[hash/64]>>(hash%64)&1 != 0 {
+			return true
+		}
+		seen[hash/64] |= 1 << (hash % 64)
+	}
+	return false
+}
+
+func (h *head) join() {
+	if h.places == nil {
+		h.places = map[string]int{}
+	}
+	clear(h.places)
+	h.joined = h.joined[:0]
+	for _, field := range h.fields {
+		name := string(signature.AppendLower(nil, field.Name))
+		place, repeated := h.places[name]
+		if !repeated {
+			h.places[name], h.joined = len(h.joined), append(h.joined, subject.Header{Name: field.Name, Value: slices.Clip(field.Value)})
+		} else if first := &h.joined[place]; name != "content-length" {
+			first.Value = append(append(first.Value, ", "...), field.Value...)
+		}
+	}
+	h.fields = h.joined
+}
+
+const lineEnd = "\r\n"
+
+func appendField(out []byte, field *subject.Header) []byte {
+	return append(append(append(out, field.Name...), ':', ' '), field.Value...)
+}
+
+func (h *head) appendFields(out []byte, except *subject.Header) []byte {
+	for i := range h.fields {
+		if field := &h.fields[i]; field != except {
+			out = append(appendField(out, field), lineEnd...)
+		}
+	}
+	return out
+}
+
+func (h *head) appendStartLine(out []byte) []byte {
+	switch tx := h.tx; {
+	case !tx.Framed:
+		out = append(out, choose(h.isRequest, tx.RequestLine, tx.ResponseLine)...)
+	case h.isRequest:
+		out = append(append(append(append(out, tx.Request.Method...), ' '), tx.Request.Target...), " HTTP/2"...)
+	default:
+		out = strconv.AppendInt(append(out, "HTTP/2 "...), int64(tx.Status), 10)
+	}
+	return append(out, lineEnd...)
+}
+
+// build appends a buffer that is not in the message as it stands.
+func (h *head) build(out []byte, b signature.Buffer) ([]byte, bool) {
+	request := &h.tx.Request
+	switch b {
+	case signature.URI:
+		_, rest := splitTarget(request)
+		return appendURI(out, rest), request.Method != nil
+	case signature.Host, signature.RawHost:
+		authority, _ := splitTarget(request)
+		if len(authority) > 0 {
+			return present(signature.AppendLower(out, withoutPort(authority)))
+		} else if field := h.named[signature.RawHost]; field != nil && b == signature.Host {
+			return signature.AppendLower(out, withoutPort(field.Value)), true
+		} else if field != nil {
+			return append(out, field.Value...), true
+		}
+	case signature.StatusCode:
+		return strconv.AppendInt(out, int64(h.tx.Status), 10), h.tx.Status != 0
+	case signature.Headers:
+		return present(h.appendFields(out, h.named[signature.Cookie]))
+	case signature.RawHeaders:
+		return present(h.appendFields(out, nil))
+	case signature.RequestLine, signature.ResponseLine:
+		return h.appendStartLine(out), true
+	case signature.Start:
+		return append(h.appendFields(h.appendStartLine(out), nil), lineEnd...), true
+	case signature.HeaderNames:
+		for i := range h.fields {
+			out = append(append(out, lineEnd...), h.fields[i].Name...)
+		}
+		return append(out, lineEnd+lineEnd...), len(h.fields) > 0
+	}
+	return out, false
+}
+
+func withoutPort(authority []byte) []byte {
+	if end := bytes.IndexByte(authority, ']'); end >= 0 && authority[0] == '[' {
+		return authority[:end+1]
+	}
+	name, _, _ := bytes.Cut(authority, []byte(":"))
+	return bytes.TrimRight(name, " \t")
+}

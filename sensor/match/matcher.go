@@ -1,0 +1,344 @@
+package match
+
+import (
+	"slices"
+	"time"
+	"unsafe"
+
+	"weir/reassembly/event"
+	"weir/reassembly/flow"
+	"weir/reassembly/http1"
+	"weir/reassembly/oddity"
+	"weir/reassembly/packet"
+	"weir/rules/signature"
+	"weir/rules/signature/netset"
+)
+
+// The oddities of a rule that was given up on some data.
+const (
+	RegexpLimit oddity.Name = "rule.regexp_limit"
+	RetryLimit  oddity.Name = "rule.retry_limit"
+)
+
+// patience is how long, in packet time, a hit or a body's latest bytes wait for the end of their request or file.
+const patience = int64(2 * time.Second)
+
+// Output receives what a Matcher finds, on the Matcher's goroutine.
+type Output interface {
+	// Hits hands over hits that travel with no request or file. tx and e may be nil. If tx is
+	// set, Observer.Transaction has not returned for it yet.
+	Hits(f *flow.Flow, from packet.Side, tx *http1.Transaction, e event.Event, hits []Hit)
+	// Block says that a drop or reject rule has matched on the current packet.
+	Block(f *flow.Flow, from packet.Side, action signature.Action)
+	Oddity(f *flow.Flow, name oddity.Name, first bool)
+	// InOrder runs change alone, and in packet order among all workers.
+	InOrder(f *flow.Flow, change func())
+}
+
+// Matcher runs the rules on one worker's flows. It implements reassembly.Tap.
+type Matcher struct {
+	rules  *Rules
+	out    Output
+	engine *signature.Engine
+	// view is what the engine looks at.
+	view view
+	// forPacket holds the rules for single packets whose leads were in the stream bytes, of
+	// which there were streamed, that the packet with the serial number bringer brought.
+	forPacket []*signature.Rule
+	streamed  int
+	bringer   uint64
+
+	spareStates []*state
+	spareBodies []*body
+}
+
+// NewMatcher returns a Matcher. It may take over open flows from one of earlier Rules.
+func (r *Rules) NewMatcher(out Output) *Matcher {
+	m := &Matcher{rules: r, out: out}
+	m.engine = r.set.NewEngine(func(change func()) { out.InOrder(m.view.flow, change) })
+	m.engine.Subject, m.engine.FlowID = &m.view, func() uint64 { return m.view.flow.ID() }
+	return m
+}
+
+// state is what is kept of a flow.
+type state struct {
+	// The sides' scopes were worked out for these.
+	rules        *Rules
+	app, carried flow.App
+	client       packet.Side
+	// unparsed is set once it is known that no protocol will be found.
+	unparsed bool
+	// encrypted is set once the payload is no longer inspected.
+	encrypted bool
+	gaveUp    signature.Surrender
+	// blocked is the action of a rule that blocks the current packet, if isBlocked is set.
+	blocked   signature.Action
+	isBlocked bool
+	// passed is the rule that has ended inspection.
+	passed *signature.Rule
+
+	pending []pending
+	bodies  []*body
+	memory  signature.Memory
+	sides   [2]side
+	// These are the latest events. onHello holds the rules that matched on hello.
+	dns     *event.DNS
+	hello   *event.ClientHello
+	tls     *event.TLS
+	onHello []*signature.Rule
+}
+
+// side is one direction of a flow.
+type side struct {
+	// opened and named are set once the rules for the first packet, and for the protocol, have run.
+	opened, named bool
+	// ended is set if an HTTP message has ended in the latest segment.
+	ended                bool
+	sawBanner, sawNewKey bool
+	header               signature.HeaderRules
+	payload              signature.Groups
+	window               signature.Window
+	scope                signature.Scope
+	// streamed counts the stream's bytes, and segment is the size of the latest piece.
+	streamed int64
+	segment  int
+	// onHead holds the rules that matched on the latest HTTP head.
+	onHead []*signature.Rule
+	// latest tells a packet's duplicate.
+	latest fingerprint
+}
+
+var apps = func() (known [flow.Apps]signature.App) {
+	for app := flow.HTTP2; app < flow.Apps; app++ {
+		known[app] = signature.AppNamed(app.String())
+	}
+	known[flow.HTTP] = signature.AppNamed("http1")
+	return known
+}()
+
+// state returns a flow's state, brought up to date with the rules and with what is known of the flow.
+func (m *Matcher) state(f *flow.Flow) *state {
+	st, _ := f.Matching.(*state)
+	if st == nil {
+		st = reuse(&m.spareStates)
+		f.Matching = st
+	}
+	if st.rules != m.rules || st.app != f.App || st.carried != f.Carried || st.client != f.Client {
+		m.rescope(f, st)
+	}
+	return st
+}
+
+func reuse[T any](spare *[]*T) *T {
+	last := len(*spare) - 1
+	if last < 0 {
+		return new(T)
+	}
+	item := (*spare)[last]
+	*spare = (*spare)[:last]
+	return item
+}
+
+func keep[T any](spare *[]*T, item *T) {
+	const maxSpare = 1024
+	if len(*spare) < maxSpare {
+		*spare = append(*spare, item)
+	}
+}
+
+func (m *Matcher) rescope(f *flow.Flow, st *state) {
+	reloaded := st.rules != m.rules
+	st.rules, st.app, st.carried, st.client = m.rules, f.App, f.Carried, f.Client
+	for i := range st.sides {
+		s, from := &st.sides[i], packet.Side(i)
+		if reloaded {
+			s.opened, s.named, st.passed, st.encrypted = false, false, nil, false
+			s.window.Forget()
+			s.scope = signature.Scope{Source: netset.Address(f.Key.IP(from)), Destination: netset.Address(f.Key.IP(from.Peer())), Proto: f.Key.Proto, IPv6: f.Key.Version == 6}
+			if f.HasPorts() {
+				s.scope.SourcePort, s.scope.DestinationPort = f.Key.Port[from], f.Key.Port[from.Peer()]
+			}
+			m.rules.set.Classify(&s.scope)
+		}
+		if s.scope.ToServer, s.scope.App = from == f.Client, apps[f.App]|apps[f.Carried]; s.scope.App == 0 && st.unparsed {
+			s.scope.App = signature.AppNamed("failed")
+		}
+		s.header, s.payload = m.engine.HeaderRules(&s.scope), m.engine.Groups(signature.Payload, &s.scope)
+		if len(s.window.Bytes()) > 0 {
+			m.look(f, st, from)
+			m.forPacket = m.engine.Rescan(&s.window, &s.payload, m.forPacket)
+		}
+	}
+}
+
+// look turns the engine to one direction of a flow.
+func (m *Matcher) look(f *flow.Flow, st *state, from packet.Side) *side {
+	s := &st.sides[from]
+	m.view.flow, m.view.state, m.view.from, m.view.packet, m.view.tx = f, st, from, nil, nil
+	m.engine.Scope, m.engine.Memory, m.engine.Now = &s.scope, &st.memory, f.Current.Time
+	return s
+}
+
+// enter is look, after the rules for a direction's opening. It returns nil if the flow is not inspected.
+func (m *Matcher) enter(f *flow.Flow, st *state, from packet.Side) *side {
+	s := m.look(f, st, from)
+	if !s.opened && st.passed == nil {
+		s.opened = true
+		m.engine.Open(false)
+		m.collect(pending{})
+	}
+	if !s.named && s.scope.App != 0 && st.passed == nil {
+		s.named = true
+		m.engine.Open(true)
+		m.collect(pending{})
+	}
+	if st.passed != nil {
+		return nil
+	}
+	return s
+}
+
+// pending is a hit that has not been handed over.
+type pending struct {
+	rule *signature.Rule
+	tx   *http1.Transaction
+	// event is what the rule matched on, if not tx.
+	event event.Event
+	// body is the content that the rule matched on, while that is still open.
+	body  *body
+	stamp packet.Stamp
+	from  packet.Side
+	waits awaited
+}
+
+// awaited is what a hit is handed over with.
+type awaited uint8
+
+const (
+	packetEnd awaited = iota
+	requestEnd
+	fileEnd
+	// thisFile is for a hit that was found, or confirmed, at a file's end.
+	thisFile
+)
+
+// isProvisional reports whether the hit means nothing without its request or file.
+func (p *pending) isProvisional() bool {
+	return p.rule.Models != nil || p.rule.AwaitsFile() && p.waits == fileEnd
+}
+
+// collect takes the engine's hits on what it is looking at, which are to be like template.
+// It reports whether a pass rule was among them.
+func (m *Matcher) collect(template pending) (passed bool) {
+	if m.engine.GaveUp != 0 {
+		m.reportSurrender()
+	}
+	f, st := m.view.flow, m.view.state
+	for _, r := range m.engine.Hits {
+		p := template
+		p.rule, p.stamp, p.from, p.tx = r, f.Current, m.view.from, m.view.tx
+		switch {
+		case p.isProvisional():
+		case r.Action == signature.Pass:
+			if passed, st.isBlocked = true, false; r.PassesFlow() {
+				st.passed = r
+			}
+			st.pending = slices.DeleteFunc(st.pending, func(other pending) bool { return other.stamp == f.Current })
+			continue
+		case r.Action.Blocks():
+			st.blocked, st.isBlocked = r.Action, true
+		}
+		st.pending = append(st.pending, p)
+	}
+	m.engine.Hits = m.engine.Hits[:0]
+	return passed
+}
+
+func (m *Matcher) reportSurrender() {
+	for i, name := range [...]oddity.Name{RegexpLimit, RetryLimit} {
+		if reason := signature.Surrender(1 << i); m.engine.GaveUp&reason != 0 {
+			m.out.Oddity(m.view.flow, name, m.view.state.gaveUp&reason == 0)
+			m.view.state.gaveUp |= reason
+		}
+	}
+	m.engine.GaveUp = 0
+}
+
+// take removes the pending hits that are due, and returns them.
+func (st *state) take(isDue func(*pending) bool) (due []pending) {
+	st.pending = slices.DeleteFunc(st.pending, func(p pending) bool {
+		if !isDue(&p) {
+			return false
+		}
+		due = append(due, p)
+		return true
+	})
+	return due
+}
+
+// handOver gives the pending hits that are due to the Output.
+func (m *Matcher) handOver(f *flow.Flow, st *state, isDue func(*pending) bool) {
+	if len(st.pending) == 0 {
+		return
+	}
+	for _, p := range st.take(isDue) {
+		if !p.isProvisional() {
+			m.out.Hits(f, p.from, p.tx, p.event, []Hit{{p.rule}})
+		}
+	}
+}
+
+// hitsFor removes and returns the hits that waited for a request or a file.
+func (st *state) hitsFor(end awaited, tx *http1.Transaction, from packet.Side) (hits []Hit) {
+	if len(st.pending) > 0 {
+		for _, p := range st.take(func(p *pending) bool { return p.waits == end && p.tx == tx && p.from == from && p.body == nil }) {
+			hits = append(hits, Hit{p.rule})
+		}
+	}
+	if st.passed != nil {
+		hits = append(hits, Hit{st.passed})
+	}
+	return hits
+}
+
+// Wants implements reassembly.Tap.
+func (m *Matcher) Wants(f *flow.Flow) bool {
+	st := m.state(f)
+	if f.App == flow.Unknown && !st.unparsed {
+		st.unparsed = true
+		m.rescope(f, st)
+	}
+	for i := range st.sides {
+		s := &st.sides[i]
+		if !s.opened || s.header.Lasting || !st.encrypted && !s.payload.Empty() || f.App == flow.SSH && !s.sawBanner {
+			return st.passed == nil
+		}
+	}
+	return false
+}
+
+// Held implements reassembly.Tap.
+func (m *Matcher) Held(f *flow.Flow) int {
+	st, _ := f.Matching.(*state)
+	if st == nil {
+		return 0
+	}
+	held := int(unsafe.Sizeof(*st)) + cap(st.pending)*int(unsafe.Sizeof(pending{})) + st.sides[0].window.Held() + st.sides[1].window.Held()
+	for _, b := range st.bodies {
+		held += b.held()
+	}
+	return held
+}
+
+// FlowEnd is the last call about f.
+func (m *Matcher) FlowEnd(f *flow.Flow) {
+	st := m.state(f)
+	for from := range packet.Side(2) {
+		m.evaluateStream(f, st, from, signature.Ended)
+		st.sides[from].window.Reset()
+	}
+	m.handOver(f, st, func(*pending) bool { return true })
+	*st = state{sides: [2]side{{window: st.sides[0].window}, {window: st.sides[1].window}}}
+	f.Matching = nil
+	keep(&m.spareStates, st)
+}
