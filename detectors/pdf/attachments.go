@@ -18,7 +18,9 @@ type attachment struct {
 
 var (
 	programExtensions = strings.Fields("exe dll scr com pif cpl msi bat cmd ps1 vbs vbe jse wsf hta lnk iqy settingcontent-ms")
-	passiveExtensions = strings.Fields("txt xml csv json png jpg jpeg gif tif tiff pdf tex bib md joboptions")
+	// Files of these kinds, and archives, can carry code that weir has no model of.
+	activeExtensions = strings.Fields("js htm html xhtml mht svg swf jar iso img chm one url reg slk rtf doc docm xls xlsm ppt pptm")
+	activeStarts     = []string{"\xd0\xcf\x11\xe0", `{\rt`, "FWS", "CWS", "ZWS", "#!"}
 )
 
 // extension is taken as Windows does, which ends a name at a zero byte and drops dots and spaces before that.
@@ -47,13 +49,15 @@ func (d *Document) addAttachment(name string, stream value) {
 		return
 	}
 	stream.owner.attached = true
-	head, _ := d.readAll(d.open(stream), archive.HeadSize)
+	head, err := d.readAll(d.open(stream), archive.HeadSize)
 	kind := programKind(head)
 	if kind != "" {
 		d.report(EmbeddedExecutable, kind+" program in attachment "+cmp.Or(name, "with no name"), true)
 	}
-	passive := kind == "" && !archive.Begins(head) && slices.Contains(passiveExtensions, extension(name))
-	d.content.attachments = append(d.content.attachments, attachment{name, stream, passive})
+	active := kind != "" || archive.Begins(head) || err != nil ||
+		slices.ContainsFunc(activeStarts, func(start string) bool { return hasPrefix(head, start) }) ||
+		slices.Contains(activeExtensions, extension(name)) || slices.Contains(programExtensions, extension(name))
+	d.content.attachments = append(d.content.attachments, attachment{name, stream, !active})
 }
 
 func programKind(head []byte) string {

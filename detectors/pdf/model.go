@@ -97,17 +97,19 @@ func (m *Model) Judge(d *Document) Verdict {
 // canHarm reports whether the document has a link, or active content that is not known to be harmless.
 // Without either it is not scored: counts alone cannot tell a small document from a small exploit.
 func (d *Document) canHarm() bool {
+	active := d.names.escaped > 0 || !d.scriptsPlain() || !d.attachmentsPassive()
 	for _, name := range []int{nameURI, nameSubmitForm, nameGoToR, nameGoToE, nameImportData, nameLaunch, nameXFA, nameRichMedia, nameJBIG2, name3D} {
-		if d.names.of[name] > 0 {
-			return !d.locked
-		}
+		active = active || d.names.of[name] > 0
 	}
-	return !d.locked && (d.names.escaped > 0 || !d.scriptsPlain() || !d.attachmentsPassive())
+	for when := range triggers {
+		active = active || d.content.scripts[when].last[links] > 0
+	}
+	return active && !d.locked
 }
 
 func (d *Document) scriptsPlain() bool {
-	for when := range d.content.scripts {
-		if !d.content.scripts[when].plain() {
+	for when := range triggers {
+		if !d.content.scripts[when].plain(when) {
 			return false
 		}
 	}
@@ -128,7 +130,8 @@ func (d *Document) discounted() func(column string) bool {
 			harmless = append(harmless, "aa", "openaction")
 		}
 	}
-	if d.attachmentsPassive() {
+	// The parts of an XFA form are embedded files too.
+	if d.attachmentsPassive() && d.names.of[nameXFA] == 0 {
 		harmless = append(harmless, "embeddedfile", "embedded_files")
 	}
 	return func(column string) bool {

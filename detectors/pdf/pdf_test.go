@@ -148,8 +148,8 @@ func TestOrdinaryDocumentsAreClean(t *testing.T) {
 	} {
 		f := pdftest.Form()
 		f.Objects[1] = pdftest.Script(script)
-		if found := Read(f.Build()).Findings(); len(found) > 0 {
-			t.Errorf("%s: %v", script, found)
+		if row := m.Describe("", f.Build()); row.Alerts || len(row.Findings) > 0 {
+			t.Errorf("%s: score %v, findings %v", script, row.Score, row.Findings)
 		}
 	}
 }

@@ -17,7 +17,8 @@ const (
 	reshapes               // cuts, joins or replaces text
 	holdsBlob              // has a long unbroken string, or a long list of numbers
 	readsSelf              // reads the document's metadata, annotations or words
-	reachesOut             // uses the network, the disk or an attachment
+	reachesOut             // uses the disk, an attachment or a part of the viewer that has been exploited
+	links                  // does what a link or a submit button does
 	signs
 )
 
@@ -28,7 +29,8 @@ var signOfWord = sync.OnceValue(func() map[string]sign {
 		decodes:    "unescape fromCharCode fromCodePoint atob decodeURIComponent decodeURI stringFromStream",
 		reshapes:   "replace split join reverse substr substring slice charAt charCodeAt concat",
 		readsSelf:  "info getAnnots getAnnot getPageNthWord syncAnnotScan getDataObjectContents",
-		reachesOut: "launchURL getURL submitForm openDoc mailDoc mailMsg exportDataObject importDataObject saveAs SOAP Net Collab media spell ActiveXObject",
+		reachesOut: "openDoc exportDataObject importDataObject saveAs SOAP Net Collab media spell ActiveXObject",
+		links:      "launchURL getURL submitForm mailDoc mailMsg",
 	} {
 		for word := range strings.FieldsSeq(words) {
 			table[word] = sign(s)
@@ -356,7 +358,10 @@ func (r *scriptReader) evaluation(isForm bool) string {
 	return ""
 }
 
-// plain reports whether the scripts show no sign at all of hiding something or of reaching outside the document.
-func (r *scriptReader) plain() bool {
-	return r.proof == "" && r.danger == "" && r.last[executes]+r.last[decodes]+r.last[holdsBlob]+r.last[readsSelf]+r.last[reachesOut] == 0
+// plain reports whether the scripts hide nothing and reach nowhere. Those that run on opening must show no sign of it at all.
+func (r *scriptReader) plain(when trigger) bool {
+	if r.obfuscation() != "" || r.danger != "" {
+		return false
+	}
+	return when != onOpen || r.last[executes]+r.last[decodes]+r.last[holdsBlob]+r.last[reachesOut] == 0
 }

@@ -12,6 +12,7 @@ from typing import TypeVar
 from weir_training import header, reference, report, train
 from weir_training.corpus import TrainingError
 from weir_training.opcodes import cli as opcodes
+from weir_training.pdf import cli as pdf
 from weir_training.trees import Settings
 
 Number = TypeVar("Number", int, float)
@@ -62,7 +63,7 @@ def parser() -> argparse.ArgumentParser:
 
     about = "fit and score on the ref_split of the reference data set"
     commands.add_parser("reference", parents=[web], help=about).add_argument("file", type=Path)
-    for subject in (header, opcodes):
+    for subject in (header, opcodes, pdf):
         subject.register(commands, shared, within)
     return top
 
