@@ -48,6 +48,7 @@ func rootCommand() *cobra.Command {
 		Long: `weir rebuilds HTTP requests and transferred files from packets, judges them with
 machine-learning detectors and hash lists, and writes Suricata's EVE events.`,
 		Example: `  weir replay traffic.pcap -l logs
+  sudo weir live -i eth1 -l logs
   weir scan --text "1' UNION SELECT password FROM users--"
   weir hashes import malware-hashes.csv`,
 		Version:       version(),
@@ -58,7 +59,7 @@ machine-learning detectors and hash lists, and writes Suricata's EVE events.`,
 		return fmt.Errorf("%w (see %s --help)", err, command.CommandPath())
 	})
 	s := newSettings(root)
-	root.AddCommand(replayCommand(s), scanCommand(s), configCommand(s), hashesCommand(s.load), modelsCommand(s.load), featuresCommand(), detectorCommand())
+	root.AddCommand(replayCommand(s), liveCommand(s), inlineCommand(s), scanCommand(s), configCommand(s), hashesCommand(s.load), rulesCommand(s), modelsCommand(s.load), featuresCommand(), detectorCommand())
 	return root
 }
 
