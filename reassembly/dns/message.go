@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"net/netip"
-	"strings"
 
 	"golang.org/x/net/dns/dnsmessage"
 
@@ -17,6 +16,7 @@ const (
 	maxExpansion = 32
 	// questionCost stands for the event that a question may become.
 	questionCost = 256
+	recordCost   = 64
 
 	typeNULL, typeSSHFP dnsmessage.Type = 10, 44
 )
@@ -111,6 +111,10 @@ func (p *parser) records(next func() (dnsmessage.ResourceHeader, error), skip fu
 			break
 		}
 		r := event.Record{Question: event.Question{Name: p.text(&h.Name), Type: uint16(h.Type)}, TTL: h.TTL}
+		if h.Type == dnsmessage.TypeTXT && h.Length > 0 {
+			records, err = p.appendTexts(records, r)
+			continue
+		}
 		// An update deletes with records that have no data.
 		if h.Length == 0 || !p.readData(h.Type, &r) {
 			err = skip()
@@ -118,6 +122,18 @@ func (p *parser) records(next func() (dnsmessage.ResourceHeader, error), skip fu
 		records = append(records, r)
 	}
 	return records, sectionError(err)
+}
+
+// appendTexts makes a record of each string, as Suricata does.
+func (p *parser) appendTexts(records []event.Record, r event.Record) ([]event.Record, error) {
+	texts, err := p.TXTResource()
+	for _, text := range texts.TXT {
+		if p.room -= len(r.Name) + recordCost; p.room >= 0 {
+			r.Data = []byte(text)
+			records = append(records, r)
+		}
+	}
+	return records, err
 }
 
 // readData reports whether it read the data.
@@ -146,10 +162,6 @@ func (p *parser) readData(kind dnsmessage.Type, r *event.Record) bool {
 	case dnsmessage.TypeMX:
 		if m, err := p.MXResource(); p.fine(err) {
 			r.Data = p.text(&m.MX)
-		}
-	case dnsmessage.TypeTXT:
-		if t, err := p.TXTResource(); p.fine(err) {
-			r.Data = []byte(strings.Join(t.TXT, ""))
 		}
 	case typeNULL, typeSSHFP:
 		if u, err := p.UnknownResource(); p.fine(err) {

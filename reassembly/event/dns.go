@@ -20,7 +20,7 @@ type Question struct {
 type Record struct {
 	Question
 	TTL uint32
-	// Data is an address or a name as text, the strings of a TXT record joined, or the bytes
+	// Data is an address or a name as text, one string of a TXT record, or the bytes
 	// of a NULL or SSHFP record. It is nil for other types.
 	Data []byte
 	SOA  *SOA

@@ -57,7 +57,8 @@ func (d *Decoder) More(p *Packet) bool {
 	if len(d.more) == 0 {
 		return false
 	}
-	*p, d.more = d.more[0], slices.Delete(d.more, 0, 1)
+	*p = d.more[0]
+	d.more = slices.Delete(d.more, 0, 1)
 	return true
 }
 

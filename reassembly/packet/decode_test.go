@@ -149,6 +149,15 @@ func TestFragmentsJoinInAnyOrder(t *testing.T) {
 	}
 }
 
+func TestALastFragmentMayBeUnderEightBytes(t *testing.T) {
+	segment := tcpFrame(low4, high4, "hello")[ethernetHeader+20:]
+	d := newDecoder(1 << 20)
+	d.decode(packet.LinkEthernet, fragmentOf(low4, high4, 1, 0, segment[:24], true))
+	if p, _ := d.decode(packet.LinkEthernet, fragmentOf(low4, high4, 1, 24, segment[24:], false)); string(p.Payload) != "hello" || d.odd != nil {
+		t.Errorf("%q, %v", p.Payload, d.odd)
+	}
+}
+
 func TestFirstFragmentWinsAnOverlap(t *testing.T) {
 	segment := tcpFrame(low4, high4, "....first...last")[ethernetHeader+20:]
 	d := newDecoder(1 << 20)

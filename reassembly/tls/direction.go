@@ -12,8 +12,8 @@ const (
 	tryCost   = 512
 	// maxUncounted is how many more records a gap may have held than its size suggests.
 	maxUncounted = 256
-	// maxHandshakeRecords is how many records may precede the first under a traffic key.
-	maxHandshakeRecords = 16
+	// maxForeignRecords is how many lost records may have been under an earlier key, or decoys.
+	maxForeignRecords = 16
 )
 
 // epoch says which of a side's keys is in use. Before TLS 1.3, there is only traffic.
@@ -139,9 +139,10 @@ func (o *opener) rememberSession(s *session) {
 // open decrypts a record into buffer, with whichever key and sequence number fit.
 func (o *opener) open(s *step, buffer []byte) (kind uint8, plain []byte, ok bool) {
 	d := &o.sides[s.from]
-	var spread uint64
+	least := d.lost.least()
+	fewer, most := least-min(least, maxForeignRecords), least
 	if d.lost.inexact {
-		spread = maxUncounted
+		most += maxUncounted
 	}
 	search := func(k *key, first, last uint64) (sequence uint64) {
 		for sequence = first; sequence <= last && o.credit >= 0; sequence++ {
@@ -154,8 +155,10 @@ func (o *opener) open(s *step, buffer []byte) (kind uint8, plain []byte, ok bool
 	}
 
 	if d.key != nil {
-		first := d.sequence + d.lost.records
-		sequence := search(d.key, first, first+spread)
+		sequence := search(d.key, d.sequence+least, d.sequence+most)
+		if !ok && d.failing {
+			sequence = search(d.key, d.sequence+fewer, d.sequence+least)
+		}
 		if d.key.chain(s.body); ok {
 			if d.sequence == 0 && s.from != o.client && !d.session.is13() {
 				o.rememberSession(d.session)
@@ -172,7 +175,7 @@ func (o *opener) open(s *step, buffer []byte) (kind uint8, plain []byte, ok bool
 		k := d.session.key13(d.suite, secret)
 		sequence := search(k, 0, 0)
 		if !ok {
-			sequence = search(k, max(d.lost.records, maxHandshakeRecords+1)-maxHandshakeRecords, d.lost.records+spread)
+			sequence = search(k, max(fewer, 1), most)
 		}
 		if ok {
 			d.changeKey(k, secret, next, sequence)

@@ -80,9 +80,8 @@ func (h *hello) ja4(suites []uint16, alpn [][]byte) []byte {
 	slices.Sort(h.extensions)
 	others := slices.DeleteFunc(h.extensions, func(kind uint16) bool { return kind == extensionServerName || kind == extensionALPN })
 	list = appendHexadecimals(list[:0], others)
-	if signatures := appendValues(suites[:0], h.signatures); len(signatures) > 0 {
-		list = appendHexadecimals(append(list, '_'), signatures)
-	}
+	// Suricata keeps the separator where there are no signature algorithms, and signatures are written for it.
+	list = appendHexadecimals(append(list, '_'), appendValues(suites[:0], h.signatures))
 	return appendShortHash(text, list)
 }
 
@@ -111,9 +110,6 @@ func appendHexadecimals(text []byte, values []uint16) []byte {
 }
 
 func appendShortHash(text, list []byte) []byte {
-	var sum [sha256.Size]byte
-	if len(list) > 0 {
-		sum = sha256.Sum256(list)
-	}
+	sum := sha256.Sum256(list)
 	return hex.AppendEncode(append(text, '_'), sum[:6])
 }

@@ -223,15 +223,3 @@ func (o *opener) size() int {
 	}
 	return keys + o.heldSize + o.inner.Held()
 }
-
-func (l *loss) add(more loss) {
-	l.size, l.records, l.inexact = addSizes(l.size, more.size), l.records+more.records, l.inexact || more.inexact
-}
-
-// addSizes adds sizes that are negative if unknown.
-func addSizes(a, b int64) int64 {
-	if a < 0 || b < 0 {
-		return -1
-	}
-	return a + b
-}

@@ -46,6 +46,24 @@ type loss struct {
 	inexact bool
 }
 
+// least returns how many records were lost at least.
+func (l *loss) least() uint64 {
+	const fullRecord = headerSize + 1<<14 + 80
+	return max(l.records, uint64(max(l.size, 0)/fullRecord))
+}
+
+func (l *loss) add(more loss) {
+	l.size, l.records, l.inexact = addSizes(l.size, more.size), l.records+more.records, l.inexact || more.inexact
+}
+
+// addSizes adds sizes that are negative if unknown.
+func addSizes(a, b int64) int64 {
+	if a < 0 || b < 0 {
+		return -1
+	}
+	return a + b
+}
+
 // beginsHeader reports whether a record header could begin so.
 func beginsHeader(h []byte) bool {
 	const major, lastMinor = 3, 4
@@ -133,8 +151,7 @@ func (f *framer) skip(size int64) (lost loss) {
 	if size < 0 {
 		return loss{size: -1, records: lost.records, inexact: true}
 	}
-	const fullRecord = headerSize + 1<<14 + 80
-	return loss{size: lost.size + beyond, records: lost.records + uint64(beyond/fullRecord), inexact: true}
+	return loss{size: lost.size + beyond, records: lost.records, inexact: true}
 }
 
 func (f *framer) dropBody() {

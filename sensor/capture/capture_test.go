@@ -59,13 +59,15 @@ func section(order binary.ByteOrder) []byte {
 		block(order, 1, uint16(113), uint16(0), 0, uint16(9), uint16(1), "\x81\x00\x00\x00"),
 		block(order, 0xBAD, "custom"),
 		block(order, 6, 0, 0, 7, 3, 9, "one"),
+		block(order, 10, 0x544C534B, 7, "key log"),
+		block(order, 10, 0x57474B4C, 9, "WireGuard"),
 		block(order, 3, 5, "two"),
 		block(order, 6, 1, 0, 7, 5, 5, "three"),
 		block(order, 2, uint16(2), uint16(0), 0, 7, 4, 4, "four"),
 	)
 }
 
-var sectionFrames = []string{"1 7000 one/9", "1 7000 two/5", "101 100000000007 three/5", "113 3500000000 four/4"}
+var sectionFrames = []string{"1 7000 one/9", "key log", "1 7000 two/5", "101 100000000007 three/5", "113 3500000000 four/4"}
 
 func save(t testing.TB, path string, content []byte) string {
 	t.Helper()
@@ -85,6 +87,7 @@ func read(ctx context.Context, path string, blockSize int, visited func()) (fram
 		return nil, err
 	}
 	defer r.Close()
+	r.OnSecrets = func(text []byte) { frames = append(frames, string(text)) }
 	for block := make([]byte, blockSize); err == nil; {
 		err = r.ReadBlock(block, func(f *packet.Frame) {
 			frames = append(frames, fmt.Sprintf("%d %d %s/%d", f.Link, f.Time, f.Data, f.Length))
@@ -149,11 +152,11 @@ func TestCutCaptureGivesAllBeforeTheCut(t *testing.T) {
 func TestDamageEndsACapture(t *testing.T) {
 	order := orders[0]
 	for name, content := range map[string][]byte{
-		"huge record":       append(pcap(order, 0xA1B2C3D4, 1, "a", "b", "c", "d"), pack(order, 1, 1, 1<<31, 1)...),
+		"huge record":       append(pcap(order, 0xA1B2C3D4, 1, "a", "b", "c", "d", "e"), pack(order, 1, 1, 1<<31, 1)...),
 		"unknown interface": append(section(order), block(order, 6, 9, 0, 0, 0, 0)...),
 		"lengths differ":    append(section(order), pack(order, 6, 12, 16)...),
 	} {
-		if got, err := readBytes(t, content, 4096); !errors.Is(err, capture.ErrDamaged) || len(got) != 4 {
+		if got, err := readBytes(t, content, 4096); !errors.Is(err, capture.ErrDamaged) || len(got) != len(sectionFrames) {
 			t.Errorf("%s: %q, %v", name, got, err)
 		}
 	}
