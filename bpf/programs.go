@@ -49,9 +49,13 @@ func Load(o Options) (*Programs, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket := weirProgTake
-	if !o.Inline {
-		socket, spec.Programs = weirProgTap, map[string]*ebpf.ProgramSpec{weirProgTap: spec.Programs[weirProgTap]}
+	// A passive sensor may lack the privileges for tc's program.
+	socket, unused := weirProgTap, []string{weirProgTake, weirProgRelay}
+	if o.Inline {
+		socket, unused = weirProgTake, []string{weirProgTap}
+	}
+	for _, name := range unused {
+		delete(spec.Programs, name)
 	}
 	p := &Programs{}
 	if p.collection, err = ebpf.NewCollection(spec); err != nil {

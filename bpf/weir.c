@@ -112,7 +112,7 @@ static __always_inline int load(struct __sk_buff *skb, __u32 offset, void *to, _
 static __always_inline int describe(struct __sk_buff *skb, struct control *control, struct end ends[2]) {
 	__u32 version, header_size;
 	if (skb->protocol == bpf_htons(ETH_P_IP)) {
-		struct iphdr ip;
+		struct iphdr ip = {};
 		if (!load(skb, 0, &ip, sizeof ip) || ip.protocol != IPPROTO_TCP || ip.frag_off & bpf_htons(0x3fff))
 			return -1;
 		ends[0].address[3] = ip.saddr;
@@ -120,7 +120,7 @@ static __always_inline int describe(struct __sk_buff *skb, struct control *contr
 		version = 4;
 		header_size = ip.ihl * 4;
 	} else if (skb->protocol == bpf_htons(ETH_P_IPV6)) {
-		struct ipv6hdr ip;
+		struct ipv6hdr ip = {};
 		if (!load(skb, 0, &ip, sizeof ip) || ip.nexthdr != IPPROTO_TCP)
 			return -1;
 		__builtin_memcpy(ends[0].address, &ip.saddr, sizeof ip.saddr);
@@ -134,7 +134,7 @@ static __always_inline int describe(struct __sk_buff *skb, struct control *contr
 	struct {
 		__be16 ports[2];
 		__u8 unread[9], flags;
-	} tcp;
+	} tcp = {};
 	if (!load(skb, header_size, &tcp, sizeof tcp))
 		return -1;
 	__u32 vlan = control->split_by_vlan && skb->vlan_present ? skb->vlan_tci & 0xfff : 0;

@@ -4,6 +4,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"weir/reassembly/subject"
 	"weir/sensor/pipeline"
@@ -32,5 +33,29 @@ func TestRaceCountsEventsAndReportsFailure(t *testing.T) {
 	}
 	if _, err := race([]engine{script}, "bad", "empty", logs, 1); err == nil {
 		t.Error("a failed run was timed")
+	}
+}
+
+func TestHighestRateIsFoundFromBelow(t *testing.T) {
+	const generatorLimit = 1000
+	for _, capacity := range []float64{10, 130, 700, 2000} {
+		best, limited, err := highestRate(func(rate float64) (trial, error) {
+			rate = min(rate, generatorLimit)
+			return trial{rate: rate, keptUp: rate <= capacity}, nil
+		})
+		want := min(capacity, generatorLimit)
+		if (err != nil) != (capacity == 10) || err == nil && (best > want || best < want/1.1 || limited != (capacity > generatorLimit)) {
+			t.Errorf("capacity %v: %v, %v, %v", capacity, best, limited, err)
+		}
+	}
+}
+
+func TestPercentiles(t *testing.T) {
+	var samples []time.Duration
+	for n := time.Duration(200); n > 0; n-- {
+		samples = append(samples, n)
+	}
+	if got := percentiles(samples); got != [3]time.Duration{101, 198, 200} {
+		t.Error(got)
 	}
 }

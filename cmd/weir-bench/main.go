@@ -1,4 +1,4 @@
-// Command weir-bench times weir beside Suricata on the same captures.
+// Command weir-bench times weir beside Suricata on the same captures, or on the same live traffic.
 package main
 
 import (
@@ -14,31 +14,46 @@ import (
 )
 
 func main() {
-	weir := flag.String("weir", "bin/weir", "the weir `program`")
-	suricata := flag.String("suricata", "suricata", "the Suricata `program`, or nothing to time weir alone")
-	runs := flag.Int("runs", 3, "how many times to run each")
-	megabytes := flag.Int("size", 300, "the size of each generated capture, in `MB`")
-	scratch := flag.String("scratch", os.TempDir(), "the `folder` for generated captures and for logs")
-	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: weir-bench [flags] [CAPTURE...]\n\nWithout captures, it generates three workloads: web, files and mixed.")
-		flag.PrintDefaults()
+	run := beside
+	if len(os.Args) > 1 && os.Args[1] == "protocols" {
+		run = func() error { return protocolsCommand(os.Args[2:]) }
 	}
-	flag.Parse()
-	if err := run(*weir, *suricata, *scratch, flag.Args(), *runs, *megabytes); err != nil {
+	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "weir-bench:", err)
 		os.Exit(2)
 	}
 }
 
-func run(weir, suricata, scratch string, captures []string, runs, megabytes int) error {
-	if runs < 1 || megabytes < 1 {
-		return errors.New("-runs and -size must be at least 1")
+// beside measures weir beside Suricata.
+func beside() error {
+	weir := flag.String("weir", "bin/weir", "the weir `program`")
+	suricata := flag.String("suricata", "suricata", "the Suricata `program`, or nothing to time weir alone")
+	runs := flag.Int("runs", 3, "how many times to run each")
+	megabytes := flag.Int("size", 300, "the size of each generated capture, in `MB`")
+	scratch := flag.String("scratch", os.TempDir(), "the `folder` for generated captures and for logs")
+	live := flag.String("live", "", "as root, measure `what` on the wire instead: rates, alerts, inline, several with commas, or all")
+	flag.Usage = func() {
+		fmt.Fprintln(os.Stderr, "Usage: weir-bench [flags] [CAPTURE...]\n       weir-bench protocols [flags]\n\nWithout captures, it generates three workloads: web, files and mixed.")
+		flag.PrintDefaults()
 	}
-	folder, err := os.MkdirTemp(scratch, "weir-bench-")
+	flag.Parse()
+	folder, err := os.MkdirTemp(*scratch, "weir-bench-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(folder)
+	switch {
+	case *runs < 1 || *megabytes < 1:
+		return errors.New("-runs and -size must be at least 1")
+	case *live != "" && flag.NArg() > 0:
+		return errors.New("-live sends only the traffic that it generates, never a capture")
+	case *live != "":
+		return (&liveBench{weir: *weir, suricata: *suricata, folder: folder, size: *megabytes * 1e6, out: os.Stdout}).run(*live)
+	}
+	return replays(*weir, *suricata, folder, flag.Args(), *runs, *megabytes)
+}
+
+func replays(weir, suricata, folder string, captures []string, runs, megabytes int) error {
 	engines, err := newEngines(weir, suricata, folder)
 	if err != nil {
 		return err

@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"bytes"
 	_ "embed"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -27,16 +29,21 @@ func newEngines(weir, suricata, folder string) ([]engine, error) {
 	if suricata == "" {
 		return engines, nil
 	}
-	if _, err := exec.LookPath(suricata); err != nil {
-		return nil, fmt.Errorf(`%w; install it, or give -suricata "" to time weir alone`, err)
-	}
-	config := filepath.Join(folder, "suricata.yaml")
+	config, err := configureSuricata(suricata, folder)
 	for _, mode := range []string{"single", "autofp"} {
 		engines = append(engines, engine{"suricata " + mode, func(capture, logs string) *exec.Cmd {
 			return exec.Command(suricata, "-c", config, "--runmode", mode, "-S", os.DevNull, "-r", capture, "-l", logs)
 		}})
 	}
-	return engines, os.WriteFile(config, suricataConfig, 0o600)
+	return engines, err
+}
+
+func configureSuricata(suricata, folder string) (path string, err error) {
+	if _, err := exec.LookPath(suricata); err != nil {
+		return "", fmt.Errorf(`%w; install it, or give -suricata "" to time weir alone`, err)
+	}
+	path = filepath.Join(folder, "suricata.yaml")
+	return path, os.WriteFile(path, suricataConfig, 0o600)
 }
 
 type timing struct {
@@ -75,10 +82,7 @@ func race(engines []engine, capture, empty, logs string, runs int) ([]timing, er
 }
 
 func (e engine) time(capture, logs string) (took time.Duration, peakMemory uint64, err error) {
-	if err := os.RemoveAll(logs); err != nil {
-		return 0, 0, err
-	}
-	if err := os.Mkdir(logs, 0o700); err != nil {
+	if err := emptyFolder(logs); err != nil {
 		return 0, 0, err
 	}
 	var complaints bytes.Buffer
@@ -87,12 +91,12 @@ func (e engine) time(capture, logs string) (took time.Duration, peakMemory uint6
 	if err := command.Start(); err != nil {
 		return 0, 0, err
 	}
-	done, peaks := make(chan error), map[string]uint64{}
+	done, peaks := make(chan error), map[int]uint64{}
 	go func() { done <- command.Wait() }()
 	for tick := time.Tick(20 * time.Millisecond); ; {
 		select {
 		case <-tick:
-			notePeaks(fmt.Sprint(command.Process.Pid), peaks)
+			notePeaks(command.Process.Pid, peaks)
 		case err := <-done:
 			if err != nil {
 				return 0, 0, fmt.Errorf("%s: %w: %s", e.name, err, bytes.TrimSpace(complaints.Bytes()))
@@ -105,21 +109,32 @@ func (e engine) time(capture, logs string) (took time.Duration, peakMemory uint6
 	}
 }
 
+func emptyFolder(path string) error { return errors.Join(os.RemoveAll(path), os.Mkdir(path, 0o700)) }
+
 // notePeaks records the peak resident size of a process and of its descendants. One that has just ended is passed over.
-func notePeaks(pid string, peaks map[string]uint64) {
-	status, _ := os.ReadFile("/proc/" + pid + "/status")
-	var kibibytes uint64
-	if _, rest, found := strings.Cut(string(status), "VmHWM:"); found {
-		_, _ = fmt.Sscan(rest, &kibibytes)
-		peaks[pid] = kibibytes << 10
-	}
-	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
-	for _, list := range lists {
-		children, _ := os.ReadFile(list)
-		for child := range strings.FieldsSeq(string(children)) {
-			notePeaks(child, peaks)
+func notePeaks(root int, peaks map[int]uint64) {
+	for _, pid := range family(root) {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		var kibibytes uint64
+		if _, rest, found := strings.Cut(string(status), "VmHWM:"); found {
+			_, _ = fmt.Sscan(rest, &kibibytes)
+			peaks[pid] = kibibytes << 10
 		}
 	}
+}
+
+// family returns a process and its descendants.
+func family(pid int) []int {
+	pids := []int{pid}
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for word := range strings.FieldsSeq(string(children)) {
+			child, _ := strconv.Atoi(word)
+			pids = append(pids, family(child)...)
+		}
+	}
+	return pids
 }
 
 func countEvents(path string) (map[string]int, error) {

@@ -27,20 +27,27 @@ type workload struct {
 	shares []share
 }
 
-var workloads = []workload{
-	{"web", []share{{browsing, 100}}},
-	{"files", []share{{download, 100}}},
-	{"mixed", []share{{encrypted, 85}, {download, 10}, {browsing, 5}}},
-}
+var (
+	web       = workload{"web", []share{{browsing, 100}}}
+	mixed     = workload{"mixed", []share{{encrypted, 85}, {download, 10}, {browsing, 5}}}
+	workloads = []workload{web, {"files", []share{{download, 100}}}, mixed}
+)
 
-// generate writes a capture with about size bytes of payload. It is the same every time.
+// generate writes a capture with about size bytes of payload.
 func generate(path string, size int, w workload) error {
-	const connectionsAtOnce = 300
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	out, random := synth.NewWriter(file), rand.New(rand.NewPCG(1, 1))
+	out := synth.NewWriter(file)
+	w.frames(size, func(frame []byte) { out.Add(frame) })
+	return errors.Join(out.Flush(), file.Close())
+}
+
+// frames emits traffic with about size bytes of payload. It is the same every time.
+func (w workload) frames(size int, emit func(frame []byte)) {
+	const connectionsAtOnce = 300
+	random := rand.New(rand.NewPCG(1, 1))
 	var open [][][]byte
 	sent, total := make([]int, len(w.shares)), 0
 	for n := uint32(1); total < size || len(open) > 0; {
@@ -58,13 +65,12 @@ func generate(path string, size int, w workload) error {
 			open = append(open, c.Exchange(turns...))
 		}
 		i := random.IntN(len(open))
-		if out.Add(open[i][0]); len(open[i]) == 1 {
+		if emit(open[i][0]); len(open[i]) == 1 {
 			open = slices.Delete(open, i, i+1)
 		} else {
 			open[i] = open[i][1:]
 		}
 	}
-	return errors.Join(out.Flush(), file.Close())
 }
 
 const browserHeaders = "Host: shop.example\r\nUser-Agent: Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0\r\n" +
