@@ -1,7 +1,7 @@
 // Package archive walks the members of zip and tar files and of gzip, bzip2, xz and zstd streams.
 //
 // It reads what any common unpacker would, so it checks no checksum and believes no declared size.
-// One Budget bounds a file with all that is nested in it, and records what was left uninspected.
+// A Budget bounds the work, and records what was left uninspected.
 package archive
 
 import (
@@ -67,7 +67,7 @@ func hasPrefix(data []byte, prefix string) bool {
 func Begins(head []byte) bool { return formatOf(head) != none || isTar(head) }
 
 // Is reports whether data is an archive, or ends with a zip as a self-extracting program does.
-func Is(data []byte) bool { return Begins(data) || len(readDirectory(data, 1)) > 0 }
+func Is(data []byte) bool { return Begins(data) || len(readDirectory(data, 1, false)) > 0 }
 
 // Walk shows visit each file in the archive, and does nothing if data is not one.
 // name is the archive's own, after which a compressed stream's content is named.
@@ -77,19 +77,17 @@ func Walk(name string, data []byte, b *Budget, visit Visitor) {
 	switch kind {
 	case none, formatZip:
 	case formatOther:
-		b.Skip("", Unsupported)
+		b.skip(Unsupported)
 	default:
 		walkCompressed(name, kind, data, b, visit)
 	}
-	// A file can be several things at once. The directory of a zip that merely lies in a tar is not its own.
-	if isTar(data) {
+	tarred := isTar(data)
+	if tarred {
 		walkTar(bytes.NewReader(data), b, visit)
-		if kind != formatZip {
-			return
-		}
 	}
-	directory := readDirectory(data, b.limits.Members+1)
-	if kind == formatZip || kind == none && len(directory) > 0 {
+	// A file can be several things at once. But a zip that merely lies in another archive does not end the file.
+	directory := readDirectory(data, b.limits.Members+1, kind != formatZip && (tarred || kind != none))
+	if kind == formatZip || len(directory) > 0 {
 		walkZip(data, directory, b, visit)
 	}
 }
@@ -101,7 +99,7 @@ func walkCompressed(name string, kind format, data []byte, b *Budget, visit Visi
 	if kind != formatGzip {
 		var err error
 		if stream, err = decompress(kind, bytes.NewReader(data)); err != nil {
-			b.fail("", err)
+			b.fail(err)
 			return
 		}
 	}
@@ -113,7 +111,7 @@ func walkCompressed(name string, kind format, data []byte, b *Budget, visit Visi
 	if isTar(head) && !hasPrefix(head, "MZ") && !bytes.Contains(head, []byte("%PDF")) && formatOf(head) == none {
 		walkTar(content, b, visit)
 	} else {
-		b.offerStream(name, content, visit)
+		b.offer(&Member{Name: name, rest: content}, visit)
 	}
 }
 

@@ -54,14 +54,15 @@ func gzipOf(name string, content []byte) []byte {
 	return out.Bytes()
 }
 
-// list walks data and all that is nested in it, and describes the members and then the skips.
+// list describes the members and then the skips, and so on for the members that are archives.
 func list(name string, data []byte, limits Limits) string {
 	var lines []string
 	b := NewBudget(limits, int64(len(data)))
 	var visit Visitor
 	visit = func(m *Member) {
-		content, _ := m.Bytes()
-		switch {
+		var out bytes.Buffer
+		_, _ = m.WriteTo(&out)
+		switch content := out.Bytes(); {
 		case Is(content):
 			Walk(m.Name, content, b, visit)
 		case len(content) > 20:
@@ -72,7 +73,7 @@ func list(name string, data []byte, limits Limits) string {
 	}
 	Walk(name, data, b, visit)
 	for _, skip := range b.Skips() {
-		lines = append(lines, fmt.Sprintf("%s(%s)", skip.Reason, skip.Path))
+		lines = append(lines, string(skip.Reason))
 	}
 	return strings.Join(lines, " ")
 }
@@ -94,28 +95,29 @@ func TestWhatUnpackersAccept(t *testing.T) {
 	}{
 		"zip":                   {two, "a=one b=two"},
 		"stored":                {stored, "a=one b=two"},
-		"no directory":          {noDirectory(two), "a=one b=two archive_damaged()"},
-		"stored, no directory":  {noDirectory(stored), "a=one b=two archive_damaged()"},
+		"no directory":          {noDirectory(two), "a=one b=two archive_damaged"},
+		"stored, no directory":  {noDirectory(stored), "a=one b=two archive_damaged"},
 		"data before":           {slices.Concat([]byte("MZ stub "+localMagic), make([]byte, 99), two), "a=one b=two"},
 		"data after":            {slices.Concat([]byte("x"), two, []byte(endMagic), make([]byte, 999)), "a=one b=two"},
 		"two zips joined":       {slices.Concat(stored, zipOf(zip.Deflate, "c", "three")), "a=one b=two c=three"},
 		"bad CRC":               {patch(two, centralMagic, 16, 1, 2, 3, 4), "a=one b=two"},
 		"lying sizes":           {patch(two, centralMagic, 20, 1, 0, 0, 0, 1, 0, 0, 0), "a=one b=two"},
-		"lying method":          {patch(two, centralMagic, 10, 77), "a=one b=two archive_unsupported(a)"},
+		"lying method":          {patch(two, centralMagic, 10, 77), "a=one b=two archive_unsupported"},
 		"two entries, one data": {patch(stored, centralMagic, centralSize+1+42, 0), "a=one b=two"},
-		"lost member":           {patch(stored, localMagic, 0, 'x'), "b=two archive_damaged(a)"},
+		"lost member":           {patch(stored, localMagic, 0, 'x'), "b=two archive_damaged"},
 		"stored zip in a zip":   {zipOf(zip.Store, "in.zip", string(two)), "a=one b=two"},
 		"zip last in a tar":     {tarOf("in.zip", string(two)), "a=one b=two"},
 		"tar":                   {tarball, "a=one b=two"},
 		"two tars joined":       {slices.Concat(tarball, tarOf("c", "three")), "a=one b=two c=three"},
-		"bad tar header":        {patch(tarOf("a", "one", "bad", "two", "c", "three"), "bad", 0, 'x'), "a=one c=three archive_damaged()"},
-		"cut tar":               {tarball[:3*tarBlock+2], "a=one b=tw archive_damaged(b)"},
+		"bad tar header":        {patch(tarOf("a", "one", "bad", "two", "c", "three"), "bad", 0, 'x'), "a=one c=three archive_damaged"},
+		"cut tar":               {tarball[:3*tarBlock+2], "a=one b=tw archive_damaged"},
 		"tar.gz in two members": {slices.Concat(gzipOf("", tarball[:700]), gzipOf("", tarball[700:])), "a=one b=two"},
 		"gzip members and junk": {slices.Concat(one, gzipOf("", nil), one, []byte("junk")), "file=oneone"},
 		"gzip, bad CRC":         {slices.Concat(one[:len(one)-8], []byte("12345678"), one), "file=oneone"},
+		"gzip and zip at once":  {slices.Concat(one, two), "file=one a=one b=two"},
 		"gzip, long name":       {gzipOf(strings.Repeat("n", 5000), []byte("one")), "file=one"},
-		"gzip, header only":     {one[:10], "archive_damaged(file)"},
-		"7z":                    {zipOf(zip.Deflate, "a.7z", "7z\xbc\xaf\x27\x1c.."), "archive_unsupported(a.7z)"},
+		"gzip, header only":     {one[:10], "archive_damaged"},
+		"7z":                    {zipOf(zip.Deflate, "a.7z", "7z\xbc\xaf\x27\x1c.."), "archive_unsupported"},
 		"no archive":            {[]byte("text with " + endMagic + strings.Repeat(" ", 600)), ""},
 	} {
 		if got := list("dir/file.gz", c.data, DefaultLimits()); got != c.want {
@@ -134,7 +136,7 @@ func TestRealPackers(t *testing.T) {
 	for name, want := range map[string]string{
 		"deflate64.zip": text, "bzip2.zip": text, "xz.zip": text, "zip64.zip": text,
 		"text.txt.xz": text, "text.txt.zst": text, "v7.tar.bz2": text,
-		"lzma.zip": "archive_unsupported(text.txt)", "encrypted.zip": "archive_encrypted(text.txt)",
+		"lzma.zip": "archive_unsupported", "encrypted.zip": "archive_encrypted",
 	} {
 		if got := list(name, must(os.ReadFile("testdata/"+name)), DefaultLimits()); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
@@ -143,27 +145,20 @@ func TestRealPackers(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	with := func(change func(*Limits)) Limits {
-		limits := DefaultLimits()
-		change(&limits)
-		return limits
-	}
 	large := strings.Repeat("x", 5000)
-	nested := zipOf(zip.Deflate, "a", "one", "in.tgz", string(gzipOf("", tarOf("in.zip", string(zipOf(zip.Store, "b", "two"))))))
 	for name, c := range map[string]struct {
-		data   []byte
-		limits Limits
-		want   string
+		data    []byte
+		members int
+		size    int64
+		want    string
 	}{
-		"at the depth":       {nested, with(func(l *Limits) { l.Depth = 3 }), "a=one b=two"},
-		"too deep":           {nested, with(func(l *Limits) { l.Depth = 2 }), "a=one archive_depth_limit(in.tgz/in.zip/b)"},
-		"too many":           {nested, with(func(l *Limits) { l.Members = 2 }), "a=one archive_member_limit(in.tgz/in.zip)"},
-		"at the size":        {zipOf(zip.Deflate, "a", large), with(func(l *Limits) { l.MemberSize = 5000 }), "a=5000:c59d3c04"},
-		"large member":       {zipOf(zip.Deflate, "a", large+"y", "b", "two"), with(func(l *Limits) { l.MemberSize = 5000 }), "a=5000:c59d3c04 b=two archive_size_limit(a)"},
-		"large in all":       {zipOf(zip.Deflate, "a", large+"yy", "b", "two"), with(func(l *Limits) { l.TotalSize = 4999 }), "a=5000:c59d3c04 archive_size_limit(a)"},
-		"large in a tarball": {gzipOf("", tarOf("a", "one", "b", large)), with(func(l *Limits) { l.TotalSize = 1200 }), "a=one archive_size_limit()"},
+		"at both limits":     {zipOf(zip.Store, "a", "one", "b", "two"), 2, 6, "a=one b=two"},
+		"too many":           {zipOf(zip.Store, "a", "one", "b", "two"), 1, 6, "a=one archive_member_limit"},
+		"too many in a tar":  {tarOf("a", "one", "b", "two"), 1, 6, "a=one archive_member_limit"},
+		"too large":          {zipOf(zip.Deflate, "a", large, "b", "two"), 9, 2, "a=xxx archive_size_limit"},
+		"too large in a tar": {gzipOf("", tarOf("a", "one", "b", large)), 9, 1200, "a=one archive_size_limit"},
 	} {
-		if got := list("", c.data, c.limits); got != c.want {
+		if got := list("", c.data, Limits{Members: c.members, TotalSize: c.size, Ratio: 1}); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
@@ -173,7 +168,7 @@ func TestBombStopsAtTheRatio(t *testing.T) {
 	bomb := bytes.Repeat(gzipOf("", make([]byte, 1<<20)), 100)
 	b, written := NewBudget(DefaultLimits(), int64(len(bomb))), int64(0)
 	Walk("", bomb, b, func(m *Member) { written, _ = m.WriteTo(io.Discard) })
-	if written != ratioFloor+1 || !slices.Equal(b.Skips(), []Skip{{TooDense, "", 1}}) {
+	if written != ratioFloor+1 || !slices.Equal(b.Skips(), []Skip{{TooDense, 1}}) {
 		t.Errorf("wrote %d bytes, skipped %v", written, b.Skips())
 	}
 }
@@ -187,16 +182,16 @@ func prose(random *rand.Rand, size int) string {
 	return text.String()[:size]
 }
 
-func TestContentSurvivesTheLazyStart(t *testing.T) {
+func TestContentIsWhole(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, size := range []int{1, HeadSize - 1, HeadSize, HeadSize + 1, 3000, 4000, 5000, 100_000} {
+	for _, size := range []int{1, bufferSize - 1, bufferSize, bufferSize + 1, 100_000} {
 		want := prose(random, size)
 		for _, data := range [][]byte{zipOf(zip.Deflate, "a", want), gzipOf("", []byte(want))} {
-			var got []byte
+			var got strings.Builder
 			b := NewBudget(DefaultLimits(), 0)
-			Walk("", data, b, func(m *Member) { got = must(m.Bytes()) })
-			if string(got) != want || len(b.Skips()) > 0 {
-				t.Errorf("size %d: got %d bytes, skipped %v", size, len(got), b.Skips())
+			Walk("", data, b, func(m *Member) { must(m.WriteTo(&got)) })
+			if got.String() != want || len(b.Skips()) > 0 {
+				t.Errorf("size %d: got %d bytes, skipped %v", size, got.Len(), b.Skips())
 			}
 		}
 	}
@@ -209,31 +204,26 @@ func FuzzWalk(f *testing.F) {
 	f.Add(zipOf(zip.Store, "a", string(gzipOf("n", tarOf("b", "two")))))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		before := slices.Clone(data)
-		list("", data, Limits{Depth: 3, Members: 20, MemberSize: 1 << 16, TotalSize: 1 << 18, Ratio: 10})
+		list("", data, Limits{Members: 20, TotalSize: 1 << 18, Ratio: 10})
 		if !bytes.Equal(data, before) {
 			t.Error("the input was changed")
 		}
 	})
 }
 
-// BenchmarkWalk counts the archive's own bytes.
+// BenchmarkWalk counts unpacked bytes.
 func BenchmarkWalk(b *testing.B) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var files []string
 	for i := range 200 {
 		files = append(files, fmt.Sprint(i), prose(random, 40<<10))
 	}
-	heads, all := func(*Member) {}, func(m *Member) { must(m.WriteTo(io.Discard)) }
-	for _, c := range []struct {
-		name  string
-		data  []byte
-		visit Visitor
-	}{{"zip-heads", zipOf(zip.Deflate, files...), heads}, {"zip-all", zipOf(zip.Deflate, files...), all}, {"tar.gz", gzipOf("", tarOf(files...)), heads}} {
-		b.Run(c.name, func(b *testing.B) {
-			b.SetBytes(int64(len(c.data)))
+	for name, data := range map[string][]byte{"zip": zipOf(zip.Deflate, files...), "tar.gz": gzipOf("", tarOf(files...))} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(200 * 40 << 10)
 			b.ReportAllocs()
 			for b.Loop() {
-				Walk("", c.data, NewBudget(DefaultLimits(), int64(len(c.data))), c.visit)
+				Walk("", data, NewBudget(DefaultLimits(), int64(len(data))), func(m *Member) { must(m.WriteTo(io.Discard)) })
 			}
 		})
 	}

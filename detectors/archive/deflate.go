@@ -10,58 +10,28 @@ import (
 )
 
 // Inflater reads raw deflate data. It is taken from a pool, to which Close returns it.
-//
-// A decoder works 32 KiB ahead of its reader, though most readers want only a head. So it is first
-// given only the start of the input, and starts again with all of it if the reader wants more.
 type Inflater struct {
-	data    []byte
 	input   bytes.Reader
 	decoder io.ReadCloser
-	given   int64
 }
 
 var inflaters = sync.Pool{New: func() any { return &Inflater{decoder: flate.NewReader(new(bytes.Reader))} }}
 
 // Inflate returns a reader of the deflate stream at the start of data.
-func Inflate(data []byte) *Inflater { return inflate(data, len(data)) }
-
-// InflateLazily is Inflate for a reader that is likely to stop after HeadSize bytes.
-func InflateLazily(data []byte) *Inflater { return inflate(data, min(len(data), HeadSize+160)) }
-
-func inflate(data []byte, first int) *Inflater {
+func Inflate(data []byte) *Inflater {
 	f := inflaters.Get().(*Inflater)
-	f.data, f.given = data, 0
-	f.start(first)
+	f.input.Reset(data)
+	_ = f.decoder.(flate.Resetter).Reset(&f.input, nil) // it has no way to fail
 	return f
 }
 
-func (f *Inflater) start(size int) {
-	f.input.Reset(f.data[:size])
-	_ = f.decoder.(flate.Resetter).Reset(&f.input, nil) // it has no way to fail
-}
-
-func (f *Inflater) Read(p []byte) (int, error) {
-	n, err := f.decoder.Read(p)
-	f.given += int64(n)
-	if !errors.Is(err, io.ErrUnexpectedEOF) || int(f.input.Size()) == len(f.data) {
-		return n, err
-	}
-	if n > 0 {
-		return n, nil
-	}
-	f.start(len(f.data))
-	if _, err := io.CopyN(io.Discard, f.decoder, f.given); err != nil {
-		return 0, err
-	}
-	return f.Read(p)
-}
+func (f *Inflater) Read(p []byte) (int, error) { return f.decoder.Read(p) }
 
 // Used returns how much of the data has been decoded.
 func (f *Inflater) Used() int { return int(f.input.Size()) - f.input.Len() }
 
 // Close ends the use of f.
 func (f *Inflater) Close() error {
-	f.data = nil
 	f.input.Reset(nil)
 	inflaters.Put(f)
 	return nil
@@ -74,7 +44,6 @@ const gzipMagic = "\x1f\x8b\x08"
 type gunzipper struct {
 	rest   []byte
 	member *Inflater
-	begun  bool
 }
 
 func (g *gunzipper) Read(p []byte) (int, error) {
@@ -84,11 +53,8 @@ func (g *gunzipper) Read(p []byte) (int, error) {
 			if !hasPrefix(g.rest, gzipMagic) {
 				return 0, io.EOF
 			}
-			if g.rest = skipGzipHeader(g.rest); g.begun {
-				g.member = Inflate(g.rest)
-			} else {
-				g.member, g.begun = InflateLazily(g.rest), true
-			}
+			g.rest = skipGzipHeader(g.rest)
+			g.member = Inflate(g.rest)
 		}
 		n, err := g.member.Read(p)
 		if !errors.Is(err, io.EOF) {

@@ -39,7 +39,7 @@ func walkTar(from io.Reader, b *Budget, visit Visitor) {
 		var first [1]byte
 		if _, err := io.ReadFull(from, first[:]); err != nil {
 			if !errors.Is(err, io.EOF) {
-				b.fail("", err)
+				b.fail(err)
 			}
 			return
 		}
@@ -48,7 +48,7 @@ func walkTar(from io.Reader, b *Budget, visit Visitor) {
 			return
 		}
 		if !errors.Is(err, io.EOF) {
-			b.fail("", err)
+			b.fail(err)
 			if !errors.Is(err, tar.ErrHeader) {
 				return
 			}
@@ -70,7 +70,7 @@ func walkTarPart(entries *tar.Reader, b *Budget, visit Visitor) error {
 		if isSparse(header) {
 			content = metered{content, b}
 		}
-		if !b.offerStream(header.Name, content, visit) {
+		if !b.offer(&Member{Name: header.Name, rest: content}, visit) {
 			return nil
 		}
 	}

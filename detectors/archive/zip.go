@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"io"
 )
 
 var zipMethods = map[uint16]format{9: formatDeflate64, 12: formatBzip2, 93: formatZstd, 95: formatXz}
@@ -21,9 +22,9 @@ type zipWalk struct {
 func walkZip(data []byte, directory []entry, b *Budget, visit Visitor) {
 	z := zipWalk{data: data, budget: b, visit: visit}
 	if len(directory) == 0 {
-		b.Skip("", Damaged)
+		b.skip(Damaged)
 	} else if len(directory) > b.limits.Members {
-		b.Skip("", TooMany)
+		b.skip(TooMany)
 	}
 	for i, listed := range directory {
 		if i > 0 && sameContent(listed, directory[i-1]) {
@@ -34,7 +35,7 @@ func walkZip(data []byte, directory []entry, b *Budget, visit Visitor) {
 		}
 		local, start, ok := readLocal(data, listed.header)
 		if !ok {
-			b.Skip(string(listed.name), Damaged)
+			b.skip(Damaged)
 			continue
 		}
 		if local.flags&flagDescriptor != 0 {
@@ -90,19 +91,19 @@ func plausible(e entry) bool {
 
 func (z *zipWalk) offer(e entry, start int) {
 	name, rest, b := string(e.name), z.data[start:], z.budget
-	var cut error
+	end := io.EOF
 	if e.size > len(rest) {
-		cut = Damaged
+		end = Damaged
 	}
 	admitted := true
 	switch {
 	case e.size == 0 && (e.method == methodStored || hasPrefix(rest, "PK")):
 	case e.flags&flagEncrypted != 0:
-		b.Skip(name, Encrypted)
+		b.skip(Encrypted)
 	case e.method == methodStored:
-		admitted = b.offerStored(name, rest[:min(e.size, len(rest))], cut, z.visit)
+		admitted = b.offerStored(name, rest[:min(e.size, len(rest))], end, z.visit)
 	case e.method == methodDeflate:
-		content := InflateLazily(rest)
+		content := Inflate(rest)
 		admitted = b.Offer(name, content, z.visit)
 		// Input is charged too, or overlapping members of empty blocks would be read for ever.
 		b.bytes -= int64(content.Used())
@@ -118,7 +119,7 @@ func (z *zipWalk) offerRare(name string, kind format, data []byte) bool {
 	const setUp = 64 << 10
 	content, err := decompress(kind, bytes.NewReader(data))
 	if err != nil {
-		z.budget.fail(name, err)
+		z.budget.fail(err)
 		return true
 	}
 	defer content.Close()

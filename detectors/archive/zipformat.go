@@ -52,7 +52,8 @@ func readLocal(data []byte, at int) (e entry, start int, ok bool) {
 // widen replaces each of the size, compressed size and offset that is too large for its field by its zip64 value.
 func widen(extra []byte, size, compressed, offset uint32) (values [3]int) {
 	var wide []byte
-	for len(extra) >= 4 && wide == nil {
+	// Real headers have a few fields.
+	for fields := 0; fields < 64 && len(extra) >= 4 && wide == nil; fields++ {
 		end := min(len(extra), 4+int(le.Uint16(extra[2:])))
 		if le.Uint16(extra) == 1 {
 			wide = extra[4:end]
@@ -71,14 +72,17 @@ func widen(extra []byte, size, compressed, offset uint32) (values [3]int) {
 func clamp(n uint64) int { return int(min(n, math.MaxInt/4)) }
 
 // readDirectory returns up to limit entries of the central directory, in the order of their data.
-// The end record may be followed by junk, or by false end records.
-func readDirectory(data []byte, limit int) []entry {
+// Unless it must be last, the end record may be followed by junk or by false end records.
+func readDirectory(data []byte, limit int, last bool) []entry {
 	const attempts = 8
 	var ends []int
 	for at := max(0, len(data)-endSearch); ; at++ {
 		i := bytes.Index(data[at:], []byte(endMagic))
 		if at += i; i < 0 || at+endSize > len(data) {
 			break
+		}
+		if last && at+endSize+int(le.Uint16(data[at+20:])) != len(data) {
+			continue
 		}
 		if start, _ := locateDirectory(data, at); start >= 0 {
 			ends = append(ends, at)

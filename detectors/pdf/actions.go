@@ -110,21 +110,22 @@ func (d *Document) findTriggers(v value, depth int) {
 		d.skip(OverLimit)
 		return
 	}
-	c := &d.content
 	// A key is taken to be any name before a value, so that a stray token or bracket hides nothing.
 	var key []byte
 	for item := range d.items(v) {
 		switch string(key) {
 		case "OpenAction", "JavaScript":
 			if item.name() == nil {
-				c.roots[onOpen] = append(c.roots[onOpen], item)
+				d.addRoot(onOpen, item)
 			}
 		case "AA":
 			d.findEvents(v, item)
 		case "JS", "Launch":
-			c.roots[onClick] = append(c.roots[onClick], v)
+			d.addRoot(onClick, v)
 		case "XFA":
-			c.forms = append(c.forms, item)
+			if d.spend(stepCost) {
+				d.content.forms = append(d.content.forms, item)
+			}
 		case "EF":
 			d.findAttachment(v, item)
 		}
@@ -133,7 +134,13 @@ func (d *Document) findTriggers(v value, depth int) {
 		}
 	}
 	if string(key) == "Launch" {
-		c.roots[onClick] = append(c.roots[onClick], v)
+		d.addRoot(onClick, v)
+	}
+}
+
+func (d *Document) addRoot(when trigger, action value) {
+	if d.spend(stepCost) {
+		d.content.roots[when] = append(d.content.roots[when], action)
 	}
 }
 
@@ -152,7 +159,7 @@ func (d *Document) findEvents(holder, events value) {
 					when = onField
 				}
 			}
-			d.content.roots[when] = append(d.content.roots[when], action)
+			d.addRoot(when, action)
 		}
 	})
 }

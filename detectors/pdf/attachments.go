@@ -49,7 +49,7 @@ func (d *Document) addAttachment(name string, stream value) {
 		return
 	}
 	stream.owner.attached = true
-	head, err := d.readAll(d.open(stream), archive.HeadSize)
+	head, err := d.readAll(d.open(stream), headSize)
 	kind := programKind(head)
 	if kind != "" {
 		d.report(EmbeddedExecutable, kind+" program in attachment "+cmp.Or(name, "with no name"), true)

@@ -25,11 +25,11 @@ func unpack(t testing.TB, name string) (members [][]byte) {
 		t.Fatalf("set WEIR_SHARED: %v", err)
 	}
 	archive.Walk(name, data, archive.NewBudget(archive.DefaultLimits(), int64(len(data))), func(m *archive.Member) {
-		content, err := m.Bytes()
-		if err != nil {
+		var content bytes.Buffer
+		if _, err := m.WriteTo(&content); err != nil {
 			t.Fatal(err)
 		}
-		members = append(members, content)
+		members = append(members, content.Bytes())
 	})
 	return members
 }

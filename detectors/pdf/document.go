@@ -31,6 +31,7 @@ const (
 	maxDepth   = 64
 	// headerSearch is how far into a file viewers look for the header.
 	headerSearch = 1024
+	headSize     = headerSearch + 16
 )
 
 // Document is a file that has been read. It refers to the file's bytes, and is not safe for concurrent use.
@@ -59,11 +60,11 @@ type Document struct {
 }
 
 // Is reports whether viewers would take a file that starts with head for a PDF.
-// head is the first archive.HeadSize bytes or more.
+// head is the first 1,040 bytes or more.
 func Is(head []byte) bool { return headerOffset(head) >= 0 }
 
 func headerOffset(data []byte) int {
-	head := data[:min(len(data), archive.HeadSize)]
+	head := data[:min(len(data), headSize)]
 	if at := bytes.Index(head, []byte("%PDF")); at >= 0 && at <= headerSearch {
 		return at
 	}

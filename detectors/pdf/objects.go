@@ -219,7 +219,13 @@ func (d *Document) readValue(data []byte, at int) (raw []byte, names nameSet, en
 		}
 	})
 	d.repaired = d.repaired || !whole
-	if !d.spend(end - at + stepCost) {
+	read := end
+	if start < end && (isDigit(data[start]) || data[start] == '+') {
+		// It was looked at whether a reference follows.
+		_, read = token(data, end)
+		read = skipSpace(data, read)
+	}
+	if !d.spend(read - at + stepCost) {
 		return nil, 0, end
 	}
 	return data[start:end], names, end

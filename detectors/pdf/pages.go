@@ -49,15 +49,23 @@ func (s *pageSurvey) visit(node, resources value, depth int) {
 		return
 	}
 	s.pages++
-	if objects := s.get(resources, "XObject"); objects.isDict() {
-		if _, known := s.imagesOf[objects.id()]; !known {
-			s.imagesOf[objects.id()] = s.countImages(objects, map[*byte]bool{}, 0)
-		}
-		s.images += s.imagesOf[objects.id()]
-	}
+	s.images += remember(s.imagesOf, resources, func() int {
+		objects := s.get(resources, "XObject")
+		return remember(s.imagesOf, objects, func() int { return s.countImages(objects, map[*byte]bool{}, 0) })
+	})
 	if s.wantsText() {
 		s.readPage(contents, annotations, resources)
 	}
+}
+
+func remember(counts map[*byte]int, dict value, compute func() int) int {
+	if !dict.isDict() {
+		return 0
+	}
+	if _, known := counts[dict.id()]; !known {
+		counts[dict.id()] = compute()
+	}
+	return counts[dict.id()]
 }
 
 func (s *pageSurvey) countImages(objects value, forms map[*byte]bool, depth int) (count int) {

@@ -297,8 +297,9 @@ func TestEncryption(t *testing.T) {
 
 func attachmentsOf(d *Document) (list string) {
 	d.Attachments(archive.NewBudget(archive.DefaultLimits(), 0), func(m *archive.Member) {
-		content, _ := m.Bytes()
-		list += fmt.Sprintf("%s=%s;", m.Name, content)
+		var content strings.Builder
+		_, _ = m.WriteTo(&content)
+		list += m.Name + "=" + content.String() + ";"
 	})
 	return list
 }
@@ -312,12 +313,13 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 		data []byte
 		want archive.Reason
 	}{
-		"no objects":   {[]byte("%PDF-1.4\nnothing"), Damaged},
-		"bad stream":   {script(pdftest.Stream("/Filter /Fl", []byte("xx\xff\xff"))), Damaged},
-		"image filter": {script(pdftest.Stream("/Filter /JBIG2Decode", []byte("x"))), Undecodable},
-		"bomb":         {script(pdftest.Stream("/Filter [/Fl /Fl]", bomb)), OverLimit},
-		"deep":         {script(strings.Repeat("[", 100) + "/JS" + strings.Repeat("]", 100)), OverLimit},
-		"open strings": {[]byte("%PDF-" + strings.Repeat("1 0 obj <a", 20_000)), OverLimit},
+		"no objects":     {[]byte("%PDF-1.4\nnothing"), Damaged},
+		"bad stream":     {script(pdftest.Stream("/Filter /Fl", []byte("xx\xff\xff"))), Damaged},
+		"image filter":   {script(pdftest.Stream("/Filter /JBIG2Decode", []byte("x"))), Undecodable},
+		"bomb":           {script(pdftest.Stream("/Filter [/Fl /Fl]", bomb)), OverLimit},
+		"deep":           {script(strings.Repeat("[", 100) + "/JS" + strings.Repeat("]", 100)), OverLimit},
+		"one long space": {script(pdftest.Compressed("/First 20000", []byte(strings.Repeat("9 0 ", 5000)+"1"+strings.Repeat(" ", 1<<20)))), OverLimit},
+		"open strings":   {[]byte("%PDF-" + strings.Repeat("1 0 obj <a", 20_000)), OverLimit},
 	} {
 		if got := Read(c.data).Skipped(); !slices.Contains(got, c.want) {
 			t.Errorf("%s: skipped %v, want %s", name, got, c.want)
@@ -361,6 +363,13 @@ func TestScriptInALargeDocument(t *testing.T) {
 	}
 	f.Catalog += " /OpenAction " + pdftest.Script(hidden)
 	wantAlert(t, "with the script", f.Build(), ObfuscatedScript)
+}
+
+func TestSmallDocumentWithALinkIsClean(t *testing.T) {
+	f := pdftest.File{Page: "/Annots [5 0 R]", Objects: []string{"<< /Subtype /Link /A << /S /URI /URI (https://www.example.com/) >> >>"}}
+	if row := defaultModel(t).Describe("", f.Build()); row.Alerts || row.Score == 0 {
+		t.Errorf("score %v", row.Score)
+	}
 }
 
 func TestModelFlagsASmallDocumentWithAnUnreadableScript(t *testing.T) {

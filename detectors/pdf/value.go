@@ -120,7 +120,10 @@ func (d *Document) resolve(v value) value {
 		if o == nil {
 			break
 		}
-		v = o.value()
+		// Containers are charged as they are walked.
+		if v = o.value(); !v.isDict() && !v.isArray() && !d.spend(len(v.raw)) {
+			break
+		}
 	}
 	return value{}
 }

@@ -13,7 +13,9 @@ from weir_training.pdf.data import Rows
 
 def run(rows: Rows, names: Sequence[str], out: Path, tools: Tools) -> str:
     train, test = rows.take(~rows.test).distinct(), rows.take(rows.test)
-    lines = [f"{rows.name}: {len(rows.columns)} features, {len(train.y)} distinct training rows, {len(test.y)} test rows"]
+    lines = [
+        f"{rows.name}: {len(rows.columns)} features, {len(train.y)} distinct training rows, {len(test.y)} test rows"
+    ]
     scores = {}
     for name in names:
         logging.info("fitting %s", name)
@@ -21,7 +23,8 @@ def run(rows: Rows, names: Sequence[str], out: Path, tools: Tools) -> str:
         scores[name], flagged = learners.scores(model, test.x), model.predict(test.x) == 1
         lines += [
             report.describe(rate(name, test.y, flagged)),
-            f"  accuracy {(flagged == test.y).mean():.2%} (cross-validated {model.best_score_:.2%}) with {model.best_params_}",
+            f"  accuracy {(flagged == test.y).mean():.2%} (cross-validated {model.best_score_:.2%})",
+            f"  settings {model.best_params_}",
         ]
         if elimination := model.best_estimator_.named_steps.get("rfe"):
             lines.append(f"  kept {', '.join(elimination.get_feature_names_out(rows.columns))}")

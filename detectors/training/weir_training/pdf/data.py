@@ -3,7 +3,7 @@
 import json
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ class Rows:
     y: Labels
     test: Mask
     # False for a file that the sensor does not score, since it holds nothing to do harm with.
-    scored: Mask = field(default_factory=lambda: np.zeros(0, np.bool_))
+    scored: Mask
 
     def take(self, rows: Mask | Labels) -> "Rows":
         return replace(self, x=self.x[rows], y=self.y[rows], test=self.test[rows], scored=self.scored[rows])
@@ -45,7 +45,9 @@ class Rows:
 
 
 def join(name: str, parts: Sequence[Rows]) -> Rows:
-    x, y, test, scored = (np.concatenate([getattr(part, key) for part in parts]) for key in ("x", "y", "test", "scored"))
+    x, y, test, scored = (
+        np.concatenate([getattr(part, key) for part in parts]) for key in ("x", "y", "test", "scored")
+    )
     return Rows(name, parts[0].columns, x, y, test, scored)
 
 

@@ -27,7 +27,17 @@ PARAMETERS = {
     "max_bin": 127,
 }
 # A table's row shows by these that the sensor would score its file, unless the parser found them harmless.
-SIGNS_OF_HARM = ["js", "javascript", "launch", "xfa", "embeddedfile", "embedded_files", "richmedia", "uri", "jbig2decode"]
+SIGNS_OF_HARM = [
+    "js",
+    "javascript",
+    "launch",
+    "xfa",
+    "embeddedfile",
+    "embedded_files",
+    "richmedia",
+    "uri",
+    "jbig2decode",
+]
 
 
 @dataclass
@@ -43,7 +53,9 @@ def with_links(rows: Rows, seed: int) -> Rows:
     plain = rows.take(~rows.scored & (rows.y == 0))
     random = np.random.default_rng(seed)
     links = random.integers(1, 4, len(plain.y))
-    added = {"uri": 2 * links, "www": random.binomial(links, 0.5)} | dict.fromkeys(("obj", "endobj", "xref_length"), links)
+    added = {"uri": 2 * links, "www": random.binomial(links, 0.5)} | dict.fromkeys(
+        ("obj", "endobj", "xref_length"), links
+    )
     for i, column in enumerate(plain.columns):
         plain.x[:, i] += added.get(column.partition("_")[2], 0)
     return replace(plain, name=f"{rows.name}, with links added", scored=np.ones_like(plain.scored))
@@ -108,7 +120,9 @@ def run(job: Job, rows: Rows, extra: Sequence[Rows], tools: trees.Tools) -> str:
     if "parsed_can_harm" not in rows.columns:
         signs = [name for name in rows.columns if name.partition("_")[2] in SIGNS_OF_HARM]
         flagged = (scores >= threshold) & (test.select(signs).x > 0).any(axis=1)
-        rates.append(rate(f"{rows.name}, distinct test rows, if only those with active keywords can alert", test.y, flagged))
+        rates.append(
+            rate(f"{rows.name}, distinct test rows, if only those with active keywords can alert", test.y, flagged)
+        )
 
     sources = [bundle.Source(part.name, int((part.y == 0).sum()), int(part.y.sum())) for part in parts]
     manifest = bundle.Manifest("pdf", job.version, data.FEATURES, threshold, data=sources, rates=rates)
