@@ -39,9 +39,10 @@ type Engine struct {
 	// GaveUp collects why rules were given up. The caller clears it.
 	GaveUp Surrender
 
-	set     *Set
-	inOrder func(func())
-	groups  map[groupKey]*group
+	set      *Set
+	inOrder  func(func())
+	groups   map[groupKey]*group
+	profiles map[scopeKind]*profile
 
 	// picked has the current round for each rule that is among the candidates.
 	picked             []uint64
@@ -66,7 +67,7 @@ type Engine struct {
 
 // NewEngine returns an Engine. inOrder must run its argument alone, and in packet order among all Engines of the Set.
 func (s *Set) NewEngine(inOrder func(func())) *Engine {
-	return &Engine{set: s, inOrder: inOrder, groups: map[groupKey]*group{}, picked: make([]uint64, len(s.rules)), ownBuffer: Buffers}
+	return &Engine{set: s, inOrder: inOrder, groups: map[groupKey]*group{}, profiles: map[scopeKind]*profile{}, picked: make([]uint64, len(s.rules)), ownBuffer: Buffers}
 }
 
 // Inspect evaluates the rules of some Groups, except for those in done.
@@ -82,7 +83,9 @@ func (e *Engine) Open(ofProtocol bool) {
 	e.beginRound()
 	e.pickFromSubject(&groups)
 	for side, address := range [...]netset.Value{e.Scope.Source, e.Scope.Destination} {
-		e.candidates = e.set.byAddress[side].Lookup(e.candidates, address)
+		if !ofProtocol {
+			e.candidates = e.set.byAddress[side].Lookup(e.candidates, address)
+		}
 	}
 	e.candidates = slices.DeleteFunc(e.candidates, func(r *Rule) bool { return r.apps != anyApp != ofProtocol })
 	e.evaluateCandidates(nil)

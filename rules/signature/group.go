@@ -3,6 +3,7 @@ package signature
 import (
 	"cmp"
 	"maps"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -109,6 +110,9 @@ func (g *grouping) indexed(phase Phase, list func(*end) *netset.Set, limit uint6
 	var narrow [2][]*Rule
 	g.byPhase[phase] = slices.DeleteFunc(g.byPhase[phase], func(r *Rule) bool {
 		side := r.narrowSide(list, limit)
+		if phase == Opening && r.apps != anyApp {
+			return false
+		}
 		if side >= 0 {
 			narrow[side] = append(narrow[side], r)
 		}
@@ -140,18 +144,6 @@ func (g *grouping) prepare(rules []*Rule) {
 	g.byAddress = g.indexed(Opening, func(e *end) *netset.Set { return e.addresses }, fewAddresses)
 }
 
-// Classify must be called on a Scope before its first use, and again if its addresses change.
-func (g *grouping) Classify(s *Scope) {
-	s.classes = [2]uint8{}
-	for i, list := range g.common {
-		for side, address := range [...]netset.Value{s.Source, s.Destination} {
-			if list.Has(address) {
-				s.classes[side] |= 1 << i
-			}
-		}
-	}
-}
-
 // mayCover is false if a scope's classes rule out that a rule covers it.
 func (g *grouping) mayCover(r *Rule, s *Scope) bool {
 	for side := range s.classes {
@@ -162,19 +154,34 @@ func (g *grouping) mayCover(r *Rule, s *Scope) bool {
 	return true
 }
 
-// groupKey is all that decides which rules a group has.
-type groupKey struct {
-	phase Phase
-	app   App
-	// ports are those of the source and the destination whose own rules are in the group, or 0.
-	ports    [2]uint16
+// scopeKind is all of a Scope that decides which general rules may apply.
+type scopeKind struct {
+	app      App
 	classes  [2]uint8
 	proto    uint8
 	toServer bool
+}
+
+// profile holds the general groups of one kind of scope, by phase.
+type profile struct {
+	kind   scopeKind
+	groups [phaseCount]*group
+	known  Phase
+}
+
+// groupKey is all that decides which rules a group has.
+type groupKey struct {
+	scopeKind
+	phase Phase
+	// ports are those of the source and the destination whose own rules are in the group, or noPort.
+	ports [2]int32
 	// general is set if the rules for all ports are in the group.
 	general bool
-	_       [3]byte
 }
+
+const noPort = -1
+
+var noPorts = [2]int32{noPort, noPort}
 
 func (g *grouping) group(key groupKey) *group {
 	found, _ := memoised(&g.groups, key, func() (*group, error) {
@@ -183,8 +190,8 @@ func (g *grouping) group(key groupKey) *group {
 			rules = slices.Clone(g.byPhase[key.phase])
 		}
 		for side, port := range key.ports {
-			if port != 0 || !key.general && key.ports == [2]uint16{} {
-				rules = g.byPort[side].Lookup(rules, netset.Port(port))
+			if port != noPort {
+				rules = g.byPort[side].Lookup(rules, netset.Port(uint16(port)))
 			}
 		}
 		s := Scope{Proto: key.proto, App: key.app, ToServer: key.toServer, classes: key.classes}
@@ -195,11 +202,32 @@ func (g *grouping) group(key groupKey) *group {
 	return found
 }
 
+// Prepare makes a Scope ready for this Engine.
+func (e *Engine) Prepare(s *Scope) {
+	if s.profile == nil {
+		for i, list := range e.set.common {
+			for side, address := range [...]netset.Value{s.Source, s.Destination} {
+				if list.Has(address) {
+					s.classes[side] |= 1 << i
+				}
+			}
+		}
+	}
+	kind := scopeKind{app: s.App, classes: s.classes, toServer: s.ToServer}
+	if slices.Contains([]uint8{protoTCP, protoUDP, protoICMP, protoICMPv6, protoSCTP}, s.Proto) {
+		kind.proto = s.Proto
+	}
+	if s.profile = e.profiles[kind]; s.profile == nil {
+		s.profile = &profile{kind: kind}
+		e.profiles[kind] = s.profile
+	}
+}
+
 // Groups are the rules of one phase that may apply to a scope.
 type Groups struct {
-	phase Phase
 	list  [3]*group
-	count int
+	phase Phase
+	count uint8
 }
 
 // Empty reports whether there is no such rule.
@@ -207,39 +235,48 @@ func (g *Groups) Empty() bool { return g.count == 0 }
 
 func (g *Groups) all() []*group { return g.list[:g.count] }
 
-// isBusy reports whether a port carries so much that its rules should be found in one pass with the general ones.
-func isBusy(port uint16) bool { return port == 80 || port == 443 || port == 445 || port == 8080 }
+func (g *Groups) add(one *group) {
+	if one != nil {
+		g.list[g.count] = one
+		g.count++
+	}
+}
 
 // Groups returns the rules of a phase for a scope.
 func (e *Engine) Groups(phase Phase, s *Scope) Groups {
+	if phase == Payload {
+		return e.payloadGroups(s)
+	}
+	p, i := s.profile, bits.TrailingZeros16(uint16(phase))
+	if p.known&phase == 0 {
+		p.known, p.groups[i] = p.known|phase, e.set.group(groupKey{p.kind, phase, noPorts, true})
+	}
 	found := Groups{phase: phase}
+	found.add(p.groups[i])
+	return found
+}
+
+func (e *Engine) payloadGroups(s *Scope) Groups {
+	found := Groups{phase: Payload}
 	add := func(key groupKey) {
 		g, known := e.groups[key]
 		if !known {
 			g = e.set.group(key)
 			e.groups[key] = g
 		}
-		if g != nil {
-			found.list[found.count] = g
-			found.count++
-		}
+		found.add(g)
 	}
-	key := groupKey{phase: phase, app: s.App, classes: s.classes, proto: s.Proto, toServer: s.ToServer, general: true}
-	if !slices.Contains([]uint8{protoTCP, protoUDP, protoICMP, protoICMPv6, protoSCTP}, s.Proto) {
-		key.proto = 0
-	}
+	general := groupKey{s.profile.kind, Payload, noPorts, true}
 	for side, port := range [...]uint16{s.SourcePort, s.DestinationPort} {
-		if phase != Payload {
-			break
-		}
-		if isBusy(port) {
-			key.ports[side] = port
+		// These carry so much that their rules should be found in one pass with the general ones.
+		if port == 80 || port == 443 || port == 445 || port == 8080 {
+			general.ports[side] = int32(port)
 		} else if e.listed = e.set.byPort[side].Lookup(e.listed[:0], netset.Port(port)); len(e.listed) > 0 {
-			own := groupKey{phase: phase, app: anyApp, proto: key.proto, toServer: s.ToServer}
-			own.ports[side] = port
+			own := groupKey{scopeKind{app: anyApp, proto: general.proto, toServer: s.ToServer}, Payload, noPorts, false}
+			own.ports[side] = int32(port)
 			add(own)
 		}
 	}
-	add(key)
+	add(general)
 	return found
 }

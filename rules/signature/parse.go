@@ -51,7 +51,7 @@ type parser struct {
 
 	// perPacket is set by keywords that can hold for one packet of a flow and not for the next.
 	perPacket, packetOnly, streamOnly bool
-	readsBits, writesBits             bool
+	readsBits, writesBits, needsBit   bool
 	classPriority                     uint32
 }
 
@@ -161,10 +161,11 @@ func (p *parser) selectBuffer(b Buffer, n needs) error {
 }
 
 func (p *parser) addTransform(name string, t transform) error {
-	if !p.stickyUnused || p.current != nil {
+	if p.sticky.buffer == Raw || p.current != nil && p.current.view == nil {
 		return errors.New("must follow the name of a buffer")
 	}
-	p.sticky.transforms, p.stickyName = append(p.sticky.transforms, t), p.stickyName+name+";"
+	p.sticky.transforms, p.stickyName = append(slices.Clip(p.sticky.transforms), t), p.stickyName+name+";"
+	p.current, p.stickyUnused = nil, true
 	return nil
 }
 
@@ -228,8 +229,10 @@ func (p *parser) finish() error {
 	cost := func(t *part) int {
 		switch {
 		case buffers[t.view.buffer].phase&(Payload|Body|Content) != 0:
+			return 3
+		case t.view == p.leadView || t.view.buffer == Start || t.view.buffer == Headers:
 			return 2
-		case t.view == p.leadView:
+		case t.view.buffer != Method && t.view.buffer != StatusCode:
 			return 1
 		}
 		return 0
@@ -284,6 +287,8 @@ func (p *parser) choosePhases() error {
 
 // chooseLead picks the content that should be seen least often. Any gives the same result.
 func (p *parser) chooseLead() {
+	// secondPass is the cost of searching a message's head again for the rules on its body.
+	const secondPass = 10
 	best := math.MinInt
 	for _, t := range p.parts {
 		phase := buffers[t.view.buffer].phase
@@ -293,11 +298,19 @@ func (p *parser) chooseLead() {
 		}
 		for _, c := range t.checks {
 			if c, ok := c.(*content); ok && !c.negated {
-				if worth := c.worth(t.view.buffer); worth > best {
+				worth := c.worth(t.view.buffer)
+				if phase&p.phases == 0 {
+					worth -= secondPass
+				}
+				if worth > best {
 					best, p.lead, p.leadView = worth, c, t.view
 				}
 			}
 		}
+	}
+	// A bit that is seldom set is a better filter than a short string.
+	if p.needsBit && p.phases != Payload && p.lead != nil && len(p.lead.Text) < literal.MinLong && p.lead.pattern().Depth == 0 {
+		p.lead, p.leadView = nil, nil
 	}
 }
 
@@ -310,13 +323,13 @@ func (c *content) worth(in Buffer) int {
 	if pattern.AtStart() {
 		worth += 2 * len(c.Text)
 	} else if len(c.Text) < literal.MinLong {
-		worth -= 4
+		worth -= 6
 	}
 	switch in {
 	case Method, StatusCode, StatusText, Protocol:
 		worth -= 12
-	case HeaderNames, Accept, AcceptEncoding, AcceptLanguage, Connection, ContentType:
-		worth -= 6
+	case HeaderNames, Accept, AcceptEncoding, AcceptLanguage, Connection, ContentType, Start, RawHeaders:
+		worth -= 8
 	}
 	return worth
 }

@@ -52,6 +52,7 @@ const (
 	File
 	// Event is a message of DNS, TLS or SSH.
 	Event
+	phaseCount = iota
 )
 
 // App is a set of application protocols.
@@ -88,7 +89,7 @@ const (
 	protoSCTP   = 132
 )
 
-// Scope is one direction of a flow.
+// Scope is one direction of a flow. Engine.Prepare must be called on it after each change.
 type Scope struct {
 	Source, Destination         netset.Value
 	SourcePort, DestinationPort uint16
@@ -98,6 +99,7 @@ type Scope struct {
 	App App
 	// classes says which of the Set's common address lists hold the source and the destination.
 	classes [2]uint8
+	profile *profile
 }
 
 func (s *Scope) direction() directions {

@@ -112,14 +112,16 @@ var namedFields = func() (bySize [16][]namedField) {
 
 // mayRepeat is false if no two fields have one name.
 func mayRepeat(fields []subject.Header) bool {
+	const few = 64
 	var seen [64]uint64
 	for i := range fields {
-		hash := uint32(0)
-		if name := fields[i].Name; len(name) > 0 {
-			hash = uint32(len(name)) | uint32(name[0]&31)<<8 | uint32(name[len(name)*2/3]&31)<<16 | uint32(name[len(name)-1]&31)<<24
+		name := fields[i].Name
+		hash := uint32(len(name))
+		for _, c := range name[max(len(name)-5, 0):] {
+			hash = hash<<5 | uint32(c&31)
 		}
 		hash = hash * 0x9E3779B1 >> 20
-		if seen[hash/64]>>(hash%64)&1 != 0 {
+		if seen[hash/64]>>(hash%64)&1 != 0 && (i > few || slices.ContainsFunc(fields[:i], func(f subject.Header) bool { return bytes.EqualFold(f.Name, name) })) {
 			return true
 		}
 		seen[hash/64] |= 1 << (hash % 64)

@@ -158,11 +158,11 @@ func (m *Matcher) rescope(f *flow.Flow, st *state) {
 			if f.HasPorts() {
 				s.scope.SourcePort, s.scope.DestinationPort = f.Key.Port[from], f.Key.Port[from.Peer()]
 			}
-			m.rules.set.Classify(&s.scope)
 		}
 		if s.scope.ToServer, s.scope.App = from == f.Client, apps[f.App]|apps[f.Carried]; s.scope.App == 0 && st.unparsed {
 			s.scope.App = signature.AppNamed("failed")
 		}
+		m.engine.Prepare(&s.scope)
 		s.header, s.payload = m.engine.HeaderRules(&s.scope), m.engine.Groups(signature.Payload, &s.scope)
 		if len(s.window.Bytes()) > 0 {
 			m.look(f, st, from)

@@ -12,13 +12,13 @@ import (
 //go:embed ordinary.txt
 var ordinary string
 
-// byteFrequency ranks bytes: the higher, the more common.
-var byteFrequency = func() (rank [256]uint8) {
-	const risingOrder = "QZJXKVWYqzj%&+<>;\"'{}_-:()=,BFGHMUxkvDLNPwybCIOR98765432AESTgf10\r\n\t./mhpucdlrsnioate\xff \x00"
-	for i := range len(risingOrder) {
-		rank[risingOrder[i]] = uint8(i + 1)
+// byteFrequency holds the share of traffic that each byte may have.
+var byteFrequency = func() (share [256]float32) {
+	text := ordinary + strings.Repeat("\x00\x00\x00\x00\xff\x01\r\t\t  ", 40)
+	for c := range share {
+		share[c] = float32(2+strings.Count(text, string([]byte{byte(c)}))) / float32(len(text))
 	}
-	return rank
+	return share
 }()
 
 const (

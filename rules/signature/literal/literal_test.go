@@ -64,7 +64,7 @@ func checkSet(t *testing.T, r *rand.Rand, data []byte) {
 }
 
 func isCutOff(n *Needle, data []byte) bool {
-	for size := MinLong - 1; size < len(n.Text) && size <= len(data); size++ {
+	for size := MinLong; size < len(n.Text) && size <= len(data); size++ {
 		if n.begins(data[len(data)-size:]) {
 			return true
 		}
@@ -87,15 +87,18 @@ func FuzzSet(f *testing.F) {
 func TestVectorCodeAgreesWithItsPlainTwin(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	for range 500 {
-		data := randomText(r, r.IntN(150))
-		patterns := []Pattern{{Needle: new(NewNeedle(string(randomText(r, 3)), true))}, {Needle: new(NewNeedle(string(randomText(r, 6)), true))}}
-		set := NewSet(patterns)
-		at, places := sift(&set.short.sieve, data)
-		if wantAt, want := siftPlain(&set.short.sieve, data); at != wantAt || places != want {
-			t.Fatalf("sift(%q) = %d, %b, not %d, %b", data, at, places, wantAt, want)
+		data := randomText(r, blockSize+blockExcess+r.IntN(150))
+		var patterns []Pattern
+		for size := 2; size < 14; size++ {
+			patterns = append(patterns, Pattern{Needle: new(NewNeedle(string(randomText(r, size)), true))})
 		}
-		if got, want := skipStrided(set.strided[0], data, 1), skipStridedPlain(set.strided[0], data, 1); got != want {
-			t.Fatalf("skipStrided(%q) = %d, not %d", data, got, want)
+		set, count := NewSet(patterns), (len(data)-blockExcess)/blockSize
+		got, want := make([]uint32, count), make([]uint32, count)
+		if markSieved(&set.short.sieve, data, got) != markSievedPlain(&set.short.sieve, data, want) || !slices.Equal(got, want) {
+			t.Fatalf("the sieve marks %b in %q, not %b", got, data, want)
+		}
+		if markStrided(set.long, data, got) != markStridedPlain(set.long, data, want) || !slices.Equal(got, want) {
+			t.Fatalf("the filter marks %b in %q, not %b", got, data, want)
 		}
 		other := randomText(r, len(data))
 		if got, want := findPair(data, other, 'a', 0, 0), findPairPlain(data, other, 'a', 0, 0); got != want {

@@ -1,7 +1,13 @@
 package literal
 
+import (
+	"encoding/binary"
+	"iter"
+	"math/bits"
+)
+
 // MinLong is the length from which a pattern is cheap to look for anywhere.
-const MinLong = 6
+const MinLong = gramSize + stride - 1
 
 // StartSize is how many bytes count as the start of some data.
 const StartSize = 32
@@ -20,52 +26,41 @@ func (p *Pattern) AtStart() bool { return len(p.Text) < MinLong && 0 < p.Depth &
 // report one more than once, and may report one whose end the data cuts off.
 // It is safe for concurrent use.
 //
-// The longer a pattern, the fewer places must be tried: long ones are found through a
-// hash of the bytes at every fourth or second place, short ones by vector instructions.
+// Vector instructions mark the places that pass a filter, and only those are looked at.
+// Long patterns have a hashed filter that tries every fourth place, short ones a sieve.
 type Set struct {
-	strided      []*strided
+	long         *strided
 	short, start *short
 }
 
-// overlap is how far before new data a Scan begins: the most that a strided table needs to see, less one.
-const overlap = 10
+const (
+	// A filter marks the places of a block with one bit each, and reads blockExcess bytes beyond it.
+	blockSize   = 32
+	blockExcess = 4
+	// overlap is how far before new data a Scan begins: the most that a filter needs to see, less one.
+	overlap = wideGram + stride - 2
+)
 
 // NewSet returns a Set that reports patterns by their index.
 func NewSet(patterns []Pattern) *Set {
-	var long, medium, brief, atStart []int32
+	var long, brief, atStart []int32
 	for i := range patterns {
 		switch p := &patterns[i]; {
-		case len(p.Text) > overlap:
-			long = append(long, int32(i))
 		case len(p.Text) >= MinLong:
-			medium = append(medium, int32(i))
+			long = append(long, int32(i))
 		case p.AtStart():
 			atStart = append(atStart, int32(i))
 		default:
 			brief = append(brief, int32(i))
 		}
 	}
-	s := &Set{short: newShort(patterns, brief), start: newShort(patterns, atStart)}
-	if len(long) > 0 {
-		s.strided = append(s.strided, newStrided(patterns, long, 8, 4))
-	}
-	if len(medium) > 0 {
-		s.strided = append(s.strided, newStrided(patterns, medium, 5, 2))
-	}
-	return s
+	return &Set{newStrided(patterns, long), newShort(patterns, brief), newShort(patterns, atStart)}
 }
 
 // Scan appends the patterns in data, except those that ScanStart finds. If data has grown
 // since an earlier Scan, from is the length that it had then.
 func (s *Set) Scan(found []int32, data []byte, from int) []int32 {
-	from = max(from-overlap, 0)
-	for _, table := range s.strided {
-		found = table.scan(found, data, from)
-	}
-	if s.short != nil {
-		found = s.short.scan(found, data[from:])
-	}
-	return found
+	return scan(s.long, s.short, found, data, max(from-overlap, 0))
 }
 
 // ScanStart appends the patterns that are tied to the start of data.
@@ -73,5 +68,87 @@ func (s *Set) ScanStart(found []int32, data []byte) []int32 {
 	if s.start == nil {
 		return found
 	}
-	return s.start.scan(found, data[:min(len(data), StartSize)])
+	return scan(nil, s.start, found, data[:min(len(data), StartSize)], 0)
+}
+
+// scan lets the filters read into data's spare capacity, which can only mark places in vain.
+func scan(long *strided, brief *short, found []int32, data []byte, at int) []int32 {
+	var marks [48]uint32
+	for at < len(data) {
+		readable := data[at:cap(data)]
+		if len(readable) < blockSize+blockExcess {
+			var padded [2*blockSize + blockExcess]byte
+			copy(padded[:], readable)
+			readable = padded[:]
+		}
+		blocks := marks[:min((len(data)-at+blockSize-1)/blockSize, (len(readable)-blockExcess)/blockSize, len(marks))]
+		if long != nil && markStrided(long, readable, blocks) {
+			for place := range marked(blocks, at, len(data)) {
+				found = long.confirm(found, data, place)
+			}
+		}
+		if brief != nil && markSieved(&brief.sieve, readable, blocks) {
+			for place := range marked(blocks, at, len(data)) {
+				found = brief.confirm(found, data, place)
+			}
+		}
+		at += len(blocks) * blockSize
+	}
+	return found
+}
+
+// marked yields the places before end that are marked in blocks, which begin at start.
+func marked(blocks []uint32, start, end int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i, marks := range blocks {
+			for ; marks != 0; marks &= marks - 1 {
+				if place := start + i*blockSize + bits.TrailingZeros32(marks); place >= end || !yield(place) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// markPlain sets the bit of each step-th place that passes, and reports whether any does.
+func markPlain(data []byte, blocks []uint32, step int, passes func([]byte) bool) (some bool) {
+	clear(blocks)
+	for place := 0; place < len(blocks)*blockSize; place += step {
+		if passes(data[place:]) {
+			blocks[place/blockSize] |= 1 << (place % blockSize)
+			some = true
+		}
+	}
+	return some
+}
+
+// load returns data's first eight bytes, with zeros for those that it lacks.
+func load(data []byte) (word uint64) {
+	if len(data) >= 8 {
+		return binary.LittleEndian.Uint64(data)
+	}
+	for i, c := range data {
+		word |= uint64(c) << (8 * i & 63)
+	}
+	return word
+}
+
+// lowBytes returns a mask of the first count bytes of a word.
+func lowBytes(count int) uint64 { return 1<<(8*count) - 1 }
+
+// bucketed returns items in the order of their buckets, and where each bucket begins.
+func bucketed[T any](items []T, buckets int, bucketOf func(*T) int) (first []int32, sorted []T) {
+	first, sorted = make([]int32, buckets+1), make([]T, len(items))
+	for i := range items {
+		first[bucketOf(&items[i])]++
+	}
+	for i := range buckets {
+		first[i+1] += first[i]
+	}
+	for i := range items {
+		bucket := bucketOf(&items[i])
+		first[bucket]--
+		sorted[first[bucket]] = items[i]
+	}
+	return first, sorted
 }

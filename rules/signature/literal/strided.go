@@ -1,145 +1,109 @@
 package literal
 
-import (
-	"encoding/binary"
-	"math/bits"
+import "math/bits"
+
+const (
+	caseBits = 0x2020202020202020
+	stride   = 4
+	// A gram is as wide as the rest of its pattern allows: gramSize, middleGram or wideGram bytes.
+	middleGram, wideGram = 6, 8
+	// A gram's first four bytes choose a word of the filter, and all its bytes two bits in that.
+	wordFactor, lowFactor, highFactor uint32 = 0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35
 )
 
-const caseBits = 0x2020202020202020
-
-// strided finds patterns by hashing width bytes at every stride-th place. Each pattern
-// enters stride grams that follow each other, so that one of them is always tried.
+// strided finds patterns by the bytes at every fourth place. Each pattern enters four grams
+// that follow each other, so that one of them is always tried.
 type strided struct {
-	width, stride int
-	// multiplier is shifted so that it drops the bytes beyond width.
-	multiplier uint64
-	// filter has two bits set in one word for each gram. Its length is a power of two.
-	filter []uint64
+	filter []uint32
+	// shift leaves of a hash the index of a word.
+	shift uint32
 	// grams[first[w]:first[w+1]] are those of the filter's word w.
 	first []int32
 	grams []gram
 }
 
+// gram matches the word w if (w|caseBits)&mask == value.
 type gram struct {
-	hash    uint64
-	needle  *Needle
-	pattern int32
-	offset  int32
+	value, mask     uint64
+	needle          *Needle
+	pattern, offset int32
 }
 
-const wordShift = 50
-
-func newStrided(patterns []Pattern, members []int32, width, stride int) *strided {
-	const minWords, maxWords = 64, 1 << (64 - wordShift)
-	words := min(max(1<<bits.Len(uint(len(members)*stride/2)), minWords), maxWords)
-	t := &strided{width: width, stride: stride, multiplier: uint64(0x9E3779B97F4A7C15) << (64 - 8*width), filter: make([]uint64, words)}
-	grams, crowd := make([]gram, 0, len(members)*stride), new(crowding)
+func newStrided(patterns []Pattern, members []int32) *strided {
+	const minBits, maxBits = 6, 15
+	if len(members) == 0 {
+		return nil
+	}
+	size := min(max(bits.Len(uint(len(members)*stride*4)), minBits), maxBits)
+	t := &strided{filter: make([]uint32, 1<<size), shift: uint32(32 - size)}
+	grams := make([]gram, 0, len(members)*stride)
 	for _, member := range members {
 		needle := patterns[member].Needle
 		text := []byte(needle.Text)
-		start := t.choose(needle.Text, text, crowd)
+		start := t.choose(needle.Text, text)
 		for offset := start; offset < start+stride; offset++ {
-			hash := t.hash(load(text[offset:]))
-			grams = append(grams, gram{hash, needle, member, int32(offset)})
-			t.filter[t.word(hash)] |= bitsOf(hash)
-			crowd[hash>>48]++
+			mask := lowBytes(gramWidth(len(text) - offset))
+			value := (load(text[offset:]) | caseBits) & mask
+			grams = append(grams, gram{value, mask, needle, member, int32(offset)})
+			t.filter[t.word(value)] |= bitsOf(value)
 		}
 	}
-	t.first, t.grams = bucketed(grams, words, func(g *gram) int { return int(t.word(g.hash)) })
+	t.first, t.grams = bucketed(grams, len(t.filter), func(g *gram) int { return int(t.word(g.value)) })
 	return t
 }
 
-// bucketed returns items in the order of their buckets, and where each bucket begins.
-func bucketed[T any](items []T, buckets int, bucketOf func(*T) int) (first []int32, sorted []T) {
-	first, sorted = make([]int32, buckets+1), make([]T, len(items))
-	for i := range items {
-		first[bucketOf(&items[i])]++
-	}
-	for i := range buckets {
-		first[i+1] += first[i]
-	}
-	for i := range items {
-		bucket := bucketOf(&items[i])
-		first[bucket]--
-		sorted[first[bucket]] = items[i]
-	}
-	return first, sorted
-}
+func gramWidth(available int) int { return min(available, wideGram) &^ 1 }
 
-// crowding counts the patterns that have entered each gram.
-type crowding [1 << 16]uint16
-
-// choose returns where a pattern's grams should begin: where they are least ordinary, and least shared.
-func (t *strided) choose(text string, asBytes []byte, crowd *crowding) (best int) {
-	const ordinaryCost, farEnough = 2, 128
+// choose returns where a pattern's grams should begin: where they are widest, least ordinary and least crowded.
+func (t *strided) choose(text string, asBytes []byte) (best int) {
+	const farEnough = 96
 	ordinary := ordinaryGrams()
 	var costs [farEnough]int
-	count := min(len(text)-t.width+1, farEnough)
+	count := min(len(text)-gramSize+1, farEnough)
 	for at := range count {
-		common := 0
-		for i := at; i+gramSize <= at+t.width; i++ {
-			if ordinary.has(text, i) {
-				common++
+		width, rare := gramWidth(len(text)-at), 0
+		for i := at; i+gramSize <= at+width; i++ {
+			if !ordinary.has(text, i) {
+				rare++
 			}
 		}
-		costs[at] = ordinaryCost*common*common + int(crowd[t.hash(load(asBytes[at:]))>>48])
+		costs[at] = 256>>(width/2+min(2*rare, 6)) + bits.OnesCount32(t.filter[t.word(load(asBytes[at:])|caseBits)])
 	}
 	lowest := -1
-	for at := 0; at+t.stride <= count; at++ {
-		cost := 0
-		for _, c := range costs[at : at+t.stride] {
-			cost += c
-		}
-		if lowest < 0 || cost < lowest {
+	for at := 0; at+stride <= count; at++ {
+		if cost := costs[at] + costs[at+1] + costs[at+2] + costs[at+3]; lowest < 0 || cost < lowest {
 			best, lowest = at, cost
 		}
 	}
 	return best
 }
 
-// load returns data's first eight bytes, with zeros for those that it lacks.
-func load(data []byte) (word uint64) {
-	if len(data) >= 8 {
-		return binary.LittleEndian.Uint64(data)
-	}
-	for i, c := range data {
-		word |= uint64(c) << (8 * i & 63)
-	}
-	return word
+func (t *strided) word(value uint64) uint32 { return uint32(value) * wordFactor >> (t.shift & 31) }
+
+func bitsOf(value uint64) uint32 {
+	hash := uint32(value)*lowFactor + uint32(value>>32)*highFactor
+	return 1<<(hash>>27) | 1<<(hash>>22&31)
 }
 
-func (t *strided) hash(word uint64) uint64 { return (word | caseBits) * t.multiplier }
-func (t *strided) word(hash uint64) uint64 { return hash >> wordShift & uint64(len(t.filter)-1) }
-func bitsOf(hash uint64) uint64            { return 1<<(hash>>44&63) | 1<<(hash>>38&63) }
+func markStridedPlain(t *strided, data []byte, blocks []uint32) bool {
+	return markPlain(data, blocks, stride, func(text []byte) bool {
+		value := load(text) | caseBits
+		unset := ^t.filter[t.word(value)]
+		return unset&bitsOf(value) == 0 || unset&bitsOf(value&lowBytes(middleGram)) == 0 || unset&bitsOf(value&lowBytes(gramSize)) == 0
+	})
+}
 
-func (t *strided) scan(found []int32, data []byte, at int) []int32 {
-	for ; at+t.width <= len(data); at += t.stride {
-		if at = skipStrided(t, data, at); at+t.width > len(data) {
-			break
-		}
-		hash := t.hash(load(data[at:]))
-		word := t.word(hash)
-		if bitsOf(hash)&^t.filter[word] != 0 {
-			continue
-		}
-		grams := t.grams[t.first[word]:t.first[word+1]]
-		for i := range grams {
-			if g := &grams[i]; g.hash == hash {
-				if start := at - int(g.offset); start >= 0 && g.needle.begins(data[start:min(start+len(g.needle.Text), len(data))]) {
-					found = append(found, g.pattern)
-				}
+func (t *strided) confirm(found []int32, data []byte, place int) []int32 {
+	value := load(data[place:]) | caseBits
+	word := t.word(value)
+	grams := t.grams[t.first[word]:t.first[word+1]]
+	for i := range grams {
+		if g := &grams[i]; value&g.mask == g.value {
+			start := place - int(g.offset)
+			if rest := data[max(start, 0):]; start >= 0 && len(rest) >= MinLong && g.needle.begins(rest[:min(len(g.needle.Text), len(rest))]) {
+				found = append(found, g.pattern)
 			}
 		}
 	}
 	return found
-}
-
-// skipStridedPlain returns the first place from at on that passes the filter, or that has fewer than eight bytes left.
-func skipStridedPlain(t *strided, data []byte, at int) int {
-	for ; at+8 <= len(data); at += t.stride {
-		if hash := t.hash(binary.LittleEndian.Uint64(data[at:])); bitsOf(hash)&^t.filter[t.word(hash)] == 0 {
-			break
-		}
-	}
-	return at
 }

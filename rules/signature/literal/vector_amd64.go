@@ -2,34 +2,35 @@ package literal
 
 import "golang.org/x/sys/cpu"
 
-var vectors = cpu.X86.HasAVX2 && cpu.X86.HasBMI2
-
 func findPair(first, second []byte, a, b, fold byte) int {
-	if !vectors || len(first) < blockSize {
+	if !cpu.X86.HasAVX2 || len(first) < blockSize {
 		return findPairPlain(first, second, a, b, fold)
 	}
 	return findPairAVX2(first, second[:len(first)], a, b, fold)
 }
 
-func sift(s *sieve, data []byte) (at int, places uint32) {
-	if !vectors {
-		return siftPlain(s, data)
+func markSieved(s *sieve, data []byte, blocks []uint32) bool {
+	if !cpu.X86.HasAVX2 {
+		return markSievedPlain(s, data, blocks)
 	}
-	return siftAVX2(s, data)
+	return markSievedAVX2(s, data, blocks)
 }
 
-func skipStrided(t *strided, data []byte, at int) int {
-	if !vectors {
-		return skipStridedPlain(t, data, at)
+// stridedConstants are in the order in which markStridedAVX2 loads them.
+var stridedConstants = [...]uint32{caseBits >> 32, wordFactor, lowFactor, highFactor, 1<<16 - 1, 31}
+
+func markStrided(t *strided, data []byte, blocks []uint32) bool {
+	if !cpu.X86.HasAVX2 {
+		return markStridedPlain(t, data, blocks)
 	}
-	return skipStridedBMI2(t.filter, t.multiplier, t.stride, data, at)
+	return markStridedAVX2(&t.filter[0], &t.shift, &stridedConstants[0], data, blocks)
 }
 
 //go:noescape
 func findPairAVX2(first, second []byte, a, b, fold byte) int
 
 //go:noescape
-func siftAVX2(s *sieve, data []byte) (at int, places uint32)
+func markSievedAVX2(s *sieve, data []byte, blocks []uint32) bool
 
 //go:noescape
-func skipStridedBMI2(filter []uint64, multiplier uint64, stride int, data []byte, at int) int
+func markStridedAVX2(filter, shift, constants *uint32, data []byte, blocks []uint32) bool

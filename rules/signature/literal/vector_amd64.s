@@ -42,113 +42,115 @@ found:
 	MOVQ AX, ret+56(FP)
 	RET
 
-// LANES leaves in Y10 the lanes that allow the byte at offset of each place.
-#define LANES(offset, low, high) \
-	VMOVDQU offset(SI)(AX*1), Y10; \
-	VPSRLW  $4, Y10, Y11;          \
-	VPAND   Y8, Y10, Y10;          \
-	VPAND   Y8, Y11, Y11;          \
-	VPSHUFB Y10, low, Y10;         \
-	VPSHUFB Y11, high, Y11;        \
-	VPAND   Y10, Y11, Y10
+// LANES leaves in out the lanes that allow the byte at offset of each place.
+#define LANES(offset, low, high, out) \
+	VMOVDQU offset(SI), out;  \
+	VPSRLW  $4, out, Y11;     \
+	VPAND   Y8, out, out;     \
+	VPAND   Y8, Y11, Y11;     \
+	VPSHUFB out, low, out;    \
+	VPSHUFB Y11, high, Y11;   \
+	VPAND   Y11, out, out
 
-// func siftAVX2(s *sieve, data []byte) (at int, places uint32)
-TEXT ·siftAVX2(SB), NOSPLIT, $0-44
-	MOVQ s+0(FP), DI
+// func markSievedAVX2(s *sieve, data []byte, blocks []uint32) bool
+// blocks is not empty.
+TEXT ·markSievedAVX2(SB), NOSPLIT, $0-57
+	MOVQ s+0(FP), AX
 	MOVQ data_base+8(FP), SI
-	MOVQ data_len+16(FP), CX
-	XORQ AX, AX
-	XORL DX, DX
-	SUBQ $35, CX
-	JLT  done
-	VBROADCASTI128 (DI), Y0
-	VBROADCASTI128 16(DI), Y1
-	VBROADCASTI128 32(DI), Y2
-	VBROADCASTI128 48(DI), Y3
-	VBROADCASTI128 64(DI), Y4
-	VBROADCASTI128 80(DI), Y5
-	VBROADCASTI128 96(DI), Y6
-	VBROADCASTI128 112(DI), Y7
+	MOVQ blocks_base+32(FP), DI
+	MOVQ blocks_len+40(FP), CX
+	VBROADCASTI128 (AX), Y0
+	VBROADCASTI128 16(AX), Y1
+	VBROADCASTI128 32(AX), Y2
+	VBROADCASTI128 48(AX), Y3
+	VBROADCASTI128 64(AX), Y4
+	VBROADCASTI128 80(AX), Y5
+	VBROADCASTI128 96(AX), Y6
+	VBROADCASTI128 112(AX), Y7
 	MOVL         $15, BX
 	VMOVD        BX, X8
 	VPBROADCASTB X8, Y8
 	VPXOR        Y9, Y9, Y9
+	XORL         BX, BX
 
 block:
-	LANES(0, Y0, Y1)
-	VMOVDQA Y10, Y12
-	LANES(1, Y2, Y3)
-	VPAND   Y10, Y12, Y12
-	LANES(2, Y4, Y5)
-	VPAND   Y10, Y12, Y12
-	LANES(3, Y6, Y7)
-	VPAND   Y10, Y12, Y12
+	LANES(0, Y0, Y1, Y12)
+	LANES(1, Y2, Y3, Y10)
+	VPAND Y10, Y12, Y12
+	LANES(2, Y4, Y5, Y10)
+	VPAND Y10, Y12, Y12
+	LANES(3, Y6, Y7, Y10)
+	VPAND Y10, Y12, Y12
 	VPCMPEQB  Y9, Y12, Y12
 	VPMOVMSKB Y12, DX
-	XORL      $-1, DX
-	JNZ       leave
-	ADDQ      $32, AX
-	CMPQ      AX, CX
-	JLE       block
-
-leave:
+	NOTL DX
+	MOVL DX, (DI)
+	ORL  DX, BX
+	ADDQ $32, SI
+	ADDQ $4, DI
+	DECQ CX
+	JNZ  block
 	VZEROUPPER
-
-done:
-	MOVQ AX, at+32(FP)
-	MOVL DX, places+40(FP)
+	TESTL BX, BX
+	SETNE ret+56(FP)
 	RET
 
-// PROBE jumps to done if the filter has both bits of the hash at AX, and else moves AX on.
-#define PROBE \
-	MOVQ  (SI)(AX*1), DX;  \
-	ORQ   R10, DX;         \
-	IMULQ R8, DX;          \
-	RORXQ $44, DX, R12;    \
-	RORXQ $38, DX, R13;    \
-	SHRQ  $50, DX;         \
-	ANDL  R11, DX;         \
-	MOVQ  (DI)(DX*8), DX;  \
-	SHRXQ R12, DX, R12;    \
-	SHRXQ R13, DX, R13;    \
-	ANDL  R12, R13;        \
-	TESTB $1, R13;         \
-	JNZ   done;            \
-	ADDQ  R9, AX
+// BOTH leaves in the lowest bit of each hash whether the word in Y10 has the hash's two bits.
+#define BOTH(hash) \
+	VPSRLD  $22, hash, Y11;   \
+	VPSRLD  $27, hash, hash;  \
+	VPAND   Y5, Y11, Y11;     \
+	VPSRLVD hash, Y10, hash;  \
+	VPSRLVD Y11, Y10, Y11;    \
+	VPAND   Y11, hash, hash
 
-// func skipStridedBMI2(filter []uint64, multiplier uint64, stride int, data []byte, at int) int
-TEXT ·skipStridedBMI2(SB), NOSPLIT, $0-80
-	MOVQ filter_base+0(FP), DI
-	MOVQ filter_len+8(FP), R11
-	DECQ R11
-	MOVQ multiplier+24(FP), R8
-	MOVQ stride+32(FP), R9
-	MOVQ data_base+40(FP), SI
-	MOVQ data_len+48(FP), CX
-	MOVQ at+64(FP), AX
-	MOVQ $0x2020202020202020, R10
-	SUBQ $8, CX                    // the last place with eight bytes
-	LEAQ (R9)(R9*2), DX
-	MOVQ CX, BX
-	SUBQ DX, BX                    // the last place from which four can be tried
-	CMPQ AX, BX
-	JGT  single
-	PCALIGN $32
+// func markStridedAVX2(filter, shift, constants *uint32, data []byte, blocks []uint32) bool
+// blocks is not empty.
+TEXT ·markStridedAVX2(SB), NOSPLIT, $0-73
+	MOVQ filter+0(FP), R8
+	MOVQ shift+8(FP), BX
+	MOVQ constants+16(FP), AX
+	MOVQ data_base+24(FP), SI
+	MOVQ blocks_base+48(FP), DI
+	MOVQ blocks_len+56(FP), CX
+	VPBROADCASTD (AX), Y0
+	VPBROADCASTD 4(AX), Y1
+	VPBROADCASTD 8(AX), Y2
+	VPBROADCASTD 12(AX), Y3
+	VPBROADCASTD 16(AX), Y4
+	VPBROADCASTD 20(AX), Y5
+	VPBROADCASTD (BX), Y6
+	XORL         BX, BX
 
-four:
-	PROBE
-	PROBE
-	PROBE
-	PROBE
-	CMPQ AX, BX
-	JLE  four
-
-single:
-	CMPQ AX, CX
-	JGT  done
-	PROBE
-	JMP  single
-
-done:
-	MOVQ AX, ret+72(FP)
+block:
+	VPOR       (SI), Y0, Y7          // each place's first four bytes
+	VPOR       4(SI), Y0, Y8         // and the next four
+	VPMULLD    Y1, Y7, Y9
+	VPSRLVD    Y6, Y9, Y9
+	VPCMPEQD   Y11, Y11, Y11
+	VPXOR      Y10, Y10, Y10
+	VPGATHERDD Y11, (R8)(Y9*4), Y10
+	VPMULLD    Y2, Y7, Y7            // the hash of four bytes
+	VPAND      Y4, Y8, Y9
+	VPMULLD    Y3, Y9, Y9
+	VPADDD     Y7, Y9, Y9            // of six
+	VPMULLD    Y3, Y8, Y8
+	VPADDD     Y7, Y8, Y8            // and of eight
+	BOTH(Y7)
+	BOTH(Y8)
+	BOTH(Y9)
+	VPOR      Y8, Y7, Y7
+	VPOR      Y9, Y7, Y7
+	VPSLLD    $7, Y7, Y7
+	VPMOVMSKB Y7, DX
+	ANDL $0x11111111, DX
+	MOVL DX, (DI)
+	ORL  DX, BX
+	ADDQ $32, SI
+	ADDQ $4, DI
+	DECQ CX
+	JNZ  block
+	VZEROUPPER
+	TESTL BX, BX
+	SETNE ret+72(FP)
 	RET

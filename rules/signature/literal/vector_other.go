@@ -6,6 +6,8 @@ func findPair(first, second []byte, a, b, fold byte) int {
 	return findPairPlain(first, second, a, b, fold)
 }
 
-func sift(s *sieve, data []byte) (at int, places uint32) { return siftPlain(s, data) }
+func markSieved(s *sieve, data []byte, blocks []uint32) bool { return markSievedPlain(s, data, blocks) }
 
-func skipStrided(t *strided, data []byte, at int) int { return skipStridedPlain(t, data, at) }
+func markStrided(t *strided, data []byte, blocks []uint32) bool {
+	return markStridedPlain(t, data, blocks)
+}

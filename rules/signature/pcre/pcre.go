@@ -29,13 +29,12 @@ const Flags = "ismxAEG"
 
 // Regexp is compiled when it is first used. It is safe for concurrent use.
 type Regexp struct {
-	compiled func() (*regexp2.Regexp, error)
+	compiled compiled
+	// fragments must each match somewhere if the whole does.
+	fragments []compiled
 	// LooksAhead is set if more bytes at the subject's end could undo a match.
 	LooksAhead bool
 }
-
-// MayMatch is false if it is plain that data holds no match.
-func (r *Regexp) MayMatch(data []byte) bool { return true }
 
 // Parse checks a pattern. flags holds letters of Flags.
 func Parse(pattern, flags string) (*Regexp, error) {
@@ -60,13 +59,25 @@ func Parse(pattern, flags string) (*Regexp, error) {
 		}
 		return nil, err
 	}
-	return &Regexp{LooksAhead: t.looksAhead, compiled: sync.OnceValues(func() (*regexp2.Regexp, error) {
-		re, err := regexp2.Compile(translated, options, regexp2.OptionMaintainCaptureOrder(), regexp2.OptionMaxBacktrackingStackSize(stackLimit))
+	r := &Regexp{LooksAhead: t.looksAhead, compiled: lazily(translated, options)}
+	if !strings.ContainsAny(flags, "Ax") {
+		for _, fragment := range t.fragments(strings.Contains(flags, "m")) {
+			r.fragments = append(r.fragments, lazily(fragment, options))
+		}
+	}
+	return r, nil
+}
+
+type compiled func() (*regexp2.Regexp, error)
+
+func lazily(pattern string, options regexp2.RegexOptions) compiled {
+	return sync.OnceValues(func() (*regexp2.Regexp, error) {
+		re, err := regexp2.Compile(pattern, options, regexp2.OptionMaintainCaptureOrder(), regexp2.OptionMaxBacktrackingStackSize(stackLimit))
 		if err == nil {
 			re.MatchTimeout = TimeLimit
 		}
 		return re, err
-	})}, nil
+	})
 }
 
 // Subject is bytes in the form that Find takes.
@@ -86,7 +97,19 @@ func runeOf(c byte) rune { return rune(c) | rune(int8(c)>>7)&highBytes }
 // Find returns the first match that begins at from or later. start is -1 if there is none.
 // An error means that the search was given up.
 func (r *Regexp) Find(subject Subject, from int) (start, end int, err error) {
-	re, err := r.compiled()
+	const long = 256
+	if from == 0 && len(subject) >= long {
+		for _, fragment := range r.fragments {
+			if start, _, err := fragment.find(subject, 0); start < 0 {
+				return start, 0, err
+			}
+		}
+	}
+	return r.compiled.find(subject, from)
+}
+
+func (c compiled) find(subject Subject, from int) (start, end int, err error) {
+	re, err := c()
 	if start = -1; err != nil {
 		return start, 0, err
 	}

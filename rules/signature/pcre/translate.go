@@ -13,8 +13,11 @@ type translator struct {
 	out                 strings.Builder
 	ungreedy, strictEnd bool
 	looksAhead          bool
-	groups              int
-	err                 error
+	groups, depth       int
+	// atoms are those outside all groups. whole is set if no part of the pattern can be taken alone.
+	atoms []atom
+	whole bool
+	err   error
 }
 
 var (
@@ -66,7 +69,11 @@ func (t *translator) run() {
 				continue
 			}
 		}
-		switch c := t.next(); {
+		c := t.next()
+		if strings.IndexByte("*+?", c) < 0 {
+			t.noteAtom(c)
+		}
+		switch {
 		case c == '\\':
 			t.escape()
 		case c == '[':
@@ -86,6 +93,9 @@ func (t *translator) run() {
 }
 
 func (t *translator) repeat(count string) {
+	if last := len(t.atoms) - 1; t.depth == 0 && last >= 0 {
+		t.atoms[last].kind = [...]atomKind{literal: class, class: class, dot: other, anchor: other, other: other}[t.atoms[last].kind]
+	}
 	t.out.WriteString(count)
 	if t.accept("+") {
 		t.out.WriteByte('+')
@@ -103,10 +113,12 @@ func (t *translator) group() {
 	} else if opening, _ := t.take(groupOpening); opening != "" {
 		t.out.WriteString("(" + opening)
 		t.looksAhead = t.looksAhead || opening == "?!"
+		t.whole = t.whole || strings.HasSuffix(opening, ")")
 	} else if _, name := t.take(namedGroup); name != "" {
 		t.groups++
 		t.out.WriteString("(?<" + name + ">")
 	} else if _, name := t.take(namedAgain); name != "" {
+		t.depth--
 		t.refer(name)
 	} else {
 		t.fail("a group that begins %q is not supported", "("+t.rest[:min(len(t.rest), 3)])
@@ -160,7 +172,9 @@ func (t *translator) escape() {
 		for _, c := range []byte(quoted) {
 			t.literal(c)
 		}
+		t.whole = true
 	case 'E':
+		t.whole = true
 	default:
 		t.literal(t.escapedByte(c))
 	}
