@@ -1,0 +1,80 @@
+package pcre
+
+import (
+	"slices"
+	"strings"
+)
+
+// A backtracking search can spend long on a pattern's beginning, in text that lacks its end.
+// So the plain stretches of a pattern are looked for first, each by itself.
+
+type atomKind uint8
+
+const (
+	literal atomKind = iota
+	// class is a set of bytes, or a literal that repeats.
+	class
+	dot
+	anchor
+	other
+)
+
+// atom is a piece of the translated pattern, which ends where the next begins.
+type atom struct {
+	start int
+	kind  atomKind
+}
+
+// noteAtom is called with each byte that begins a piece of the pattern, before the piece is written.
+func (t *translator) noteAtom(c byte) {
+	kind := literal
+	switch c {
+	case '[':
+		kind = class
+	case '.':
+		kind = dot
+	case '^':
+		kind = anchor
+	case '(', ')', '$', '|':
+		kind = other
+	case '\\':
+		if next := t.rest[:min(len(t.rest), 1)]; strings.ContainsAny(next, "dDsSwWhHvV") {
+			kind = class
+		} else if strings.ContainsAny(next, "123456789gkbBzZNRAG") {
+			kind = other
+		}
+	}
+	if t.depth == 0 {
+		t.atoms, t.whole = append(t.atoms, atom{t.out.Len(), kind}), t.whole || c == '|'
+	}
+	if c == '(' {
+		t.depth++
+	} else if c == ')' {
+		t.depth--
+	}
+}
+
+// fragments returns the stretches that begin with a literal and have no group or repeated dot, the longest first.
+// A pattern that can match only at the subject's start has none.
+func (t *translator) fragments(multiline bool) (found []string) {
+	const enoughLiterals, maxFragments = 2, 3
+	if t.whole || len(t.atoms) == 0 || t.atoms[0].kind == anchor && !multiline {
+		return nil
+	}
+	text, start, literals := t.out.String(), 0, 0
+	for _, a := range append(t.atoms, atom{len(text), other}) {
+		switch {
+		case a.kind == literal:
+			if literals++; literals == 1 {
+				start = a.start
+			}
+		case a.kind >= anchor:
+			if literals >= enoughLiterals && start > 0 {
+				found = append(found, text[start:a.start])
+			}
+			literals = 0
+		}
+	}
+	slices.SortStableFunc(found, func(a, b string) int { return len(b) - len(a) })
+	return found[:min(len(found), maxFragments)]
+}
