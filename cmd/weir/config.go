@@ -58,6 +58,7 @@ func (s *settings) addJudgingFlags(command *cobra.Command) {
 
 func (s *settings) addSensorFlags(command *cobra.Command) {
 	s.addJudgingFlags(command)
+	s.addRuleFlags(command)
 	flags := command.Flags()
 	logDir := flags.StringP("log-dir", "l", "", "write eve.json and health.json in this `folder` (default: the current one)")
 	s.override(command, "log-dir", func(c *config.Config) { c.LogDir = *logDir })

@@ -81,6 +81,6 @@ func (e *Encoder) sourceAndTarget(o Origin, target string) {
 	case "src_ip":
 		attacker = o.From.Peer()
 	}
-	e.object(`,"source":`, func() { e.endpoint(`,"ip":"`, `,"port":`, o.Flow, attacker) })
-	e.object(`,"target":`, func() { e.endpoint(`,"ip":"`, `,"port":`, o.Flow, attacker.Peer()) })
+	e.object(`,"source":`, func() { e.endpoint(`,"ip":`, `,"port":`, o.Flow, attacker) })
+	e.object(`,"target":`, func() { e.endpoint(`,"ip":`, `,"port":`, o.Flow, attacker.Peer()) })
 }

@@ -6,6 +6,7 @@ package eve
 
 import (
 	"encoding/hex"
+	"net/netip"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -118,13 +119,13 @@ func (e *Encoder) envelope(o Origin, eventType string) {
 		}
 		e.raw("]")
 	}
-	e.endpoint(`,"src_ip":"`, `,"src_port":`, f, o.From)
-	e.endpoint(`,"dest_ip":"`, `,"dest_port":`, f, to)
+	e.endpoint(`,"src_ip":`, `,"src_port":`, f, o.From)
+	e.endpoint(`,"dest_ip":`, `,"dest_port":`, f, to)
 	e.word(`,"proto":`, protocolName(f.Key.Proto))
 	e.Text = append(append(append(e.Text, `,"community_id":"`...), f.CommunityID()...), '"')
 	if t := f.Tunnel; t != nil {
-		e.word(`,"tunnel":{"src_ip":`, t.Source.String())
-		e.word(`,"dest_ip":`, t.Destination.String())
+		e.address(`,"tunnel":{"src_ip":`, t.Source)
+		e.address(`,"dest_ip":`, t.Destination)
 		e.word(`,"proto":`, protocolName(t.Proto))
 		e.number(`,"depth":`, int64(t.Depth))
 		e.raw("}")
@@ -132,8 +133,17 @@ func (e *Encoder) envelope(o Origin, eventType string) {
 }
 
 func (e *Encoder) endpoint(addressKey, portKey string, f *flow.Flow, side packet.Side) {
-	if e.Text = append(f.Key.IP(side).AppendTo(append(e.Text, addressKey...)), '"'); f.HasPorts() {
+	if e.address(addressKey, f.Key.IP(side)); f.HasPorts() {
 		e.number(portKey, int64(f.Key.Port[side]))
+	}
+}
+
+// address writes IPv6 in full, as Suricata does, since consumers join events by the text.
+func (e *Encoder) address(key string, a netip.Addr) {
+	if a.Is6() {
+		e.word(key, a.StringExpanded())
+	} else {
+		e.Text = append(a.AppendTo(append(append(e.Text, key...), '"')), '"')
 	}
 }
 
