@@ -8,6 +8,8 @@ const (
 	maxPadding = 26 + 4
 	// maxOptions is more than the tunnel headers of the cloud mirrors take.
 	maxOptions = 64
+
+	firstUnprivileged = 1024
 )
 
 // openTunnels replaces p by the innermost packet that can be decoded. So what only looks
@@ -73,7 +75,8 @@ func afterTunnel(p *Packet) (next layer, size int, certain bool) {
 		return ethernet, 0, true
 	case UDP:
 		if next, size = afterPort(p.Key.Port[p.From.Peer()], h); next != notTunnel {
-			return next, size, true
+			// It could be a service's answer to a client that chose the tunnel's port.
+			return next, size, p.Key.Port[p.From] >= firstUnprivileged
 		}
 		if next, size = afterPort(p.Key.Port[p.From], h); next == notTunnel {
 			next, size = afterAnyPort(h)
@@ -96,7 +99,9 @@ func afterPort(port uint16, h header) (next layer, size int) {
 	case 4754:
 		return afterGRE(h)
 	case 6635:
-		return etherMPLS, 0
+		if isLabelled(h) {
+			return etherMPLS, 0
+		}
 	case 37008:
 		return afterTZSP(h)
 	case 3544:
@@ -115,15 +120,27 @@ func afterPort(port uint16, h header) (next layer, size int) {
 
 // afterAnyPort knows the two tunnels that are common on other ports, and unmistakable.
 func afterAnyPort(h header) (next layer, size int) {
-	const teredoPrefix = "\x20\x01\x00\x00"
 	switch {
 	case len(h) < 40:
 	case string(h[:4]) == "\x08\x00\x00\x00" && h[7] == 0 && beginsEthernet(h[8:]):
 		return ethernet, 8
-	case h[0]>>4 == 6 && fillsWithIP(h) && (string(h[8:12]) == teredoPrefix || string(h[24:28]) == teredoPrefix):
+	case hasTeredoAddress(h) && fillsWithIP(h):
 		return anyIP, 0
 	}
 	return notTunnel, 0
+}
+
+func hasTeredoAddress(h header) bool {
+	const prefix = "\x20\x01\x00\x00"
+	return len(h) >= 40 && h[0]>>4 == 6 && (string(h[8:12]) == prefix || string(h[24:28]) == prefix)
+}
+
+// isLabelled asks for a packet under the labels, since any bytes would pass for those.
+func isLabelled(h header) bool {
+	for len(h) > 0 && h.u8(2)&1 == 0 {
+		h = h.from(4)
+	}
+	return fillsWithIP(h.from(4)) || beginsEthernet(h.from(4)) || beginsEthernet(h.from(8))
 }
 
 func afterGRE(h header) (next layer, size int) {
@@ -165,7 +182,7 @@ func afterGRE(h header) (next layer, size int) {
 func afterVXLAN(h header) (next layer, size int) {
 	const hasNetwork, hasProtocol = 0x08, 0x04
 	switch {
-	case h.u8(0)&hasProtocol != 0:
+	case h.u8(0)&hasProtocol != 0 && h.u16(1) == 0:
 		return afterNextProtocol(h.u8(3)), 8
 	case h.u8(0)&hasNetwork != 0:
 		return ethernet, 8
@@ -218,7 +235,7 @@ func afterTeredo(h header) (next layer, size int) {
 	if h.u16(size) == origin {
 		size += 8
 	}
-	if h.u8(size)>>4 != 6 {
+	if !fillsWithIP(h.from(size)) && !hasTeredoAddress(h.from(size)) {
 		return notTunnel, 0
 	}
 	return anyIP, size

@@ -3,6 +3,7 @@ package packet_test
 import (
 	"bytes"
 	"encoding/hex"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"strings"
@@ -192,6 +193,7 @@ func TestATunnelDoesNotHideTheOuterPayload(t *testing.T) {
 		"a trailer":                 {overVXLAN(slices.Concat(inner, secret)), true},
 		"long options":              {overUDP(50000, 6081, headers("1400 6558 00000700"), secret, inner), true},
 		"only the source port":      {overUDP(4789, 53, headers("08000000 00000700"), inner), true},
+		"a service's answer":        {overUDP(53, 4789, headers("08000000 00000700"), inner), true},
 		"VXLAN on another port":     {overUDP(50000, 10800, headers("08000000 00000700"), inner), true},
 		"Teredo on another port":    {overUDP(50000, 40000, teredo), true},
 	} {
@@ -201,6 +203,22 @@ func TestATunnelDoesNotHideTheOuterPayload(t *testing.T) {
 		if outer.Key.IP(0) != mirror || outer.Wrapped || !bytes.Equal(outer.Payload, c.frame[ethernetHeader+28:]) || d.odd != nil ||
 			c.hasInner != (len(got) == 2 && string(got[0].Payload) == "hello") {
 			t.Errorf("%s: %+v, %v", name, got, d.odd)
+		}
+	}
+}
+
+func TestNoiseOnATunnelsPortMakesNoFlows(t *testing.T) {
+	d, random, noise := newDecoder(1<<20), rand.NewChaCha8([32]byte{}), make([]byte, 200)
+	for _, port := range []uint16{4789, 6081, 2152, 4754, 6635, 37008, 3544, 1701, 5247, 5072} {
+		wrong := 0
+		for range 2000 {
+			_, _ = random.Read(noise)
+			if got := d.all(ethernet(overUDP(50000, port, noise))); got[0].Wrapped || d.Held() || d.odd != nil {
+				wrong, d.odd = wrong+1, nil
+			}
+		}
+		if wrong > 2 {
+			t.Errorf("port %d: %d packets were opened", port, wrong)
 		}
 	}
 }

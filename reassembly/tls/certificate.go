@@ -27,7 +27,7 @@ type certificates struct {
 	whole       bool
 }
 
-// recentCertificates spares parsing what a server sends on every connection. It holds at most 16 MiB.
+// recentCertificates spares parsing what a server sends on every connection. It holds at most 16 MiB of them.
 var recentCertificates [2048]atomic.Pointer[certificates]
 
 const (

@@ -203,7 +203,8 @@ func (c *conn) readServerMessage(kind uint8, body cryptobyte.String) bool {
 
 func (c *conn) readServerHello(body cryptobyte.String) bool {
 	var h hello
-	if !h.parseServer(body) {
+	// Only TLS 1.3 has a second one, after a retry request. Another could change the version under the keys.
+	if !h.parseServer(body) || c.session.version != 0 && (!c.session.is13() || h.highest.Final() != event.TLS13) {
 		return false
 	}
 	if h.damaged {

@@ -3,6 +3,8 @@ package tls_test
 import (
 	"crypto/sha1"
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +12,7 @@ import (
 	"weir/reassembly/app/apptest"
 	"weir/reassembly/event"
 	"weir/reassembly/oddity"
+	"weir/reassembly/packet"
 	"weir/reassembly/tls"
 )
 
@@ -88,6 +91,50 @@ func TestAConnectionIsPickedUpMidstream(t *testing.T) {
 	apptest.Play(stream, nil, r.data...)
 	if done := stream.Done(); !done || out.Events != nil || out.Oddities != nil || out.told.Len() > 0 {
 		t.Errorf("done %v, %v, %v", done, out.Events, out.Oddities)
+	}
+}
+
+func TestMessagesOutOfPlaceChangeNothing(t *testing.T) {
+	if out := read(t, nil, C("\x14\x03\x01\x00\x01\x01\x80\x1C\x01\x03\x01"+strings.Repeat("\x00", 25))); out.Events != nil {
+		t.Errorf("a hello after the change of cipher gave %+v", out.Events)
+	}
+	r := record(t, cbc, C("ask"))
+	out := read(t, r.secrets, slices.Concat(r.handshake[:3], record(t, tls13).handshake[1:2], r.data)...)
+	if !strings.HasPrefix(out.told.String(), "<C>ask") || !slices.Contains(out.Oddities, oddity.TLSMalformed) {
+		t.Errorf("a second server hello gave %q, %v", out.told.String(), out.Oddities)
+	}
+}
+
+// TestRecordsInAnyOrder reaches states that changing bytes seldom does.
+func TestRecordsInAnyOrder(t *testing.T) {
+	keys, random := &secrets{tls.Growing, map[tls.Name][]byte{}}, rand.New(rand.NewPCG(1, 1))
+	var connections [][]apptest.Turn
+	for _, c := range []cipher{tls13, gcm, cbc} {
+		r := record(t, c, C(request), S(response), C(request), S(response))
+		maps.Copy(keys.known, r.secrets.known)
+		var records []apptest.Turn
+		for _, turn := range r.all() {
+			for rest := turn.Text; rest != ""; rest = rest[len(records[len(records)-1].Text):] {
+				records = append(records, apptest.Turn{From: turn.From, Text: rest[:5+int(rest[3])<<8+int(rest[4])]})
+			}
+		}
+		connections = append(connections, records)
+	}
+	for round := range 600 {
+		turns, other := slices.Clone(connections[round%3]), connections[random.IntN(3)]
+		for range 3 {
+			turns = slices.Insert(turns, random.IntN(len(turns)), other[random.IntN(len(other))])
+			turn := &turns[random.IntN(len(turns))]
+			turn.Lost = random.IntN(2) == 0
+			turn.From ^= packet.Side(random.IntN(4) / 3)
+		}
+		stream, out := open(t, keys)
+		apptest.Play(stream, nil, turns...)
+		stream.End(client)
+		stream.Close()
+		if slices.Contains(out.Oddities, oddity.TLSPlaintext) || strings.Count(out.told.String(), request) > 2 {
+			t.Fatalf("round %d: %q, %v", round, out.told.String(), out.Oddities)
+		}
 	}
 }
 

@@ -82,7 +82,7 @@ func (c *conn) readHeader(from packet.Side, data []byte) (rest []byte) {
 	s := &c.sides[from]
 	s.header[s.headerRead], rest = data[0], data[1:]
 	s.headerRead++
-	mayBeSSL2 := s.header[0] == 0x80 && !s.greeted && s.searched == 0 && s.doubt < 2
+	mayBeSSL2 := s.header[0] == 0x80 && !s.greeted && !s.sealed && s.searched == 0 && s.doubt < 2
 	if mayBeSSL2 && s.headerRead < headerSize {
 		return rest
 	}
