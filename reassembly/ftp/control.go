@@ -51,14 +51,13 @@ func Protocol(tls app.Protocol) app.Protocol {
 
 func recognise(client, server []byte) bool {
 	code, _ := lines.Code(server)
-	if known.Begin(client) {
-		verb, argument := known.Cut(client)
+	if verb, argument := known.Cut(client); verb != "" && (code != 0 || lines.AreCommands(client)) {
 		if code != 0 && (verb == "USER" || verb == "RETR") || verb == "AUTH" && asksForTLS(argument) || lines.Any(client, telling.Begin) {
 			return true
 		}
 	}
 	return code != 0 && lines.Any(server, func(line []byte) bool {
-		code, _ := lines.Code(line)
+		code := lines.WordedCode(line)
 		return code == 331 || code == 230 || code == 234 || code == 227 || code == 229 || code == 257
 	})
 }

@@ -17,7 +17,7 @@ func openData(t *transfer, listener packet.Side, listenerIsClient bool, out app.
 		// Anyone could otherwise hide a connection from its parser, by announcing its source port.
 		return out.Inner()
 	}
-	d := &data{transfer: t, client: listener.Peer(), out: out}
+	d := &data{transfer: t, client: listener.Peer(), out: out, atStart: t.order}
 	if listenerIsClient {
 		d.client = listener
 	}
@@ -43,6 +43,8 @@ func (p *protectable) Data(from packet.Side, bytes []byte) {
 	p.Stream.Data(from, bytes)
 }
 
+func (p *protectable) Waiting() bool { return app.Waiting(p.Stream) }
+
 // decrypted is a Sink for TLS, whose content is the file.
 type decrypted struct {
 	app.Sink
@@ -57,6 +59,8 @@ type data struct {
 	client   packet.Side
 	out      app.Sink
 	sides    [2]sending
+	// atStart is the order as it was when the connection began, which spares a wait if the command had come.
+	atStart order
 }
 
 type sending struct {
@@ -78,7 +82,11 @@ func (d *data) begin(from packet.Side) *sending {
 		return s
 	}
 	s.begun = true
-	if o := d.order(); from == d.client || !o.isListing() {
+	o := d.atStart
+	if o.command == "" || o.isListing() {
+		o = d.order()
+	}
+	if from == d.client || !o.isListing() {
 		if s.file = d.out.OpenFile(from); o.text {
 			s.unix = netascii.New(d.out)
 		}

@@ -126,6 +126,9 @@ func (s *Session) Close() {
 // Done implements app.Stream.
 func (s *Session) Done() bool { return s.Opaque || s.inner != nil && s.inner.Done() }
 
+// Waiting implements app.Waiter.
+func (s *Session) Waiting() bool { return app.Waiting(s.inner) }
+
 // Held implements app.Stream.
 func (s *Session) Held() int {
 	held := overhead + cap(s.partial[0]) + cap(s.partial[1]) + s.dialect.Held()

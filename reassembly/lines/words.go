@@ -3,6 +3,7 @@ package lines
 import (
 	"bytes"
 	"strings"
+	"unicode"
 
 	"weir/reassembly/app"
 	"weir/reassembly/packet"
@@ -71,6 +72,21 @@ func Code(line []byte) (code int, more bool) {
 		code = code*10 + int(digit-'0')
 	}
 	return code, line[3] == '-'
+}
+
+// WordedCode is Code for telling a protocol. It is 0 unless words follow, as they do not in a table of numbers.
+func WordedCode(line []byte) int {
+	if len(line) <= 4 || !unicode.IsLetter(rune(line[4])) && line[4] != '"' {
+		return 0
+	}
+	code, _ := Code(line)
+	return code
+}
+
+// AreCommands reports whether text is a few whole lines, unlike a segment from the middle of some document.
+func AreCommands(text []byte) bool {
+	const longest = 1024
+	return len(text) <= longest && bytes.HasSuffix(text, []byte("\r\n"))
 }
 
 // Any reports whether a line of text passes the test.

@@ -53,7 +53,9 @@ func (d *base64Decoder) write(data []byte) {
 // gather copies lines without their endings. A break that it misses only costs time.
 func (d *base64Decoder) gather(data []byte) {
 	start := len(d.text)
-	d.text = spool.Append(d.text, data)
+	if cap(d.text)-start < len(data) {
+		d.text = spool.Append(d.text, data) // only to make room
+	}
 	text, width := d.text[:start], d.width
 	for first := true; len(data) > 0; first = false {
 		if width+2 <= len(data) && string(data[width:width+2]) == "\r\n" {

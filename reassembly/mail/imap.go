@@ -46,7 +46,7 @@ func recogniseIMAP(client, server []byte) bool {
 	}
 	// Tags are counted, which sets them apart from the commands of other protocols.
 	tag, command := cutTag(client)
-	return len(server) == 0 && imapVerbs.Begin(command) && bytes.ContainsAny(tag, "0123456789")
+	return len(server) == 0 && imapVerbs.Begin(command) && lines.AreCommands(client) && bytes.ContainsAny(tag, "0123456789")
 }
 
 // literal is the counted bytes that follow a line which ends in {size}.
@@ -129,13 +129,13 @@ func (i *imap) Line(from packet.Side, line []byte) {
 	text, size, waits, hasLiteral := cutLiteral(line)
 	var m *message
 	if from == i.client {
-		if i.command(text, continued); hasLiteral && i.verb == "APPEND" {
+		if i.command(line, continued); hasLiteral && i.verb == "APPEND" {
 			m = i.newMessage(from)
 			m.begin()
 		}
 	} else {
 		if !continued {
-			hasLiteral = i.reply(text) && hasLiteral
+			hasLiteral = i.reply(line) && hasLiteral
 		}
 		if i.number > 0 {
 			i.learn(text)

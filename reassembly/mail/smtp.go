@@ -31,9 +31,8 @@ func recogniseSMTP(client, server []byte) bool {
 	if hellos.Begin(client) || lines.HasPrefix(client, "MAIL FROM:") || lines.HasPrefix(client, "RCPT TO:") {
 		return true
 	}
-	code, _ := lines.Code(server)
-	greeting, _, _ := bytes.Cut(server[:min(len(server), maxName)], []byte("\n"))
-	return code == 354 || code == 220 && bytes.Contains(greeting, []byte("SMTP"))
+	// A greeting proves nothing: an FTP server may put any words in its own.
+	return lines.WordedCode(server) == 354
 }
 
 type smtpState uint8

@@ -129,6 +129,7 @@ func (r *reader) lose() {
 		r.conn.out.Oddity(oddity.SMBMalformed)
 	}
 	r.conn.inStep[r.from] = false
+	r.conn.missed++
 	collected := bytes.Clone(r.head[min(len(r.head), 1):])
 	r.expect(searching, 0)
 	r.read(collected)
@@ -230,6 +231,9 @@ func (r *reader) endPayload() {
 }
 
 func (r *reader) gap(size int64) {
+	if r.stage == inHead && r.want-len(r.head) <= sniffed {
+		r.parse()
+	}
 	if p := &r.payload; p.to != nil && r.passed < p.end {
 		p.to.lost = true
 	}
@@ -239,6 +243,7 @@ func (r *reader) gap(size int64) {
 	default:
 		r.endPayload()
 		r.conn.inStep[r.from] = false
+		r.conn.missed++
 		r.expect(searching, 0)
 	}
 }

@@ -102,6 +102,8 @@ type conn struct {
 	readers [2]reader
 	// inStep says which sides' framing is known.
 	inStep, heard [2]bool
+	// missed counts the gaps that may have taken whole commands.
+	missed int
 
 	dialect string
 	count   uint64
@@ -160,9 +162,6 @@ func (c *conn) newEvent(command string, o origin) *event.SMB {
 
 // await records a request. Its event is logged when it leaves the table.
 func (c *conn) await(key uint64, r request) {
-	if !c.heard[c.client.Peer()] && r.event == nil {
-		return
-	}
 	c.pending.Remove(key)
 	if c.held += r.held(); c.pending.Add(key, r) && c.heard[c.client.Peer()] {
 		c.out.Oddity(oddity.SMBTooMany)

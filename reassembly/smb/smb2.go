@@ -55,6 +55,10 @@ func headSize2(h wire) int {
 	switch h.u16(commandField2) {
 	case negotiate2, sessionSetup2, treeConnect2, create2, setInfo2:
 		return maxHead
+	case read2:
+		if h[flags2]&reply2 != 0 {
+			return header2 + 16 + sniffed
+		}
 	}
 	const longestFixedPart = 48
 	return header2 + longestFixedPart + sniffed

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// patience is how much may wait for an earlier piece: many times what clients have in flight.
-	patience = 256 << 20
+	// patience is how much may wait for an earlier piece: more than clients have in flight.
+	patience = 64 << 20
 	// revisable is the size up to which a written file is kept back, so that later writes can still change it.
 	revisable = 1 << 20
 )
@@ -27,12 +27,13 @@ type transfer struct {
 	end int64
 	// lost is set by a gap, and guessed if the offsets were not seen.
 	lost, guessed, overwritten, closed bool
-	held                               int
+	// missed is the connection's count when the last piece began.
+	missed, held int
 }
 
 func (h *handle) newTransfer(from packet.Side) *transfer {
 	c := h.conn
-	t := &transfer{handle: h, from: from, file: c.out.OpenFile(from), event: c.newEvent(transferCommand(h, from), h.origin)}
+	t := &transfer{handle: h, from: from, file: c.out.OpenFile(from), event: c.newEvent(transferCommand(h, from), h.origin), missed: c.missed}
 	t.joiner = pieces.Joiner{Out: t.file, Disk: c.out.Disk(), Patience: patience}
 	t.event.Answered = from != c.client
 	if c.transfers.Add(t, struct{}{}) {
@@ -64,6 +65,7 @@ func (t *transfer) account() {
 
 // begin announces a piece.
 func (t *transfer) begin(at, size int64) {
+	t.missed = t.handle.conn.missed
 	if t.end = max(t.end, at+size); t.joiner.Hold && t.end > revisable {
 		t.joiner.Hold = false
 		t.joiner.Advance()
@@ -119,7 +121,7 @@ func (t *transfer) handOver() {
 		out.Oddity(oddity.SpoolFailed)
 	}
 	switch exact := t.joiner.Next() == h.size; {
-	case t.lost && incomplete != "":
+	case t.lost && incomplete != "" || t.missed != h.conn.missed && !exact:
 		t.file.Gap()
 	case t.overwritten:
 		incomplete = oddity.FileOverwritten

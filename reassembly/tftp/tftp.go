@@ -119,8 +119,9 @@ func (s *stream) Data(from packet.Side, datagram []byte) {
 		s.ask(from, datagram)
 	case op == opOptions:
 		granted := parseOptions(datagram[2:])
-		s.granted = &granted
-		s.forgetFinished()
+		if s.granted = &granted; s.forgetFinished() {
+			s.request = nil // The ports are used again, for a request on another flow.
+		}
 	case op == opError:
 		s.Close()
 	case op == 0 || len(datagram) < dataHeader:
@@ -161,12 +162,13 @@ func (s *stream) ask(from packet.Side, datagram []byte) {
 	})
 }
 
-func (s *stream) forgetFinished() {
+func (s *stream) forgetFinished() (found bool) {
 	for side, t := range s.files {
 		if t != nil && t.file == nil {
-			s.files[side] = nil
+			s.files[side], found = nil, true
 		}
 	}
+	return found
 }
 
 func (s *stream) Close() {
