@@ -87,7 +87,7 @@ func patch(data []byte, magic string, offset int, with ...byte) []byte {
 
 func TestWhatUnpackersAccept(t *testing.T) {
 	two, stored := zipOf(zip.Deflate, "a", "one", "dir/", "", "b", "two"), zipOf(zip.Store, "a", "one", "b", "two")
-	noDirectory := func(data []byte) []byte { return data[:bytes.Index(data, []byte(centralMagic))] }
+	noDirectory := func(data []byte) []byte { return bytes.Split(data, []byte(centralMagic))[0] }
 	tarball, one := tarOf("a", "one", "b", "two"), gzipOf("", []byte("one"))
 	for name, c := range map[string]struct {
 		data []byte

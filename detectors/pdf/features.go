@@ -166,7 +166,7 @@ func (d *Document) describeParsed(emit func(string, int)) {
 	emit("script_bytes", d.content.scriptBytes)
 	emit("attachments", len(d.content.attachments))
 	for _, name := range findingNames {
-		emit(strings.TrimPrefix(name, "pdf_"), count(slices.ContainsFunc(d.content.findings, func(f Finding) bool { return f.Name == name })))
+		emit("found_"+strings.TrimPrefix(name, "pdf_"), count(slices.ContainsFunc(d.content.findings, func(f Finding) bool { return f.Name == name })))
 	}
 	emit("can_harm", count(d.canHarm()))
 }

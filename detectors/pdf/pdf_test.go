@@ -39,10 +39,10 @@ func alerting(d *Document) (names []string) {
 	return names
 }
 
-func wantAlert(t *testing.T, what string, data []byte, name string) {
+func wantObfuscation(t *testing.T, what string, data []byte) {
 	t.Helper()
-	if d := Read(data); !slices.Contains(alerting(d), name) {
-		t.Errorf("%s: no %s among %v (skipped %v)", what, name, d.Findings(), d.Skipped())
+	if d := Read(data); !slices.Contains(alerting(d), ObfuscatedScript) {
+		t.Errorf("%s: no obfuscated script among %v (skipped %v)", what, d.Findings(), d.Skipped())
 	}
 }
 
@@ -85,7 +85,7 @@ func TestEveryTriggerAlertsInEveryDisguise(t *testing.T) {
 		"xfa":            xfa(`<template><event activity="initialize"><x:script a=">">&#101;val(<![CDATA[unescape(s)]]>)</x:script></event></template>`),
 	} {
 		for how, data := range disguises(f) {
-			wantAlert(t, name+", "+how, data, ObfuscatedScript)
+			wantObfuscation(t, name+", "+how, data)
 		}
 	}
 }
@@ -111,6 +111,7 @@ func TestKindsOfObfuscation(t *testing.T) {
 		`var _0x1a = ["alert"]; var _0x2b = _0x1a[0]; app[_0x2b](1)`,
 		`[][(![]+[])[+[]]+(![]+[])[!+[]+!+[]]+(![]+[])[+!+[]]+(!![]+[])[+[]]]`,
 		`eval(this.info.subject)`,
+		`app.setTimeOut(")1(trela.ppa".split("").reverse().join(""), 1)`,
 		`eval(decode("` + strings.Repeat("YXBwLmFsZXJ0KDEp", 8) + `"))`,
 		`app.setTimeOut("eval(unescape(s))", 1)`,
 		`s = "a"+"p"+"p"+"."+"al"+"e"+"rt"`,
@@ -119,7 +120,10 @@ func TestKindsOfObfuscation(t *testing.T) {
 		// A form is the harder case, since its scripts get more benefit of the doubt.
 		f := pdftest.Form()
 		f.Catalog += " /OpenAction " + pdftest.Script(script)
-		wantAlert(t, script[:min(60, len(script))], f.Build(), ObfuscatedScript)
+		wantObfuscation(t, script[:min(60, len(script))], f.Build())
+	}
+	for _, script := range []string{`eval(s)`, `app.alert(String.fromCharCode(72, 105))`} {
+		wantObfuscation(t, script, pdftest.OnOpen(script).Build())
 	}
 }
 
@@ -218,7 +222,7 @@ func TestStringsAndFilters(t *testing.T) {
 		"false end":    pdftest.Stream("", []byte("// endstream endobj\n"+hidden)),
 	} {
 		f := pdftest.File{Catalog: "/OpenAction << /S /JavaScript /JS 5 0 R >>", Objects: []string{object}}
-		wantAlert(t, name, f.Build(), ObfuscatedScript)
+		wantObfuscation(t, name, f.Build())
 	}
 }
 
@@ -240,7 +244,7 @@ func TestDamageHidesNothing(t *testing.T) {
 		if !Is([]byte(data)) {
 			t.Errorf("%s: not taken for a PDF", name)
 		}
-		wantAlert(t, name, []byte(data), ObfuscatedScript)
+		wantObfuscation(t, name, []byte(data))
 	}
 }
 
@@ -288,7 +292,7 @@ func TestEncryption(t *testing.T) {
 			}
 			continue
 		}
-		wantAlert(t, path, data, ObfuscatedScript)
+		wantObfuscation(t, path, data)
 		if got := attachmentsOf(d); got != "a.txt=attached;" || len(d.Skipped()) > 0 {
 			t.Errorf("%s: attachments %q, skipped %v", path, got, d.Skipped())
 		}
@@ -362,7 +366,7 @@ func TestScriptInALargeDocument(t *testing.T) {
 		t.Errorf("the ordinary document: %+v", row)
 	}
 	f.Catalog += " /OpenAction " + pdftest.Script(hidden)
-	wantAlert(t, "with the script", f.Build(), ObfuscatedScript)
+	wantObfuscation(t, "with the script", f.Build())
 }
 
 func TestSmallDocumentWithALinkIsClean(t *testing.T) {

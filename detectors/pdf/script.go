@@ -88,11 +88,19 @@ type run struct {
 	pieces int
 	// subscript is set if the joined string follows the bracket of a member's name.
 	subscript bool
+	// timed is set if it is a timer's code.
+	timed bool
 	// member is the token at which a subscript of this or app began, and memberJoined is set if it has a sum.
 	member       int
 	memberJoined bool
 	// numbers is the length of the current list of numbers, and symbols of the current run of brackets and operators.
 	numbers, symbols int
+}
+
+// startsTimer reports whether the next token is a timer's code. Ordinary scripts give a literal there.
+func (state *run) startsTimer() bool {
+	name := string(state.recent[1].text)
+	return state.recent[0].isMark('(') && (name == "setTimeOut" || name == "setTimeout" || name == "setInterval")
 }
 
 func (r *scriptReader) read(source []byte, depth int) {
@@ -148,6 +156,7 @@ func (r *scriptReader) readToken(state *run, t jsToken) {
 	case jsString:
 		if state.pieces == 0 {
 			before := state.recent[1]
+			state.timed = state.startsTimer()
 			state.subscript = state.recent[0].isMark('[') && (before.kind == jsWord || before.isMark(']') || before.isMark(')'))
 		}
 		state.joined, state.pieces = append(state.joined, t.text...), state.pieces+1
@@ -197,8 +206,7 @@ func (r *scriptReader) readWord(state *run, t jsToken) {
 		r.prove("names come from an obfuscator")
 	}
 	r.readName(t.text)
-	// A timer runs text as code. Ordinary scripts give it a literal.
-	if timer := string(state.recent[1].text); state.recent[0].isMark('(') && (timer == "setTimeOut" || timer == "setTimeout" || timer == "setInterval") {
+	if state.startsTimer() {
 		r.note(executes)
 	}
 	if string(t.text) == "null" && string(state.recent[1].text) == "newPlayer" {
@@ -250,6 +258,9 @@ func (r *scriptReader) readString(state *run, next jsToken, depth int) {
 		r.prove("a string is cut into tiny pieces")
 	case pieces > 1:
 		r.note(reshapes)
+	}
+	if state.timed && next.isMark('.') {
+		r.note(executes)
 	}
 	if isName || slices.Contains(telling, string(text)) {
 		r.readName(text)
@@ -354,6 +365,8 @@ func (r *scriptReader) evaluation(isForm bool) string {
 		return "rearranges text and runs it"
 	case r.last[executes] > 0 && !isForm:
 		return "runs text as code"
+	case r.last[decodes] > 0 && !isForm:
+		return "decodes text"
 	}
 	return ""
 }
