@@ -64,7 +64,8 @@ func when(flags, size int) int {
 	return size
 }
 
-func align(size, to int) int { return (size + to - 1) / to * to }
+// padded rounds up to a multiple of four.
+func padded(size int) int { return (size + 3) &^ 3 }
 
 // unwrap returns the IP packet under any number of headers. It returns nil, with no oddity,
 // for what carries no traffic to inspect.

@@ -72,7 +72,7 @@ func afterLink(link Link, h header) (next layer, size int) {
 	case linkSolaris:
 		return anyIP, 24
 	case linkPflog:
-		return anyIP, align(h.u8(0), 4)
+		return anyIP, padded(h.u8(0))
 	case linkNFLOG:
 		return afterNFLOG(h)
 	case linkPPP, linkPPPSerial, linkCiscoHDLC:
@@ -165,7 +165,7 @@ func afterNFLOG(h header) (next layer, size int) {
 		if kind == payload {
 			return anyIP, size + 4
 		}
-		size += align(max(length, 4), 4)
+		size += padded(max(length, 4))
 	}
 	return control, 0
 }

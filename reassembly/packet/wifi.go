@@ -19,7 +19,7 @@ func afterWiFi(h header) (next layer, size int) {
 
 	// What precedes the LLC header is told by where that is found, since drivers pad headers,
 	// and leave the flag and the nonce in frames that they have decrypted.
-	for _, at := range [...]int{size, align(size, 4), size + when(flags&protected, 8), size + 6 + h.u8(size)&3*6} {
+	for _, at := range [...]int{size, padded(size), size + when(flags&protected, 8), size + 6 + h.u8(size)&3*6} {
 		if isSNAP(h.from(at)) {
 			return llc, at
 		}
@@ -47,6 +47,6 @@ func (d *Decoder) decodeSubframes(frame *Frame, joined bool) {
 		if d.decodeOutermost(llc, rest[subframeHeader:size], &p) {
 			d.more = append(d.more, p)
 		}
-		rest = rest.from(align(size, 4))
+		rest = rest.from(padded(size))
 	}
 }

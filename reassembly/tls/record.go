@@ -122,12 +122,13 @@ func (c *conn) readBody(from packet.Side, data []byte) (rest []byte) {
 	case s.left == 0 && s.body == nil:
 		c.record(from, data)
 	case s.body == nil:
-		s.body = append(pool.Get(size + s.left)[:0], data...)
+		s.body = pool.Get(size + s.left)[:size]
+		copy(s.body, data)
 	case s.left > 0:
 		s.body = append(s.body, data...)
 	default:
-		body := append(s.body, data...) //nolint:gocritic // it fits, and s.body is given up
-		s.body = nil
+		body := s.body
+		body, s.body = append(body, data...), nil
 		c.record(from, body)
 		pool.Put(body)
 	}
