@@ -264,6 +264,9 @@ func (r *regexp) run(e *Engine, s *span, at int, rest []check) outcome {
 	if r.relative {
 		base = max(at, 0)
 	}
+	if !r.MayMatch(s.bytes[base:]) {
+		return e.runIf(r.negated, s, at, rest)
+	}
 	for from := 0; ; {
 		start, end, err := r.Find(e.regexpSubject(s.bytes[base:]), from)
 		switch {

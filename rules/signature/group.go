@@ -18,6 +18,7 @@ type group struct {
 	streamed   *filter
 	filters    []*filter
 	unfiltered []*Rule
+	byBit      map[name][]*Rule
 }
 
 // filter finds the rules whose leads are in one view.
@@ -32,15 +33,18 @@ func newGroup(rules []*Rule, phase Phase) *group {
 	if len(rules) == 0 {
 		return nil
 	}
-	g := &group{}
+	g := &group{byBit: map[name][]*Rule{}}
 	var views []*view
 	byView := map[*view][]*Rule{}
 	for _, r := range rules {
-		if r.lead == nil {
+		switch {
+		case r.lead != nil:
+			views, byView[r.leadView] = appendNew(views, r.leadView), append(byView[r.leadView], r)
+		case r.leadBit != name{}:
+			g.byBit[r.leadBit] = append(g.byBit[r.leadBit], r)
+		default:
 			g.unfiltered = append(g.unfiltered, r)
-			continue
 		}
-		views, byView[r.leadView] = appendNew(views, r.leadView), append(byView[r.leadView], r)
 	}
 	for _, v := range views {
 		if f := newFilter(v, byView[v]); buffers[v.buffer].phase&phase&(Payload|Body|Content) != 0 {

@@ -78,7 +78,9 @@ func (p *parser) addFlowbits(value string) error {
 	switch {
 	case command == "isset" || command == "isnotset":
 		wanted := command == "isset"
-		p.readsBits, p.needsBit = true, p.needsBit || wanted
+		if p.readsBits = true; wanted && len(names) == 1 {
+			p.neededBit = names[0]
+		}
 		p.tests = slices.Insert(p.tests, 0, func(c *Context) bool {
 			return slices.ContainsFunc(names, func(n name) bool { return c.Memory.find(n) >= 0 == wanted })
 		})

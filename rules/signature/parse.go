@@ -51,7 +51,8 @@ type parser struct {
 
 	// perPacket is set by keywords that can hold for one packet of a flow and not for the next.
 	perPacket, packetOnly, streamOnly bool
-	readsBits, writesBits, needsBit   bool
+	readsBits, writesBits             bool
+	neededBit                         name
 	classPriority                     uint32
 }
 
@@ -309,8 +310,8 @@ func (p *parser) chooseLead() {
 		}
 	}
 	// A bit that is seldom set is a better filter than a short string.
-	if p.needsBit && p.phases != Payload && p.lead != nil && len(p.lead.Text) < literal.MinLong && p.lead.pattern().Depth == 0 {
-		p.lead, p.leadView = nil, nil
+	if p.phases&(Body|Content) != 0 && p.neededBit != (name{}) && (p.lead == nil || len(p.lead.Text) < literal.MinLong) {
+		p.lead, p.leadView, p.leadBit = nil, nil, p.neededBit
 	}
 }
 

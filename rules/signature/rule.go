@@ -144,6 +144,8 @@ type Rule struct {
 	// lead is the content that the prefilter looks for, or nil.
 	lead     *content
 	leadView *view
+	// leadBit, if set, is a flowbit that stands in for the lead.
+	leadBit name
 
 	// Models is nil unless a hit counts only if the subject's findings agree.
 	Models *ModelConditions

@@ -165,12 +165,32 @@ const (
 // Evaluate evaluates a window's candidates. A rule matches once on a body, and again on
 // a stream only after the bytes that it last matched on.
 func (e *Engine) Evaluate(w *Window, groups *Groups, how Thoroughness) {
-	if how == Urgent && !w.urgent {
+	if e.noteBits(w, groups); how == Urgent && !w.urgent {
 		return
 	}
 	if how >= Paused {
 		w.evaluated = w.end()
 	}
+	for again := len(w.candidates) > 0; again; {
+		again = e.evaluateWindow(w, groups, how) && e.noteBits(w, groups)
+	}
+}
+
+// noteBits makes candidates of the rules that the flow's bits stand for, and reports whether any is new.
+func (e *Engine) noteBits(w *Window, groups *Groups) bool {
+	before := len(w.candidates)
+	for _, g := range groups.all() {
+		for i := 0; i < len(e.Memory.cells) && len(g.byBit) > 0; i++ {
+			for _, r := range g.byBit[e.Memory.cells[i].name] {
+				w.note(r, always)
+			}
+		}
+	}
+	return len(w.candidates) > before
+}
+
+// evaluateWindow reports whether a rule changed the flow's bits, and none passed.
+func (e *Engine) evaluateWindow(w *Window, groups *Groups, how Thoroughness) (changed bool) {
 	switch e.ownBuffer = Raw; groups.phase {
 	case Body:
 		e.ownBuffer = RequestBody
@@ -193,9 +213,10 @@ func (e *Engine) Evaluate(w *Window, groups *Groups, how Thoroughness) {
 		if c.matched = always; groups.phase == Payload {
 			c.matched = w.end()
 		}
-		if c.passes() {
+		if changed = !c.passes() && (changed || c.effects != nil); c.passes() {
 			break
 		}
 	}
 	e.ownBuffer = Buffers
+	return changed
 }

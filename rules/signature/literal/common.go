@@ -57,5 +57,16 @@ func Rarity(text string) int {
 			rare++
 		}
 	}
-	return min(len(text), enoughBytes) + gramWeight*rare
+	// A run of one byte is no rarer for being long.
+	return min(len(text), enoughBytes, 4*distinctBytes(text)) + gramWeight*rare
+}
+
+func distinctBytes(text string) (count int) {
+	var seen [256]bool
+	for _, c := range []byte(text) {
+		if !seen[c] {
+			seen[c], count = true, count+1
+		}
+	}
+	return count
 }

@@ -37,6 +37,7 @@ const (
 	// A filter marks the places of a block with one bit each, and reads blockExcess bytes beyond it.
 	blockSize   = 32
 	blockExcess = 4
+	maxBlocks   = 48
 	// overlap is how far before new data a Scan begins: the most that a filter needs to see, less one.
 	overlap = wideGram + stride - 2
 )
@@ -73,7 +74,7 @@ func (s *Set) ScanStart(found []int32, data []byte) []int32 {
 
 // scan lets the filters read into data's spare capacity, which can only mark places in vain.
 func scan(long *strided, brief *short, found []int32, data []byte, at int) []int32 {
-	var marks [48]uint32
+	var marks [maxBlocks]uint32
 	for at < len(data) {
 		readable := data[at:cap(data)]
 		if len(readable) < blockSize+blockExcess {

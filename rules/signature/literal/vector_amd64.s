@@ -95,6 +95,13 @@ block:
 	SETNE ret+56(FP)
 	RET
 
+// FETCH puts in Y10 the filter's word for the nth index on the stack. On many processors,
+// eight of these are quicker than one gather.
+#define FETCH(n) \
+	MOVL         (4*n)(SP), DX;    \
+	VPBROADCASTD (R8)(DX*4), Y11;  \
+	VPBLENDD     $(1<<n), Y11, Y10, Y10
+
 // BOTH leaves in the lowest bit of each hash whether the word in Y10 has the hash's two bits.
 #define BOTH(hash) \
 	VPSRLD  $22, hash, Y11;   \
@@ -106,7 +113,7 @@ block:
 
 // func markStridedAVX2(filter, shift, constants *uint32, data []byte, blocks []uint32) bool
 // blocks is not empty.
-TEXT ·markStridedAVX2(SB), NOSPLIT, $0-73
+TEXT ·markStridedAVX2(SB), NOSPLIT, $32-73
 	MOVQ filter+0(FP), R8
 	MOVQ shift+8(FP), BX
 	MOVQ constants+16(FP), AX
@@ -127,9 +134,16 @@ block:
 	VPOR       4(SI), Y0, Y8         // and the next four
 	VPMULLD    Y1, Y7, Y9
 	VPSRLVD    Y6, Y9, Y9
-	VPCMPEQD   Y11, Y11, Y11
-	VPXOR      Y10, Y10, Y10
-	VPGATHERDD Y11, (R8)(Y9*4), Y10
+	VMOVDQU    Y9, (SP)
+	MOVL       (SP), DX
+	VPBROADCASTD (R8)(DX*4), Y10
+	FETCH(1)
+	FETCH(2)
+	FETCH(3)
+	FETCH(4)
+	FETCH(5)
+	FETCH(6)
+	FETCH(7)
 	VPMULLD    Y2, Y7, Y7            // the hash of four bytes
 	VPAND      Y4, Y8, Y9
 	VPMULLD    Y3, Y9, Y9

@@ -11,7 +11,7 @@ import (
 type atomKind uint8
 
 const (
-	literal atomKind = iota
+	plain atomKind = iota
 	// class is a set of bytes, or a literal that repeats.
 	class
 	dot
@@ -23,11 +23,13 @@ const (
 type atom struct {
 	start int
 	kind  atomKind
+	// value is a literal's byte.
+	value byte
 }
 
 // noteAtom is called with each byte that begins a piece of the pattern, before the piece is written.
 func (t *translator) noteAtom(c byte) {
-	kind := literal
+	kind := plain
 	switch c {
 	case '[':
 		kind = class
@@ -45,7 +47,7 @@ func (t *translator) noteAtom(c byte) {
 		}
 	}
 	if t.depth == 0 {
-		t.atoms, t.whole = append(t.atoms, atom{t.out.Len(), kind}), t.whole || c == '|'
+		t.atoms, t.whole = append(t.atoms, atom{t.out.Len(), kind, c}), t.whole || c == '|'
 	}
 	if c == '(' {
 		t.depth++
@@ -54,17 +56,34 @@ func (t *translator) noteAtom(c byte) {
 	}
 }
 
-// fragments returns the stretches that begin with a literal and have no group or repeated dot, the longest first.
-// A pattern that can match only at the subject's start has none.
-func (t *translator) fragments(multiline bool) (found []string) {
-	const enoughLiterals, maxFragments = 2, 3
-	if t.whole || len(t.atoms) == 0 || t.atoms[0].kind == anchor && !multiline {
-		return nil
+// words returns the runs of literals, which every match has.
+func (t *translator) words() (found []string) {
+	var word []byte
+	for _, a := range append(t.atoms, atom{kind: other}) {
+		if a.kind == plain {
+			word = append(word, a.value)
+			continue
+		}
+		if len(word) > 1 {
+			found = append(found, string(word))
+		}
+		word = word[:0]
 	}
+	return found
+}
+
+// divisible is false too for a pattern that can match only at the subject's start, and so fails quickly.
+func (t *translator) divisible(flags string) bool {
+	return !t.whole && len(t.atoms) > 0 && !strings.ContainsAny(flags, "Ax") && (t.atoms[0].kind != anchor || strings.Contains(flags, "m"))
+}
+
+// fragments returns the stretches that begin with a literal and have no group or repeated dot, the longest first.
+func (t *translator) fragments() (found []string) {
+	const enoughLiterals, maxFragments = 2, 3
 	text, start, literals := t.out.String(), 0, 0
-	for _, a := range append(t.atoms, atom{len(text), other}) {
+	for _, a := range append(t.atoms, atom{start: len(text), kind: other}) {
 		switch {
-		case a.kind == literal:
+		case a.kind == plain:
 			if literals++; literals == 1 {
 				start = a.start
 			}

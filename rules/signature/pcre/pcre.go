@@ -14,6 +14,8 @@ import (
 
 	"github.com/dlclark/regexp2/v2"
 	"github.com/dlclark/regexp2/v2/syntax"
+
+	"weir/rules/signature/literal"
 )
 
 const (
@@ -30,7 +32,8 @@ const Flags = "ismxAEG"
 // Regexp is compiled when it is first used. It is safe for concurrent use.
 type Regexp struct {
 	compiled compiled
-	// fragments must each match somewhere if the whole does.
+	// words and fragments must each match somewhere if the whole does.
+	words     []literal.Needle
 	fragments []compiled
 	// LooksAhead is set if more bytes at the subject's end could undo a match.
 	LooksAhead bool
@@ -60,8 +63,11 @@ func Parse(pattern, flags string) (*Regexp, error) {
 		return nil, err
 	}
 	r := &Regexp{LooksAhead: t.looksAhead, compiled: lazily(translated, options)}
-	if !strings.ContainsAny(flags, "Ax") {
-		for _, fragment := range t.fragments(strings.Contains(flags, "m")) {
+	if t.divisible(flags) {
+		for _, word := range t.words() {
+			r.words = append(r.words, literal.NewNeedle(word, strings.Contains(flags, "i")))
+		}
+		for _, fragment := range t.fragments() {
 			r.fragments = append(r.fragments, lazily(fragment, options))
 		}
 	}
@@ -78,6 +84,16 @@ func lazily(pattern string, options regexp2.RegexOptions) compiled {
 		}
 		return re, err
 	})
+}
+
+// MayMatch is false if it is plain that data holds no match. It is much quicker than Find.
+func (r *Regexp) MayMatch(data []byte) bool {
+	for i := range r.words {
+		if r.words[i].Index(data) < 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // Subject is bytes in the form that Find takes.

@@ -94,7 +94,7 @@ func (t *translator) run() {
 
 func (t *translator) repeat(count string) {
 	if last := len(t.atoms) - 1; t.depth == 0 && last >= 0 {
-		t.atoms[last].kind = [...]atomKind{literal: class, class: class, dot: other, anchor: other, other: other}[t.atoms[last].kind]
+		t.atoms[last].kind = [...]atomKind{plain: class, class: class, dot: other, anchor: other, other: other}[t.atoms[last].kind]
 	}
 	t.out.WriteString(count)
 	if t.accept("+") {
@@ -176,7 +176,10 @@ func (t *translator) escape() {
 	case 'E':
 		t.whole = true
 	default:
-		t.literal(t.escapedByte(c))
+		value := t.escapedByte(c)
+		if t.literal(value); t.depth == 0 {
+			t.atoms[len(t.atoms)-1].value = value
+		}
 	}
 }
 
