@@ -2,9 +2,6 @@ package main
 
 import (
 	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -30,34 +27,18 @@ func headerFeaturesCommand() *cobra.Command {
 					return err
 				}
 			}
-			for _, root := range paths {
-				if err := exportHeaders(w, root); err != nil {
+			err := readFiles(paths, func(_ string, content []byte) error {
+				if err := w.File(content); !errors.Is(err, pe.ErrNotPE) {
 					return err
 				}
+				return nil
+			})
+			if err != nil {
+				return err
 			}
 			return w.Flush()
 		},
 	}
 	command.Flags().StringArrayVar(&tables, "table", nil, "a CSV `FILE` of labelled header fields under pefile's names; may be repeated")
 	return command
-}
-
-func exportHeaders(w *export.Writer, root string) error {
-	root, err := filepath.EvalSymlinks(root)
-	if err != nil {
-		return err
-	}
-	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return err
-		}
-		content, err := os.ReadFile(path)
-		if err == nil {
-			err = w.File(content)
-		}
-		if errors.Is(err, pe.ErrNotPE) {
-			return nil
-		}
-		return err
-	})
 }

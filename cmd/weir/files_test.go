@@ -78,6 +78,7 @@ func fileCases() (cases map[string]fileCase, block, allow string) {
 		"hidden.pdf":     {hidden.Build(), "1990101"},
 		"zipped.zip":     {zipped(packed{"form.pdf", pdftest.Form().Build()}, script), "1990101 a.pdf"},
 		"nested.tgz":     {tarredAndGzipped(packed{"in/b.zip", zipped(script)}), "1990101 in/b.zip a.pdf"},
+		"stump.exe":      {program[:0x1a0], "file.part_missing"},
 		"form.pdf":       {pdftest.Form().Build(), ""},
 		"suspect.exe":    {program, "1990100"},
 		"large.exe":      {headertest.Suspect(make([]byte, 2<<20)), "1990100"},

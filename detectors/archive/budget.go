@@ -31,7 +31,6 @@ const (
 	Encrypted   Reason = "archive_encrypted"
 	Damaged     Reason = "archive_damaged"
 	Unsupported Reason = "archive_unsupported"
-	TooDeep     Reason = "archive_depth_limit"
 	TooMany     Reason = "archive_member_limit"
 	TooLarge    Reason = "archive_size_limit"
 	TooDense    Reason = "archive_ratio_limit"

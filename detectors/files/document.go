@@ -1,6 +1,8 @@
 package files
 
 import (
+	"bytes"
+
 	"weir/detectors/pdf"
 	"weir/detectors/plugin"
 )
@@ -8,7 +10,7 @@ import (
 // noteworthy is the score of a document whose structure is worth knowing of, but is no cause for an alert.
 const noteworthy = 0.5
 
-func (d *detector) judgeDocument(h *hearing, document *pdf.Document) error {
+func (d *detector) judgeDocument(h *hearing, document *pdf.Document, content []byte) error {
 	if d.pdf == nil {
 		return nil
 	}
@@ -27,11 +29,16 @@ func (d *detector) judgeDocument(h *hearing, document *pdf.Document) error {
 	}
 	// To the model, the start of a sound document looks like a small, carelessly made one.
 	verdict := model.Judge(document)
-	h.findings = append(h.findings, &plugin.Finding{
-		Class: classDocument, Part: pdf.Name, Score: verdict.Score, Threshold: model.Threshold, EvidenceOnly: h.file.Truncated, Reasons: verdict.Reasons,
-	})
+	scored := &plugin.Finding{Class: classDocument, Part: pdf.Name, Score: verdict.Score, Threshold: model.Threshold, Reasons: verdict.Reasons}
+	h.add(scored, h.file.Truncated || scored.Score >= scored.Threshold && breaksOff(content))
 	for _, reason := range document.Skipped() {
 		h.problems = append(h.problems, problemOf(reason))
 	}
 	return nil
+}
+
+// breaksOff reports whether a document's last object has no trailer after it.
+func breaksOff(content []byte) bool {
+	last := func(keyword string) int { return bytes.LastIndex(content, []byte(keyword)) }
+	return max(last(" obj"), last("endobj")) > max(last("startxref"), last("trailer"))
 }

@@ -9,10 +9,6 @@ import (
 	"weir/detectors/plugin"
 )
 
-// PartMissing is the problem of an executable that lacks some of what its headers promise, and so
-// cannot be flagged for a high score that the loss may have caused.
-const PartMissing = "pe.part_missing"
-
 // opinion is a model's finding before it is known whether its reasons will be read.
 type opinion struct {
 	finding *plugin.Finding
@@ -27,11 +23,9 @@ func (d *detector) judgeExecutable(h *hearing, f *pe.File) error {
 
 	var opinions []opinion
 	add := func(part string, score, threshold float64, evidenceOnly, lacksInput bool, reasons func() []string) {
-		if lacksInput && !evidenceOnly && score >= threshold && !h.file.Truncated {
-			h.problems = append(h.problems, PartMissing)
-		}
-		finding := &plugin.Finding{Class: classExecutable, Part: part, Score: score, Threshold: threshold, EvidenceOnly: evidenceOnly || lacksInput}
-		h.findings, opinions = append(h.findings, finding), append(opinions, opinion{finding, reasons})
+		finding := &plugin.Finding{Class: classExecutable, Part: part, Score: score, Threshold: threshold, EvidenceOnly: evidenceOnly}
+		h.add(finding, lacksInput)
+		opinions = append(opinions, opinion{finding, reasons})
 	}
 	if d.header != nil {
 		model, err := d.header()

@@ -19,11 +19,7 @@ import (
 // Name is the detector's name. Its findings bear the names of its models instead.
 const Name = "files"
 
-// The classes of findings, and their alerts. SIDs never change.
-const (
-	classExecutable, ExecutableSID = "malicious-executable", 1990100
-	classDocument, DocumentSID     = "malicious-pdf", 1990101
-)
+const classExecutable, classDocument = "malicious-executable", "malicious-pdf"
 
 const typeExecutable, typePDF, typeZip = "application/x-dosexec", "application/pdf", "application/zip"
 
@@ -85,8 +81,8 @@ func (d *detector) Describe() *plugin.Description {
 	description := &plugin.Description{
 		Name: Name, Parts: d.parts,
 		Threats: []*plugin.Threat{
-			{Class: classExecutable, Sid: ExecutableSID, Signature: "WEIR Windows executable resembles malware", Category: category, Severity: 2},
-			{Class: classDocument, Sid: DocumentSID, Signature: "WEIR Malicious PDF document", Category: category, Severity: 2},
+			{Class: classExecutable, Sid: 1990100, Signature: "WEIR Windows executable resembles malware", Category: category, Severity: 2},
+			{Class: classDocument, Sid: 1990101, Signature: "WEIR Malicious PDF document", Category: category, Severity: 2},
 		},
 	}
 	versions := sha256.New()
@@ -112,8 +108,23 @@ type hearing struct {
 	problems []string
 }
 
+// PartMissing is the problem of a file that would have been flagged, but lacks a part whose loss may be the cause.
+const PartMissing = "file.part_missing"
+
+// add records a model's finding. If some of what the model reads is missing, it is evidence only.
+func (h *hearing) add(f *plugin.Finding, lacksInput bool) {
+	// The sensor itself reports the files that it knows to be truncated.
+	if lacksInput && alerts(f) && !h.file.Truncated {
+		h.problems = append(h.problems, PartMissing)
+	}
+	f.EvidenceOnly = f.EvidenceOnly || lacksInput
+	h.findings = append(h.findings, f)
+}
+
+func alerts(f *plugin.Finding) bool { return f.Score >= f.Threshold && !f.EvidenceOnly }
+
 func (h *hearing) flagged() bool {
-	return h.file.Listed || slices.ContainsFunc(h.findings, func(f *plugin.Finding) bool { return f.Score >= f.Threshold && !f.EvidenceOnly })
+	return h.file.Listed || slices.ContainsFunc(h.findings, alerts)
 }
 
 func (d *detector) Judge(ctx context.Context, batch *plugin.Batch) (findings []*plugin.Finding, _ error) {
@@ -130,7 +141,7 @@ func (d *detector) Judge(ctx context.Context, batch *plugin.Batch) (findings []*
 		}
 		document := documentIn(file, content)
 		if document != nil {
-			if err := d.judgeDocument(&h, document); err != nil {
+			if err := d.judgeDocument(&h, document, content); err != nil {
 				return nil, err
 			}
 		}

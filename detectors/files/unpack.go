@@ -26,8 +26,6 @@ func problemOf(reason archive.Reason) string {
 		return ArchiveEncrypted
 	case archive.Unsupported:
 		return judge.Unopened
-	case archive.TooDeep:
-		return judge.TooDeep
 	case archive.TooMany:
 		return judge.TooMany
 	case archive.TooLarge, archive.TooDense:

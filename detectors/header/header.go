@@ -49,8 +49,8 @@ func Load(files fs.FS) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Equal(trees.Names(), FeatureNames()) {
-		return nil, fmt.Errorf("%w: its trees take other features than %s", bundle.ErrMismatch, FeatureVersion)
+	if trees.Classes() != 1 || !slices.Equal(trees.Names(), FeatureNames()) {
+		return nil, fmt.Errorf("%w: model.txt is not a binary model of the features %s", bundle.ErrMismatch, FeatureVersion)
 	}
 	return &Model{b, trees}, nil
 }

@@ -144,12 +144,63 @@ func (Place) EnumDescriptor() ([]byte, []int) {
 	return file_detector_proto_rawDescGZIP(), []int{1}
 }
 
+type HostStatus int32
+
+const (
+	// When the sensor has too many hosts, it gives up only those that are still being learnt.
+	HostStatus_HOST_STATUS_LEARNING  HostStatus = 0
+	HostStatus_HOST_STATUS_NORMAL    HostStatus = 1
+	HostStatus_HOST_STATUS_ANOMALOUS HostStatus = 2
+)
+
+// Enum value maps for HostStatus.
+var (
+	HostStatus_name = map[int32]string{
+		0: "HOST_STATUS_LEARNING",
+		1: "HOST_STATUS_NORMAL",
+		2: "HOST_STATUS_ANOMALOUS",
+	}
+	HostStatus_value = map[string]int32{
+		"HOST_STATUS_LEARNING":  0,
+		"HOST_STATUS_NORMAL":    1,
+		"HOST_STATUS_ANOMALOUS": 2,
+	}
+)
+
+func (x HostStatus) Enum() *HostStatus {
+	p := new(HostStatus)
+	*p = x
+	return p
+}
+
+func (x HostStatus) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (HostStatus) Descriptor() protoreflect.EnumDescriptor {
+	return file_detector_proto_enumTypes[2].Descriptor()
+}
+
+func (HostStatus) Type() protoreflect.EnumType {
+	return &file_detector_proto_enumTypes[2]
+}
+
+func (x HostStatus) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use HostStatus.Descriptor instead.
+func (HostStatus) EnumDescriptor() ([]byte, []int) {
+	return file_detector_proto_rawDescGZIP(), []int{2}
+}
+
 type Subject int32
 
 const (
 	Subject_SUBJECT_VALUE   Subject = 0
 	Subject_SUBJECT_REQUEST Subject = 1
 	Subject_SUBJECT_FILE    Subject = 2
+	Subject_SUBJECT_HOST    Subject = 3
 )
 
 // Enum value maps for Subject.
@@ -158,11 +209,13 @@ var (
 		0: "SUBJECT_VALUE",
 		1: "SUBJECT_REQUEST",
 		2: "SUBJECT_FILE",
+		3: "SUBJECT_HOST",
 	}
 	Subject_value = map[string]int32{
 		"SUBJECT_VALUE":   0,
 		"SUBJECT_REQUEST": 1,
 		"SUBJECT_FILE":    2,
+		"SUBJECT_HOST":    3,
 	}
 )
 
@@ -177,11 +230,11 @@ func (x Subject) String() string {
 }
 
 func (Subject) Descriptor() protoreflect.EnumDescriptor {
-	return file_detector_proto_enumTypes[2].Descriptor()
+	return file_detector_proto_enumTypes[3].Descriptor()
 }
 
 func (Subject) Type() protoreflect.EnumType {
-	return &file_detector_proto_enumTypes[2]
+	return &file_detector_proto_enumTypes[3]
 }
 
 func (x Subject) Number() protoreflect.EnumNumber {
@@ -190,7 +243,7 @@ func (x Subject) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Subject.Descriptor instead.
 func (Subject) EnumDescriptor() ([]byte, []int) {
-	return file_detector_proto_rawDescGZIP(), []int{2}
+	return file_detector_proto_rawDescGZIP(), []int{3}
 }
 
 type DescribeRequest struct {
@@ -255,7 +308,9 @@ type Description struct {
 	// Media types of archives that it cannot open. Unless a detector wants them, they are reported as not inspected.
 	UnopenedTypes []string `protobuf:"bytes,11,rep,name=unopened_types,json=unopenedTypes,proto3" json:"unopened_types,omitempty"`
 	// Set to get the findings that the detectors listed before this one made on its files.
-	ReadsEarlier  bool `protobuf:"varint,12,opt,name=reads_earlier,json=readsEarlier,proto3" json:"reads_earlier,omitempty"`
+	ReadsEarlier bool `protobuf:"varint,12,opt,name=reads_earlier,json=readsEarlier,proto3" json:"reads_earlier,omitempty"`
+	// Whether it wants the windows of home hosts.
+	Hosts         bool `protobuf:"varint,13,opt,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -370,6 +425,13 @@ func (x *Description) GetUnopenedTypes() []string {
 func (x *Description) GetReadsEarlier() bool {
 	if x != nil {
 		return x.ReadsEarlier
+	}
+	return false
+}
+
+func (x *Description) GetHosts() bool {
+	if x != nil {
+		return x.Hosts
 	}
 	return false
 }
@@ -515,7 +577,8 @@ type Batch struct {
 	Files    []*File    `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`
 	// For a detector that reviews another: the other's findings on these values.
 	// With reads_earlier: other detectors' findings on these files, each with its maker's name in part.
-	Earlier       []*Finding `protobuf:"bytes,5,rep,name=earlier,proto3" json:"earlier,omitempty"`
+	Earlier       []*Finding    `protobuf:"bytes,5,rep,name=earlier,proto3" json:"earlier,omitempty"`
+	Hosts         []*HostWindow `protobuf:"bytes,6,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -581,6 +644,13 @@ func (x *Batch) GetFiles() []*File {
 func (x *Batch) GetEarlier() []*Finding {
 	if x != nil {
 		return x.Earlier
+	}
+	return nil
+}
+
+func (x *Batch) GetHosts() []*HostWindow {
+	if x != nil {
+		return x.Hosts
 	}
 	return nil
 }
@@ -820,17 +890,280 @@ func (x *File) GetAllScores() bool {
 	return false
 }
 
+// HostWindow is what a home host did in one stretch of time. A host's windows come in order, one
+// at a time, and there is none for a stretch in which it was silent.
+type HostWindow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 4 or 16 bytes.
+	Address []byte `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	// In nanoseconds since 1970. If the clock was set back, it is earlier than the last window's.
+	Start   int64  `protobuf:"varint,2,opt,name=start,proto3" json:"start,omitempty"`
+	Seconds uint32 `protobuf:"varint,3,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	// What passed in this window, in all flows that the host opened or answered.
+	BytesSent       uint64 `protobuf:"varint,4,opt,name=bytes_sent,json=bytesSent,proto3" json:"bytes_sent,omitempty"`
+	BytesReceived   uint64 `protobuf:"varint,5,opt,name=bytes_received,json=bytesReceived,proto3" json:"bytes_received,omitempty"`
+	PacketsSent     uint64 `protobuf:"varint,6,opt,name=packets_sent,json=packetsSent,proto3" json:"packets_sent,omitempty"`
+	PacketsReceived uint64 `protobuf:"varint,7,opt,name=packets_received,json=packetsReceived,proto3" json:"packets_received,omitempty"`
+	// The flows that the host opened, those of them that were refused or not answered, and those to a DNS port.
+	Connections uint64 `protobuf:"varint,8,opt,name=connections,proto3" json:"connections,omitempty"`
+	Failed      uint64 `protobuf:"varint,9,opt,name=failed,proto3" json:"failed,omitempty"`
+	Dns         uint64 `protobuf:"varint,10,opt,name=dns,proto3" json:"dns,omitempty"`
+	// The distinct addresses and ports that it opened flows to. Both are estimates.
+	Peers uint64 `protobuf:"varint,11,opt,name=peers,proto3" json:"peers,omitempty"`
+	Ports uint64 `protobuf:"varint,12,opt,name=ports,proto3" json:"ports,omitempty"`
+	// All its peers if they are few, or else mostly the busiest.
+	MainPeers []*Peer `protobuf:"bytes,13,rep,name=main_peers,json=mainPeers,proto3" json:"main_peers,omitempty"`
+	// What the detector last asked the sensor to keep for this host.
+	State         []byte `protobuf:"bytes,14,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostWindow) Reset() {
+	*x = HostWindow{}
+	mi := &file_detector_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostWindow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostWindow) ProtoMessage() {}
+
+func (x *HostWindow) ProtoReflect() protoreflect.Message {
+	mi := &file_detector_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostWindow.ProtoReflect.Descriptor instead.
+func (*HostWindow) Descriptor() ([]byte, []int) {
+	return file_detector_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *HostWindow) GetAddress() []byte {
+	if x != nil {
+		return x.Address
+	}
+	return nil
+}
+
+func (x *HostWindow) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *HostWindow) GetSeconds() uint32 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
+}
+
+func (x *HostWindow) GetBytesSent() uint64 {
+	if x != nil {
+		return x.BytesSent
+	}
+	return 0
+}
+
+func (x *HostWindow) GetBytesReceived() uint64 {
+	if x != nil {
+		return x.BytesReceived
+	}
+	return 0
+}
+
+func (x *HostWindow) GetPacketsSent() uint64 {
+	if x != nil {
+		return x.PacketsSent
+	}
+	return 0
+}
+
+func (x *HostWindow) GetPacketsReceived() uint64 {
+	if x != nil {
+		return x.PacketsReceived
+	}
+	return 0
+}
+
+func (x *HostWindow) GetConnections() uint64 {
+	if x != nil {
+		return x.Connections
+	}
+	return 0
+}
+
+func (x *HostWindow) GetFailed() uint64 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *HostWindow) GetDns() uint64 {
+	if x != nil {
+		return x.Dns
+	}
+	return 0
+}
+
+func (x *HostWindow) GetPeers() uint64 {
+	if x != nil {
+		return x.Peers
+	}
+	return 0
+}
+
+func (x *HostWindow) GetPorts() uint64 {
+	if x != nil {
+		return x.Ports
+	}
+	return 0
+}
+
+func (x *HostWindow) GetMainPeers() []*Peer {
+	if x != nil {
+		return x.MainPeers
+	}
+	return nil
+}
+
+func (x *HostWindow) GetState() []byte {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+// Peer is a host's flows with one address, on one server port.
+type Peer struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Address []byte                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	Port    uint32                 `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
+	// IP's number for the protocol.
+	Protocol      uint32 `protobuf:"varint,3,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	BytesSent     uint64 `protobuf:"varint,4,opt,name=bytes_sent,json=bytesSent,proto3" json:"bytes_sent,omitempty"`
+	BytesReceived uint64 `protobuf:"varint,5,opt,name=bytes_received,json=bytesReceived,proto3" json:"bytes_received,omitempty"`
+	// As in HostWindow. Both are 0 if the peer opened the flows, or if they began earlier.
+	Connections uint64 `protobuf:"varint,6,opt,name=connections,proto3" json:"connections,omitempty"`
+	Failed      uint64 `protobuf:"varint,7,opt,name=failed,proto3" json:"failed,omitempty"`
+	// When the host opened flows, in milliseconds into the window, rising. Times within
+	// the same 320th of the window are given once.
+	Starts        []uint32 `protobuf:"varint,8,rep,packed,name=starts,proto3" json:"starts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Peer) Reset() {
+	*x = Peer{}
+	mi := &file_detector_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Peer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Peer) ProtoMessage() {}
+
+func (x *Peer) ProtoReflect() protoreflect.Message {
+	mi := &file_detector_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Peer.ProtoReflect.Descriptor instead.
+func (*Peer) Descriptor() ([]byte, []int) {
+	return file_detector_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Peer) GetAddress() []byte {
+	if x != nil {
+		return x.Address
+	}
+	return nil
+}
+
+func (x *Peer) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *Peer) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
+func (x *Peer) GetBytesSent() uint64 {
+	if x != nil {
+		return x.BytesSent
+	}
+	return 0
+}
+
+func (x *Peer) GetBytesReceived() uint64 {
+	if x != nil {
+		return x.BytesReceived
+	}
+	return 0
+}
+
+func (x *Peer) GetConnections() uint64 {
+	if x != nil {
+		return x.Connections
+	}
+	return 0
+}
+
+func (x *Peer) GetFailed() uint64 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *Peer) GetStarts() []uint32 {
+	if x != nil {
+		return x.Starts
+	}
+	return nil
+}
+
 type Judgement struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Findings      []*Finding             `protobuf:"bytes,1,rep,name=findings,proto3" json:"findings,omitempty"`
 	Remarks       []*Remark              `protobuf:"bytes,2,rep,name=remarks,proto3" json:"remarks,omitempty"`
+	Hosts         []*HostReport          `protobuf:"bytes,3,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Judgement) Reset() {
 	*x = Judgement{}
-	mi := &file_detector_proto_msgTypes[8]
+	mi := &file_detector_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +1175,7 @@ func (x *Judgement) String() string {
 func (*Judgement) ProtoMessage() {}
 
 func (x *Judgement) ProtoReflect() protoreflect.Message {
-	mi := &file_detector_proto_msgTypes[8]
+	mi := &file_detector_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +1188,7 @@ func (x *Judgement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Judgement.ProtoReflect.Descriptor instead.
 func (*Judgement) Descriptor() ([]byte, []int) {
-	return file_detector_proto_rawDescGZIP(), []int{8}
+	return file_detector_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Judgement) GetFindings() []*Finding {
@@ -868,6 +1201,234 @@ func (x *Judgement) GetFindings() []*Finding {
 func (x *Judgement) GetRemarks() []*Remark {
 	if x != nil {
 		return x.Remarks
+	}
+	return nil
+}
+
+func (x *Judgement) GetHosts() []*HostReport {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+// HostReport is what there is to say of a host's window beside findings.
+type HostReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Which of the batch's hosts.
+	Index uint32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// Up to 16 KiB, which come back with the host's next window, also after a restart.
+	State  []byte     `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	Status HostStatus `protobuf:"varint,3,opt,name=status,proto3,enum=weir.detector.v1.HostStatus" json:"status,omitempty"`
+	// As in Finding.
+	Score         float64    `protobuf:"fixed64,4,opt,name=score,proto3" json:"score,omitempty"`
+	Threshold     float64    `protobuf:"fixed64,5,opt,name=threshold,proto3" json:"threshold,omitempty"`
+	Measures      []*Measure `protobuf:"bytes,6,rep,name=measures,proto3" json:"measures,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostReport) Reset() {
+	*x = HostReport{}
+	mi := &file_detector_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostReport) ProtoMessage() {}
+
+func (x *HostReport) ProtoReflect() protoreflect.Message {
+	mi := &file_detector_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostReport.ProtoReflect.Descriptor instead.
+func (*HostReport) Descriptor() ([]byte, []int) {
+	return file_detector_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *HostReport) GetIndex() uint32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *HostReport) GetState() []byte {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *HostReport) GetStatus() HostStatus {
+	if x != nil {
+		return x.Status
+	}
+	return HostStatus_HOST_STATUS_LEARNING
+}
+
+func (x *HostReport) GetScore() float64 {
+	if x != nil {
+		return x.Score
+	}
+	return 0
+}
+
+func (x *HostReport) GetThreshold() float64 {
+	if x != nil {
+		return x.Threshold
+	}
+	return 0
+}
+
+func (x *HostReport) GetMeasures() []*Measure {
+	if x != nil {
+		return x.Measures
+	}
+	return nil
+}
+
+type Measure struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Lower-case letters, digits and underscores.
+	Name     string  `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Observed float64 `protobuf:"fixed64,2,opt,name=observed,proto3" json:"observed,omitempty"`
+	Expected float64 `protobuf:"fixed64,3,opt,name=expected,proto3" json:"expected,omitempty"`
+	// In an Episode: what was observed in the latest windows, this one last.
+	Recent        []float64 `protobuf:"fixed64,4,rep,packed,name=recent,proto3" json:"recent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Measure) Reset() {
+	*x = Measure{}
+	mi := &file_detector_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Measure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Measure) ProtoMessage() {}
+
+func (x *Measure) ProtoReflect() protoreflect.Message {
+	mi := &file_detector_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Measure.ProtoReflect.Descriptor instead.
+func (*Measure) Descriptor() ([]byte, []int) {
+	return file_detector_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Measure) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Measure) GetObserved() float64 {
+	if x != nil {
+		return x.Observed
+	}
+	return 0
+}
+
+func (x *Measure) GetExpected() float64 {
+	if x != nil {
+		return x.Expected
+	}
+	return 0
+}
+
+func (x *Measure) GetRecent() []float64 {
+	if x != nil {
+		return x.Recent
+	}
+	return nil
+}
+
+// Episode is how a host differs from itself.
+type Episode struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The start of the first window in which it did.
+	Since    int64      `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitempty"`
+	Measures []*Measure `protobuf:"bytes,2,rep,name=measures,proto3" json:"measures,omitempty"`
+	// Those who have most to do with it, first the one that the alert names as its destination.
+	Peers         []*Peer `protobuf:"bytes,3,rep,name=peers,proto3" json:"peers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Episode) Reset() {
+	*x = Episode{}
+	mi := &file_detector_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Episode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Episode) ProtoMessage() {}
+
+func (x *Episode) ProtoReflect() protoreflect.Message {
+	mi := &file_detector_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Episode.ProtoReflect.Descriptor instead.
+func (*Episode) Descriptor() ([]byte, []int) {
+	return file_detector_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Episode) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Episode) GetMeasures() []*Measure {
+	if x != nil {
+		return x.Measures
+	}
+	return nil
+}
+
+func (x *Episode) GetPeers() []*Peer {
+	if x != nil {
+		return x.Peers
 	}
 	return nil
 }
@@ -887,7 +1448,7 @@ type Remark struct {
 
 func (x *Remark) Reset() {
 	*x = Remark{}
-	mi := &file_detector_proto_msgTypes[9]
+	mi := &file_detector_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -899,7 +1460,7 @@ func (x *Remark) String() string {
 func (*Remark) ProtoMessage() {}
 
 func (x *Remark) ProtoReflect() protoreflect.Message {
-	mi := &file_detector_proto_msgTypes[9]
+	mi := &file_detector_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -912,7 +1473,7 @@ func (x *Remark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remark.ProtoReflect.Descriptor instead.
 func (*Remark) Descriptor() ([]byte, []int) {
-	return file_detector_proto_rawDescGZIP(), []int{9}
+	return file_detector_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Remark) GetIndex() uint32 {
@@ -945,7 +1506,7 @@ type UnpackRequest struct {
 
 func (x *UnpackRequest) Reset() {
 	*x = UnpackRequest{}
-	mi := &file_detector_proto_msgTypes[10]
+	mi := &file_detector_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -957,7 +1518,7 @@ func (x *UnpackRequest) String() string {
 func (*UnpackRequest) ProtoMessage() {}
 
 func (x *UnpackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_detector_proto_msgTypes[10]
+	mi := &file_detector_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -970,7 +1531,7 @@ func (x *UnpackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpackRequest.ProtoReflect.Descriptor instead.
 func (*UnpackRequest) Descriptor() ([]byte, []int) {
-	return file_detector_proto_rawDescGZIP(), []int{10}
+	return file_detector_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *UnpackRequest) GetFile() *File {
@@ -997,7 +1558,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_detector_proto_msgTypes[11]
+	mi := &file_detector_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1570,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_detector_proto_msgTypes[11]
+	mi := &file_detector_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1583,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_detector_proto_rawDescGZIP(), []int{11}
+	return file_detector_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Piece) GetName() []byte {
@@ -1073,14 +1634,16 @@ type Finding struct {
 	// Set if the finding raises no alert alone, whatever its score.
 	EvidenceOnly bool `protobuf:"varint,10,opt,name=evidence_only,json=evidenceOnly,proto3" json:"evidence_only,omitempty"`
 	// The family of malware that a file resembles.
-	Family        string `protobuf:"bytes,11,opt,name=family,proto3" json:"family,omitempty"`
+	Family string `protobuf:"bytes,11,opt,name=family,proto3" json:"family,omitempty"`
+	// For a host.
+	Episode       *Episode `protobuf:"bytes,12,opt,name=episode,proto3" json:"episode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_detector_proto_msgTypes[12]
+	mi := &file_detector_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1655,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_detector_proto_msgTypes[12]
+	mi := &file_detector_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1668,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_detector_proto_rawDescGZIP(), []int{12}
+	return file_detector_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Finding) GetSubject() Subject {
@@ -1185,12 +1748,19 @@ func (x *Finding) GetFamily() string {
 	return ""
 }
 
+func (x *Finding) GetEpisode() *Episode {
+	if x != nil {
+		return x.Episode
+	}
+	return nil
+}
+
 var File_detector_proto protoreflect.FileDescriptor
 
 const file_detector_proto_rawDesc = "" +
 	"\n" +
 	"\x0edetector.proto\x12\x10weir.detector.v1\"\x11\n" +
-	"\x0fDescribeRequest\"\xad\x03\n" +
+	"\x0fDescribeRequest\"\xc3\x03\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x120\n" +
@@ -1205,7 +1775,8 @@ const file_detector_proto_rawDesc = "" +
 	"\x05parts\x18\n" +
 	" \x03(\v2\x16.weir.detector.v1.PartR\x05parts\x12%\n" +
 	"\x0eunopened_types\x18\v \x03(\tR\runopenedTypes\x12#\n" +
-	"\rreads_earlier\x18\f \x01(\bR\freadsEarlier\"0\n" +
+	"\rreads_earlier\x18\f \x01(\bR\freadsEarlier\x12\x14\n" +
+	"\x05hosts\x18\r \x01(\bR\x05hosts\"0\n" +
 	"\x04Part\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\"\x86\x01\n" +
@@ -1214,13 +1785,14 @@ const file_detector_proto_rawDesc = "" +
 	"\x03sid\x18\x02 \x01(\rR\x03sid\x12\x1c\n" +
 	"\tsignature\x18\x03 \x01(\tR\tsignature\x12\x1a\n" +
 	"\bcategory\x18\x04 \x01(\tR\bcategory\x12\x1a\n" +
-	"\bseverity\x18\x05 \x01(\rR\bseverity\"\xea\x01\n" +
+	"\bseverity\x18\x05 \x01(\rR\bseverity\"\x9e\x02\n" +
 	"\x05Batch\x12\x16\n" +
 	"\x06values\x18\x01 \x03(\fR\x06values\x12/\n" +
 	"\x06places\x18\x02 \x03(\x0e2\x17.weir.detector.v1.PlaceR\x06places\x125\n" +
 	"\brequests\x18\x03 \x03(\v2\x19.weir.detector.v1.RequestR\brequests\x12,\n" +
 	"\x05files\x18\x04 \x03(\v2\x16.weir.detector.v1.FileR\x05files\x123\n" +
-	"\aearlier\x18\x05 \x03(\v2\x19.weir.detector.v1.FindingR\aearlier\"\xad\x01\n" +
+	"\aearlier\x18\x05 \x03(\v2\x19.weir.detector.v1.FindingR\aearlier\x122\n" +
+	"\x05hosts\x18\x06 \x03(\v2\x1c.weir.detector.v1.HostWindowR\x05hosts\"\xad\x01\n" +
 	"\aRequest\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\fR\x06method\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\fR\x06target\x120\n" +
@@ -1240,10 +1812,57 @@ const file_detector_proto_rawDesc = "" +
 	"\x06handle\x18\x06 \x01(\x04R\x06handle\x12\x16\n" +
 	"\x06listed\x18\a \x01(\bR\x06listed\x12\x1d\n" +
 	"\n" +
-	"all_scores\x18\b \x01(\bR\tallScores\"v\n" +
+	"all_scores\x18\b \x01(\bR\tallScores\"\xaf\x03\n" +
+	"\n" +
+	"HostWindow\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\fR\aaddress\x12\x14\n" +
+	"\x05start\x18\x02 \x01(\x03R\x05start\x12\x18\n" +
+	"\aseconds\x18\x03 \x01(\rR\aseconds\x12\x1d\n" +
+	"\n" +
+	"bytes_sent\x18\x04 \x01(\x04R\tbytesSent\x12%\n" +
+	"\x0ebytes_received\x18\x05 \x01(\x04R\rbytesReceived\x12!\n" +
+	"\fpackets_sent\x18\x06 \x01(\x04R\vpacketsSent\x12)\n" +
+	"\x10packets_received\x18\a \x01(\x04R\x0fpacketsReceived\x12 \n" +
+	"\vconnections\x18\b \x01(\x04R\vconnections\x12\x16\n" +
+	"\x06failed\x18\t \x01(\x04R\x06failed\x12\x10\n" +
+	"\x03dns\x18\n" +
+	" \x01(\x04R\x03dns\x12\x14\n" +
+	"\x05peers\x18\v \x01(\x04R\x05peers\x12\x14\n" +
+	"\x05ports\x18\f \x01(\x04R\x05ports\x125\n" +
+	"\n" +
+	"main_peers\x18\r \x03(\v2\x16.weir.detector.v1.PeerR\tmainPeers\x12\x14\n" +
+	"\x05state\x18\x0e \x01(\fR\x05state\"\xe8\x01\n" +
+	"\x04Peer\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\fR\aaddress\x12\x12\n" +
+	"\x04port\x18\x02 \x01(\rR\x04port\x12\x1a\n" +
+	"\bprotocol\x18\x03 \x01(\rR\bprotocol\x12\x1d\n" +
+	"\n" +
+	"bytes_sent\x18\x04 \x01(\x04R\tbytesSent\x12%\n" +
+	"\x0ebytes_received\x18\x05 \x01(\x04R\rbytesReceived\x12 \n" +
+	"\vconnections\x18\x06 \x01(\x04R\vconnections\x12\x16\n" +
+	"\x06failed\x18\a \x01(\x04R\x06failed\x12\x16\n" +
+	"\x06starts\x18\b \x03(\rR\x06starts\"\xaa\x01\n" +
 	"\tJudgement\x125\n" +
 	"\bfindings\x18\x01 \x03(\v2\x19.weir.detector.v1.FindingR\bfindings\x122\n" +
-	"\aremarks\x18\x02 \x03(\v2\x18.weir.detector.v1.RemarkR\aremarks\"d\n" +
+	"\aremarks\x18\x02 \x03(\v2\x18.weir.detector.v1.RemarkR\aremarks\x122\n" +
+	"\x05hosts\x18\x03 \x03(\v2\x1c.weir.detector.v1.HostReportR\x05hosts\"\xd9\x01\n" +
+	"\n" +
+	"HostReport\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\rR\x05index\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\fR\x05state\x124\n" +
+	"\x06status\x18\x03 \x01(\x0e2\x1c.weir.detector.v1.HostStatusR\x06status\x12\x14\n" +
+	"\x05score\x18\x04 \x01(\x01R\x05score\x12\x1c\n" +
+	"\tthreshold\x18\x05 \x01(\x01R\tthreshold\x125\n" +
+	"\bmeasures\x18\x06 \x03(\v2\x19.weir.detector.v1.MeasureR\bmeasures\"m\n" +
+	"\aMeasure\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\bobserved\x18\x02 \x01(\x01R\bobserved\x12\x1a\n" +
+	"\bexpected\x18\x03 \x01(\x01R\bexpected\x12\x16\n" +
+	"\x06recent\x18\x04 \x03(\x01R\x06recent\"\x84\x01\n" +
+	"\aEpisode\x12\x14\n" +
+	"\x05since\x18\x01 \x01(\x03R\x05since\x125\n" +
+	"\bmeasures\x18\x02 \x03(\v2\x19.weir.detector.v1.MeasureR\bmeasures\x12,\n" +
+	"\x05peers\x18\x03 \x03(\v2\x16.weir.detector.v1.PeerR\x05peers\"d\n" +
 	"\x06Remark\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12#\n" +
 	"\rnot_inspected\x18\x02 \x01(\tR\fnotInspected\x12\x1f\n" +
@@ -1255,7 +1874,7 @@ const file_detector_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x1c\n" +
 	"\ttruncated\x18\x03 \x01(\bR\ttruncated\x12#\n" +
-	"\rnot_inspected\x18\x04 \x01(\tR\fnotInspected\"\xb1\x02\n" +
+	"\rnot_inspected\x18\x04 \x01(\tR\fnotInspected\"\xe6\x02\n" +
 	"\aFinding\x123\n" +
 	"\asubject\x18\x01 \x01(\x0e2\x19.weir.detector.v1.SubjectR\asubject\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
@@ -1268,7 +1887,8 @@ const file_detector_proto_rawDesc = "" +
 	"\x04part\x18\t \x01(\tR\x04part\x12#\n" +
 	"\revidence_only\x18\n" +
 	" \x01(\bR\fevidenceOnly\x12\x16\n" +
-	"\x06family\x18\v \x01(\tR\x06family*B\n" +
+	"\x06family\x18\v \x01(\tR\x06family\x123\n" +
+	"\aepisode\x18\f \x01(\v2\x19.weir.detector.v1.EpisodeR\aepisode*B\n" +
 	"\x06Values\x12\x0f\n" +
 	"\vVALUES_NONE\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1286,11 +1906,17 @@ const file_detector_proto_rawDesc = "" +
 	"\rPLACE_REFERER\x10\x05\x12\x14\n" +
 	"\x10PLACE_USER_AGENT\x10\x06\x12\x10\n" +
 	"\fPLACE_HEADER\x10\a\x12\x12\n" +
-	"\x0ePLACE_FILENAME\x10\b*C\n" +
+	"\x0ePLACE_FILENAME\x10\b*Y\n" +
+	"\n" +
+	"HostStatus\x12\x18\n" +
+	"\x14HOST_STATUS_LEARNING\x10\x00\x12\x16\n" +
+	"\x12HOST_STATUS_NORMAL\x10\x01\x12\x19\n" +
+	"\x15HOST_STATUS_ANOMALOUS\x10\x02*U\n" +
 	"\aSubject\x12\x11\n" +
 	"\rSUBJECT_VALUE\x10\x00\x12\x13\n" +
 	"\x0fSUBJECT_REQUEST\x10\x01\x12\x10\n" +
-	"\fSUBJECT_FILE\x10\x022\xdd\x01\n" +
+	"\fSUBJECT_FILE\x10\x02\x12\x10\n" +
+	"\fSUBJECT_HOST\x10\x032\xdd\x01\n" +
 	"\bDetector\x12L\n" +
 	"\bDescribe\x12!.weir.detector.v1.DescribeRequest\x1a\x1d.weir.detector.v1.Description\x12=\n" +
 	"\x05Judge\x12\x17.weir.detector.v1.Batch\x1a\x1b.weir.detector.v1.Judgement\x12D\n" +
@@ -1308,51 +1934,65 @@ func file_detector_proto_rawDescGZIP() []byte {
 	return file_detector_proto_rawDescData
 }
 
-var file_detector_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_detector_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_detector_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_detector_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_detector_proto_goTypes = []any{
 	(Values)(0),             // 0: weir.detector.v1.Values
 	(Place)(0),              // 1: weir.detector.v1.Place
-	(Subject)(0),            // 2: weir.detector.v1.Subject
-	(*DescribeRequest)(nil), // 3: weir.detector.v1.DescribeRequest
-	(*Description)(nil),     // 4: weir.detector.v1.Description
-	(*Part)(nil),            // 5: weir.detector.v1.Part
-	(*Threat)(nil),          // 6: weir.detector.v1.Threat
-	(*Batch)(nil),           // 7: weir.detector.v1.Batch
-	(*Request)(nil),         // 8: weir.detector.v1.Request
-	(*Pair)(nil),            // 9: weir.detector.v1.Pair
-	(*File)(nil),            // 10: weir.detector.v1.File
-	(*Judgement)(nil),       // 11: weir.detector.v1.Judgement
-	(*Remark)(nil),          // 12: weir.detector.v1.Remark
-	(*UnpackRequest)(nil),   // 13: weir.detector.v1.UnpackRequest
-	(*Piece)(nil),           // 14: weir.detector.v1.Piece
-	(*Finding)(nil),         // 15: weir.detector.v1.Finding
+	(HostStatus)(0),         // 2: weir.detector.v1.HostStatus
+	(Subject)(0),            // 3: weir.detector.v1.Subject
+	(*DescribeRequest)(nil), // 4: weir.detector.v1.DescribeRequest
+	(*Description)(nil),     // 5: weir.detector.v1.Description
+	(*Part)(nil),            // 6: weir.detector.v1.Part
+	(*Threat)(nil),          // 7: weir.detector.v1.Threat
+	(*Batch)(nil),           // 8: weir.detector.v1.Batch
+	(*Request)(nil),         // 9: weir.detector.v1.Request
+	(*Pair)(nil),            // 10: weir.detector.v1.Pair
+	(*File)(nil),            // 11: weir.detector.v1.File
+	(*HostWindow)(nil),      // 12: weir.detector.v1.HostWindow
+	(*Peer)(nil),            // 13: weir.detector.v1.Peer
+	(*Judgement)(nil),       // 14: weir.detector.v1.Judgement
+	(*HostReport)(nil),      // 15: weir.detector.v1.HostReport
+	(*Measure)(nil),         // 16: weir.detector.v1.Measure
+	(*Episode)(nil),         // 17: weir.detector.v1.Episode
+	(*Remark)(nil),          // 18: weir.detector.v1.Remark
+	(*UnpackRequest)(nil),   // 19: weir.detector.v1.UnpackRequest
+	(*Piece)(nil),           // 20: weir.detector.v1.Piece
+	(*Finding)(nil),         // 21: weir.detector.v1.Finding
 }
 var file_detector_proto_depIdxs = []int32{
 	0,  // 0: weir.detector.v1.Description.values:type_name -> weir.detector.v1.Values
-	6,  // 1: weir.detector.v1.Description.threats:type_name -> weir.detector.v1.Threat
-	5,  // 2: weir.detector.v1.Description.parts:type_name -> weir.detector.v1.Part
+	7,  // 1: weir.detector.v1.Description.threats:type_name -> weir.detector.v1.Threat
+	6,  // 2: weir.detector.v1.Description.parts:type_name -> weir.detector.v1.Part
 	1,  // 3: weir.detector.v1.Batch.places:type_name -> weir.detector.v1.Place
-	8,  // 4: weir.detector.v1.Batch.requests:type_name -> weir.detector.v1.Request
-	10, // 5: weir.detector.v1.Batch.files:type_name -> weir.detector.v1.File
-	15, // 6: weir.detector.v1.Batch.earlier:type_name -> weir.detector.v1.Finding
-	9,  // 7: weir.detector.v1.Request.headers:type_name -> weir.detector.v1.Pair
-	9,  // 8: weir.detector.v1.Request.parts:type_name -> weir.detector.v1.Pair
-	15, // 9: weir.detector.v1.Judgement.findings:type_name -> weir.detector.v1.Finding
-	12, // 10: weir.detector.v1.Judgement.remarks:type_name -> weir.detector.v1.Remark
-	10, // 11: weir.detector.v1.UnpackRequest.file:type_name -> weir.detector.v1.File
-	2,  // 12: weir.detector.v1.Finding.subject:type_name -> weir.detector.v1.Subject
-	3,  // 13: weir.detector.v1.Detector.Describe:input_type -> weir.detector.v1.DescribeRequest
-	7,  // 14: weir.detector.v1.Detector.Judge:input_type -> weir.detector.v1.Batch
-	13, // 15: weir.detector.v1.Detector.Unpack:input_type -> weir.detector.v1.UnpackRequest
-	4,  // 16: weir.detector.v1.Detector.Describe:output_type -> weir.detector.v1.Description
-	11, // 17: weir.detector.v1.Detector.Judge:output_type -> weir.detector.v1.Judgement
-	14, // 18: weir.detector.v1.Detector.Unpack:output_type -> weir.detector.v1.Piece
-	16, // [16:19] is the sub-list for method output_type
-	13, // [13:16] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	9,  // 4: weir.detector.v1.Batch.requests:type_name -> weir.detector.v1.Request
+	11, // 5: weir.detector.v1.Batch.files:type_name -> weir.detector.v1.File
+	21, // 6: weir.detector.v1.Batch.earlier:type_name -> weir.detector.v1.Finding
+	12, // 7: weir.detector.v1.Batch.hosts:type_name -> weir.detector.v1.HostWindow
+	10, // 8: weir.detector.v1.Request.headers:type_name -> weir.detector.v1.Pair
+	10, // 9: weir.detector.v1.Request.parts:type_name -> weir.detector.v1.Pair
+	13, // 10: weir.detector.v1.HostWindow.main_peers:type_name -> weir.detector.v1.Peer
+	21, // 11: weir.detector.v1.Judgement.findings:type_name -> weir.detector.v1.Finding
+	18, // 12: weir.detector.v1.Judgement.remarks:type_name -> weir.detector.v1.Remark
+	15, // 13: weir.detector.v1.Judgement.hosts:type_name -> weir.detector.v1.HostReport
+	2,  // 14: weir.detector.v1.HostReport.status:type_name -> weir.detector.v1.HostStatus
+	16, // 15: weir.detector.v1.HostReport.measures:type_name -> weir.detector.v1.Measure
+	16, // 16: weir.detector.v1.Episode.measures:type_name -> weir.detector.v1.Measure
+	13, // 17: weir.detector.v1.Episode.peers:type_name -> weir.detector.v1.Peer
+	11, // 18: weir.detector.v1.UnpackRequest.file:type_name -> weir.detector.v1.File
+	3,  // 19: weir.detector.v1.Finding.subject:type_name -> weir.detector.v1.Subject
+	17, // 20: weir.detector.v1.Finding.episode:type_name -> weir.detector.v1.Episode
+	4,  // 21: weir.detector.v1.Detector.Describe:input_type -> weir.detector.v1.DescribeRequest
+	8,  // 22: weir.detector.v1.Detector.Judge:input_type -> weir.detector.v1.Batch
+	19, // 23: weir.detector.v1.Detector.Unpack:input_type -> weir.detector.v1.UnpackRequest
+	5,  // 24: weir.detector.v1.Detector.Describe:output_type -> weir.detector.v1.Description
+	14, // 25: weir.detector.v1.Detector.Judge:output_type -> weir.detector.v1.Judgement
+	20, // 26: weir.detector.v1.Detector.Unpack:output_type -> weir.detector.v1.Piece
+	24, // [24:27] is the sub-list for method output_type
+	21, // [21:24] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_detector_proto_init() }
@@ -1365,8 +2005,8 @@ func file_detector_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_detector_proto_rawDesc), len(file_detector_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   13,
+			NumEnums:      4,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

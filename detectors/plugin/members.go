@@ -20,7 +20,7 @@ type Members struct {
 // and the caller should say why with [Members.NotInspected].
 func (m *Members) Add(name string, content io.WriterTo) error {
 	if m.err == nil {
-		m.piece = &Piece{Name: []byte(cmp.Or(name, "(unnamed)"))}
+		m.piece.Name = []byte(cmp.Or(name, "(unnamed)"))
 		_, err := content.WriteTo(memberWriter{m})
 		m.piece.Truncated = err != nil
 		m.send()
@@ -30,7 +30,7 @@ func (m *Members) Add(name string, content io.WriterTo) error {
 
 // NotInspected reports, by a stable name, why some members are missing or not whole.
 func (m *Members) NotInspected(reason string) error {
-	m.piece = &Piece{NotInspected: reason}
+	m.piece.NotInspected = reason
 	m.send()
 	return m.err
 }
@@ -39,7 +39,7 @@ func (m *Members) send() {
 	if m.err == nil {
 		m.err = m.stream.Send(m.piece)
 	}
-	m.piece = new(Piece)
+	m.piece = &Piece{Data: m.piece.Data[:0]} // Send has encoded it
 }
 
 type memberWriter struct{ *Members }

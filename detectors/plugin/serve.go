@@ -42,6 +42,15 @@ type Unpacker interface {
 	Unpack(ctx context.Context, file *File, members *Members) error
 }
 
+// Watcher is a [Detector] that wants the windows of hosts. It remembers nothing itself: what it
+// puts in a report's State comes back with the host's next window.
+type Watcher interface {
+	Detector
+	// Watch returns a report on a window, and a finding or nil. The SDK fills in which subject they are on.
+	// It is called from several goroutines at once.
+	Watch(window *HostWindow) (*HostReport, *Finding)
+}
+
 // Serve answers the sensor that started this process. It never returns: the process exits when
 // the sensor closes it or goes away.
 func Serve(detector Detector) {
@@ -135,10 +144,24 @@ func (s *server) Judge(ctx context.Context, batch *Batch) (*Judgement, error) {
 		// A status from the detector's own gRPC calls must not pass for one of this connection.
 		return nil, status.Error(codes.Unknown, err.Error())
 	}
-	for _, finding := range findings {
+	answer := &Judgement{Findings: findings, Remarks: call.remarks}
+	if watcher, ok := s.detector.(Watcher); ok {
+		watch(watcher, batch.Hosts, answer)
+	}
+	for _, finding := range answer.Findings {
 		repairReasons(finding.GetReasons())
 	}
-	return &Judgement{Findings: findings, Remarks: call.remarks}, nil
+	return answer, nil
+}
+
+func watch(watcher Watcher, windows []*HostWindow, answer *Judgement) {
+	for i, window := range windows {
+		report, finding := watcher.Watch(window)
+		if report.Index, answer.Hosts = uint32(i), append(answer.Hosts, report); finding != nil {
+			finding.Subject, finding.Index = Subject_SUBJECT_HOST, uint32(i)
+			answer.Findings = append(answer.Findings, finding)
+		}
+	}
 }
 
 func (s *server) Unpack(request *UnpackRequest, stream Detector_UnpackServer) error {
@@ -149,7 +172,7 @@ func (s *server) Unpack(request *UnpackRequest, stream Detector_UnpackServer) er
 	call := &fileCall{socket: s.files}
 	defer call.close()
 	ctx := context.WithValue(stream.Context(), fileCallKey{}, call)
-	if err := unpacker.Unpack(ctx, request.File, &Members{stream: stream}); err != nil {
+	if err := unpacker.Unpack(ctx, request.File, &Members{stream: stream, piece: new(Piece)}); err != nil {
 		return status.Error(codes.Unknown, err.Error())
 	}
 	return nil

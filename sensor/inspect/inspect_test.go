@@ -71,7 +71,7 @@ func (w witness) Judge(ctx context.Context, batch *plugin.Batch) (findings []*pl
 		case "evil":
 			found(i, "evil")
 		case "kill":
-			os.Exit(3)
+			panic("killed")
 		case "sealed":
 			plugin.NotInspected(ctx, i, "witness.sealed")
 		case "shout":

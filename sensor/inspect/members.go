@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"io"
 	"os"
 
@@ -13,6 +12,8 @@ import (
 	"weir/reassembly/subject"
 	"weir/rules/verdict"
 )
+
+const maxUnshelvedInMemory = 1 << 20
 
 // intake treats the members of a file as files from the wire are treated.
 type intake struct {
@@ -70,13 +71,18 @@ func (c *memberCarver) Shelve(file *subject.File) (err error) {
 	return err
 }
 
-func (c *memberCarver) Unshelve(file *subject.File) error {
-	content := bufferWriter{disk: c.disk}
-	_, err := io.Copy(&content, io.NewSectionReader(c.shelf, c.offsets[file], file.Size))
-	if err = cmp.Or(err, content.Finish(c.disk)); err != nil {
-		content.Reset()
+func (c *memberCarver) Unshelve(file *subject.File) (err error) {
+	content := io.NewSectionReader(c.shelf, c.offsets[file], file.Size)
+	if file.Size <= maxUnshelvedInMemory {
+		file.Content, err = io.ReadAll(content)
+		return err
 	}
-	file.Content, file.Spilled = content.Take()
+	if err = c.disk.Room(); err == nil {
+		file.Spilled, err = c.disk.Create()
+	}
+	if err == nil {
+		_, err = io.Copy(file.Spilled, content)
+	}
 	return err
 }
 
@@ -84,14 +90,4 @@ func (c *memberCarver) Close() {
 	if c.shelf != nil {
 		c.shelf.Close()
 	}
-}
-
-type bufferWriter struct {
-	spool.Buffer
-	disk spool.Disk
-}
-
-func (w *bufferWriter) Write(data []byte) (int, error) {
-	w.Append(data, w.disk)
-	return len(data), nil
 }

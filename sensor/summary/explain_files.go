@@ -35,5 +35,5 @@ var detectorMeanings = map[oddity.Name]meaning{
 	files.PDFOverLimit:     lost("PDF files that take more work than the limit allows"),
 	files.PDFUndecodable:   lost("PDF files with streams that cannot be decoded"),
 	files.PDFDamaged:       lost("PDF files whose structure cannot be found"),
-	files.PartMissing:      lost("executables with a part missing, whose high score may come from that"),
+	files.PartMissing:      lost("files with a part missing, whose high score may come from that"),
 }

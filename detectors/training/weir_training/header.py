@@ -53,7 +53,7 @@ class Rows:
     def installer_stubs(self) -> NDArray[np.bool_]:
         """Every installer made with NSIS's official builds has these headers, whatever it installs."""
         shape = (self["MajorLinkerVersion"] == 6) & (self["NumberOfSections"] == 5) & (self["SizeOfCode"] < 32768)
-        return np.logical_and(shape, self["SizeOfUninitializedData"] > 0)
+        return np.asarray(shape & (self["SizeOfUninitializedData"] > 0))
 
 
 def fit(parts: Sequence[Rows], seed: int, jobs: int) -> lightgbm.Booster:
