@@ -184,13 +184,11 @@ static __always_inline int bypass(struct __sk_buff *skb, struct control *control
 			return 0;
 		}
 		__u64 size = skb->len + (skb->vlan_present ? VLAN_TAG_SIZE : 0);
-		if (onward) {
-			__sync_fetch_and_add(&flow->packets[0], 1);
-			__sync_fetch_and_add(&flow->bytes[0], size);
-		} else {
-			__sync_fetch_and_add(&flow->packets[1], 1);
-			__sync_fetch_and_add(&flow->bytes[1], size);
-		}
+		// Without CAP_PERFMON, older verifiers refuse an index that depends on the path. So both sides are added to.
+		__sync_fetch_and_add(&flow->packets[0], onward);
+		__sync_fetch_and_add(&flow->bytes[0], onward * size);
+		__sync_fetch_and_add(&flow->packets[1], !onward);
+		__sync_fetch_and_add(&flow->bytes[1], !onward * size);
 		flow->last = bpf_ktime_get_ns();
 		return 1;
 	}
