@@ -17,6 +17,8 @@ type liveBench struct {
 	weir, suricata, folder string
 	// size is how many bytes of traffic are generated. They are sent over and over.
 	size int
+	// rate, if set, is where processor time is compared, in bits a second.
+	rate float64
 	out  io.Writer
 }
 

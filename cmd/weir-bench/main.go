@@ -32,6 +32,7 @@ func beside() error {
 	megabytes := flag.Int("size", 300, "the size of each generated capture, in `MB`")
 	scratch := flag.String("scratch", os.TempDir(), "the `folder` for generated captures and for logs")
 	live := flag.String("live", "", "as root, measure `what` on the wire instead: rates, alerts, inline, several with commas, or all")
+	rate := flag.Float64("rate", 0, "with -live, skip the search for the highest rate, and compare processor time at so many `Mbit/s`")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "Usage: weir-bench [flags] [CAPTURE...]\n       weir-bench protocols [flags]\n\nWithout captures, it generates three workloads: web, files and mixed.")
 		flag.PrintDefaults()
@@ -48,7 +49,7 @@ func beside() error {
 	case *live != "" && flag.NArg() > 0:
 		return errors.New("-live sends only the traffic that it generates, never a capture")
 	case *live != "":
-		return (&liveBench{weir: *weir, suricata: *suricata, folder: folder, size: *megabytes * 1e6, out: os.Stdout}).run(*live)
+		return (&liveBench{weir: *weir, suricata: *suricata, folder: folder, size: *megabytes * 1e6, rate: *rate * 1e6, out: os.Stdout}).run(*live)
 	}
 	return replays(*weir, *suricata, folder, flag.Args(), *runs, *megabytes)
 }
@@ -73,7 +74,7 @@ func replays(weir, suricata, folder string, captures []string, runs, megabytes i
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "capture\tengine\tseconds\tstart-up\tagainst weir\tpeak memory\thttp\tfileinfo\tflow\talert")
+	fmt.Fprintln(table, "capture\tengine\tseconds\tstart-up\tagainst weir\tpeak Pss\tsummed peak RSS\thttp\tfileinfo\tflow\talert")
 	for _, capture := range captures {
 		fmt.Fprintln(os.Stderr, "timing", filepath.Base(capture))
 		timings, err := race(engines, capture, empty, filepath.Join(folder, "logs"), runs)
@@ -81,8 +82,8 @@ func replays(weir, suricata, folder string, captures []string, runs, megabytes i
 			return err
 		}
 		for i, t := range timings {
-			fmt.Fprintf(table, "%s\t%s\t%.2f\t%.2f\t%s\t%s\t%d\t%d\t%d\t%d\n", filepath.Base(capture), engines[i].name,
-				t.net.Seconds(), t.startUp.Seconds(), ratio(t.net, timings[0].net), humanize.Bytes(t.peakMemory),
+			fmt.Fprintf(table, "%s\t%s\t%.2f\t%.2f\t%s\t%s\t%s\t%d\t%d\t%d\t%d\n", filepath.Base(capture), engines[i].name,
+				t.net.Seconds(), t.startUp.Seconds(), ratio(t.net, timings[0].net), humanize.Bytes(t.peakMemory), humanize.Bytes(t.summedPeaks),
 				t.events["http"], t.events["fileinfo"], t.events["flow"], t.events["alert"])
 		}
 	}

@@ -49,8 +49,8 @@ func configureSuricata(suricata, folder string) (path string, err error) {
 type timing struct {
 	// net is the median time, less startUp, which is the best time on a capture of one connection.
 	net, startUp time.Duration
-	peakMemory   uint64
-	events       map[string]int
+	memory
+	events map[string]int
 }
 
 // race lets the engines take turns, so that noise falls on all alike.
@@ -67,7 +67,8 @@ func race(engines []engine, capture, empty, logs string, runs int) ([]timing, er
 			if err != nil {
 				return nil, err
 			}
-			idle[i], busy[i], timings[i].peakMemory = append(idle[i], startUp), append(busy[i], took), max(timings[i].peakMemory, peak)
+			idle[i], busy[i] = append(idle[i], startUp), append(busy[i], took)
+			timings[i].raise(peak)
 			if timings[i].events, err = countEvents(filepath.Join(logs, "eve.json")); err != nil {
 				return nil, err
 			}
@@ -81,46 +82,61 @@ func race(engines []engine, capture, empty, logs string, runs int) ([]timing, er
 	return timings, nil
 }
 
-func (e engine) time(capture, logs string) (took time.Duration, peakMemory uint64, err error) {
+func (e engine) time(capture, logs string) (took time.Duration, peak memory, err error) {
 	if err := emptyFolder(logs); err != nil {
-		return 0, 0, err
+		return 0, peak, err
 	}
 	var complaints bytes.Buffer
 	command, start := e.command(capture, logs), time.Now()
 	command.Stderr = &complaints
 	if err := command.Start(); err != nil {
-		return 0, 0, err
+		return 0, peak, err
 	}
-	done, peaks := make(chan error), map[int]uint64{}
-	go func() { done <- command.Wait() }()
-	for tick := time.Tick(20 * time.Millisecond); ; {
+	done := make(chan error)
+	go func() {
+		err := command.Wait()
+		took = time.Since(start)
+		done <- err
+	}()
+	for tick := time.Tick(50 * time.Millisecond); ; {
 		select {
 		case <-tick:
-			notePeaks(command.Process.Pid, peaks)
+			peak.sample(command.Process.Pid)
 		case err := <-done:
 			if err != nil {
-				return 0, 0, fmt.Errorf("%s: %w: %s", e.name, err, bytes.TrimSpace(complaints.Bytes()))
+				return 0, peak, fmt.Errorf("%s: %w: %s", e.name, err, bytes.TrimSpace(complaints.Bytes()))
 			}
-			for _, peak := range peaks {
-				peakMemory += peak
-			}
-			return time.Since(start), peakMemory, nil
+			return took, peak, nil
 		}
 	}
 }
 
 func emptyFolder(path string) error { return errors.Join(os.RemoveAll(path), os.Mkdir(path, 0o700)) }
 
-// notePeaks records the peak resident size of a process and of its descendants. One that has just ended is passed over.
-func notePeaks(root int, peaks map[int]uint64) {
+// memory is the peak of a process and its descendants. peakMemory counts the pages that they
+// share once, and summedPeaks sums their own peaks, which counts those pages in each.
+type memory struct{ peakMemory, summedPeaks uint64 }
+
+func (m *memory) sample(root int) {
+	var now memory
 	for _, pid := range family(root) {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		var kibibytes uint64
-		if _, rest, found := strings.Cut(string(status), "VmHWM:"); found {
-			_, _ = fmt.Sscan(rest, &kibibytes)
-			peaks[pid] = kibibytes << 10
-		}
+		now.peakMemory += procSize(pid, "smaps_rollup", "\nPss:")
+		now.summedPeaks += procSize(pid, "status", "VmHWM:")
 	}
+	m.raise(now)
+}
+
+func (m *memory) raise(to memory) {
+	m.peakMemory, m.summedPeaks = max(m.peakMemory, to.peakMemory), max(m.summedPeaks, to.summedPeaks)
+}
+
+// procSize reads a size from /proc. It is 0 for a process that has just ended.
+func procSize(pid int, file, label string) uint64 {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+	_, rest, _ := strings.Cut(string(text), label)
+	var kibibytes uint64
+	_, _ = fmt.Sscan(rest, &kibibytes)
+	return kibibytes << 10
 }
 
 // family returns a process and its descendants.

@@ -73,6 +73,10 @@ func (b *liveBench) rates(n *lab.Network) error {
 func (b *liveBench) compare(table *tabwriter.Writer, traffic string, sensors []sensor, g *generator) error {
 	highest, common := make([]string, len(sensors)), math.Inf(1)
 	for i, s := range sensors {
+		if b.rate > 0 {
+			highest[i], common = "not sought", b.rate
+			continue
+		}
 		fmt.Fprintln(os.Stderr, "loading", s.name, "with", traffic, "traffic")
 		rate, limited, err := highestRate(func(rate float64) (trial, error) { return b.try(s, g, rate, searchTrial) })
 		if err != nil {
