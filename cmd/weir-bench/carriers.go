@@ -48,7 +48,8 @@ func (t talk) hangUp() { t.out.Add(t.Close()...) }
 
 func httpDownload(out *synth.Writer, n uint32, content []byte) {
 	t := openTalk(out, n, 80)
-	t.turns(synth.Client, fmt.Sprintf("GET /%d.bin HTTP/1.1\r\n%s\r\n", n, browserHeaders), fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", len(content)))
+	request, response := downloadHeads(n, len(content))
+	t.turns(synth.Client, string(request), string(response))
 	t.send(synth.Server, content)
 	t.hangUp()
 }

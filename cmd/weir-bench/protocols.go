@@ -34,7 +34,7 @@ func protocolsCommand(args []string) error {
 	sessions := flags.Int("sessions", 10000, "how many small files of 20 kB are sent, or 0 for none")
 	scratch := flags.String("scratch", os.TempDir(), "the `folder` for generated captures and for logs")
 	keep := flags.Bool("keep", false, "leave the captures in the scratch folder")
-	all := slices.Sorted(maps.Keys(carriers))
+	all := append(slices.Sorted(maps.Keys(carriers)), "tls")
 	flags.Usage = func() {
 		fmt.Fprintln(os.Stderr, "Usage: weir-bench protocols [flags] [PROTOCOL...]\n\nProtocols:", strings.Join(all, " "))
 		flags.PrintDefaults()
@@ -44,7 +44,7 @@ func protocolsCommand(args []string) error {
 	if len(names) == 0 {
 		names = all
 	}
-	if i := slices.IndexFunc(names, func(name string) bool { return carriers[name] == nil }); i >= 0 {
+	if i := slices.IndexFunc(names, func(name string) bool { return !slices.Contains(all, name) }); i >= 0 {
 		return fmt.Errorf("%q is not one of %s", names[i], strings.Join(all, ", "))
 	}
 	if *runs < 1 || *large < 0 || *sessions < 0 {
@@ -76,15 +76,21 @@ func protocolsCommand(args []string) error {
 			}
 			capture := filepath.Join(folder, fmt.Sprintf("%s-%d.pcap", name, load.count))
 			fmt.Fprintln(os.Stderr, "timing", filepath.Base(capture))
-			if err := generateTransfers(capture, carriers[name], load.count, load.size); err != nil {
+			rivals := engines
+			if name == "tls" {
+				rivals, err = generateTLSTransfers(*weir, capture, load.count, load.size)
+			} else {
+				err = generateTransfers(capture, carriers[name], load.count, load.size)
+			}
+			if err != nil {
 				return err
 			}
-			timings, err := race(engines, capture, empty, filepath.Join(folder, "logs"), *runs)
+			timings, err := race(rivals, capture, empty, filepath.Join(folder, "logs"), *runs)
 			if err != nil {
 				return err
 			}
 			for i, t := range timings {
-				fmt.Fprintf(table, "%s\t%d x %s\t%s\t%.2f\t%s\t%s\t%d\n", name, load.count, humanize.Bytes(uint64(load.size)), engines[i].name,
+				fmt.Fprintf(table, "%s\t%d x %s\t%s\t%.2f\t%s\t%s\t%d\n", name, load.count, humanize.Bytes(uint64(load.size)), rivals[i].name,
 					t.net.Seconds(), ratio(t.net, timings[0].net), humanize.Bytes(t.peakMemory), t.events["fileinfo"])
 			}
 			if !*keep {

@@ -161,7 +161,6 @@ func (c *control) obey(x *exchange, argument []byte) {
 		x.Active, x.transfer = true, c.newTransfer()
 		x.DataPort = c.expect(c.client, x.transfer, parseEndpoint(argument))
 	case "RETR", "STOR", "STOU", "APPE", "LIST", "NLST", "MLSD":
-		x.transfer = c.announced
 		c.start(x)
 	case "ABOR":
 		c.amend(c.announced, func(o *order) { o.aborted = true })
@@ -218,8 +217,9 @@ func (c *control) heed(x *exchange, code int, text []byte) {
 			x.transfer = c.newTransfer()
 		}
 		x.DataPort = c.expect(c.client.Peer(), x.transfer, parseEndpoint(text))
-	case code < 200 && x.Command == "RETR":
-		if size, ok := parseSize(text); ok {
+	case code < 200 && x.transfer != nil:
+		x.transfer.spent = true
+		if size, ok := parseSize(text); ok && x.Command == "RETR" {
 			c.amend(x.transfer, func(o *order) { o.size = size })
 		}
 	case code < 400:

@@ -8,11 +8,13 @@ import (
 	"testing"
 
 	"weir/reassembly/app"
-	. "weir/reassembly/app/apptest"
+	"weir/reassembly/app/apptest"
 	"weir/reassembly/event"
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
 )
+
+var client, server = apptest.C, apptest.S
 
 // transparent stands in for TLS, and takes a byte off each segment.
 type transparent struct{ app.Stream }
@@ -44,39 +46,43 @@ func TestEndpoints(t *testing.T) {
 }
 
 func TestTransfers(t *testing.T) {
-	announce := func(turns ...Turn) []Turn { return append([]Turn{C("PASV\r\n"), S(passive)}, turns...) }
-	get := func(content string, why oddity.Name) []File { return []File{{Server, "a", content, why}} }
+	announce := func(turns ...apptest.Turn) []apptest.Turn {
+		return append([]apptest.Turn{client("PASV\r\n"), server(passive)}, turns...)
+	}
+	get := func(content string, why oddity.Name) []apptest.File {
+		return []apptest.File{{From: apptest.Server, Name: "a", Content: content, Incomplete: why}}
+	}
 	for name, c := range map[string]struct {
-		before, data, after []Turn
+		before, data, after []apptest.Turn
 		reset               bool
-		want                []File
+		want                []apptest.File
 	}{
-		"no declared length": {before: announce(C("RETR a\r\n"), S("150 Here.\r\n")), data: []Turn{S("abc")}, want: get("abc", "")},
-		"shorter than declared": {before: announce(C("RETR a\r\n"), S("150 a (4 bytes)\r\n")), data: []Turn{S("abc")},
+		"no declared length": {before: announce(client("RETR a\r\n"), server("150 Here.\r\n")), data: []apptest.Turn{server("abc")}, want: get("abc", "")},
+		"shorter than declared": {before: announce(client("RETR a\r\n"), server("150 a (4 bytes)\r\n")), data: []apptest.Turn{server("abc")},
 			want: get("abc", oddity.FileCutShort)},
-		"reset":          {before: announce(C("RETR a\r\n")), data: []Turn{S("abc")}, reset: true, want: get("abc", oddity.FileCutShort)},
-		"reset when all": {before: announce(C("RETR a\r\n"), S("150 a (3 bytes)\r\n")), data: []Turn{S("abc")}, reset: true, want: get("abc", "")},
-		"aborted": {before: announce(C("RETR a\r\n")), data: []Turn{S("abc")}, after: []Turn{C("\xff\xf4\xff\xf2ABOR\r\n")},
+		"reset":          {before: announce(client("RETR a\r\n")), data: []apptest.Turn{server("abc")}, reset: true, want: get("abc", oddity.FileCutShort)},
+		"reset when all": {before: announce(client("RETR a\r\n"), server("150 a (3 bytes)\r\n")), data: []apptest.Turn{server("abc")}, reset: true, want: get("abc", "")},
+		"aborted": {before: announce(client("RETR a\r\n")), data: []apptest.Turn{server("abc")}, after: []apptest.Turn{client("\xff\xf4\xff\xf2ABOR\r\n")},
 			want: get("abc", oddity.FileCutShort)},
-		"gap":          {before: announce(C("RETR a\r\n")), data: []Turn{S("a"), Lose(S("b")), S("c")}, want: get("ac", oddity.FileGap)},
-		"resumed":      {before: announce(C("REST 5\r\nRETR a\r\n")), data: []Turn{S("abc")}, want: get("abc", oddity.FileRange)},
-		"resumed at 0": {before: announce(C("REST 0\r\nRETR a\r\n")), data: []Turn{S("abc")}, want: get("abc", "")},
-		"appended":     {before: announce(C("APPE a\r\n")), data: []Turn{C("abc")}, want: []File{{Client, "a", "abc", oddity.FileRange}}},
-		"late command": {before: announce(), data: []Turn{C("abc")}, after: []Turn{C("stor a\r\n")}, want: []File{{Client, "a", "abc", ""}}},
-		"pipelined":    {before: []Turn{C("PASV\r\nRETR a\r\nLIST\r\n"), S(passive)}, data: []Turn{S("abc")}, want: get("abc", "")},
-		"listing":      {before: announce(C("RETR b\r\n"), S("550 No.\r\n"), C("LIST\r\n")), data: []Turn{S("abc")}},
-		"server alone": {before: []Turn{S(passive)}, data: []Turn{S("abc")}, want: []File{{Server, "", "abc", ""}}},
-		"protected":    {before: append([]Turn{C("PROT P\r\n")}, announce(C("RETR a\r\n"))...), data: []Turn{S("\x16abc")}, want: get("abc", "")},
-		"compressed":   {before: announce(C("MODE Z\r\nRETR a\r\n")), data: []Turn{S("abc")}, want: get("abc", oddity.FileCorrupt)},
-		"text": {before: announce(C("TYPE A\r\nRETR a\r\n")), data: []Turn{S("a\r"), S("\nb\rc\r")},
+		"gap":          {before: announce(client("RETR a\r\n")), data: []apptest.Turn{server("a"), apptest.Lose(server("b")), server("c")}, want: get("ac", oddity.FileGap)},
+		"resumed":      {before: announce(client("REST 5\r\nRETR a\r\n")), data: []apptest.Turn{server("abc")}, want: get("abc", oddity.FileRange)},
+		"resumed at 0": {before: announce(client("REST 0\r\nRETR a\r\n")), data: []apptest.Turn{server("abc")}, want: get("abc", "")},
+		"appended":     {before: announce(client("APPE a\r\n")), data: []apptest.Turn{client("abc")}, want: []apptest.File{{From: apptest.Client, Name: "a", Content: "abc", Incomplete: oddity.FileRange}}},
+		"late command": {before: announce(), data: []apptest.Turn{client("abc")}, after: []apptest.Turn{client("stor a\r\n")}, want: []apptest.File{{From: apptest.Client, Name: "a", Content: "abc"}}},
+		"pipelined":    {before: []apptest.Turn{client("PASV\r\nRETR a\r\nLIST\r\n"), server(passive)}, data: []apptest.Turn{server("abc")}, want: get("abc", "")},
+		"listing":      {before: announce(client("RETR b\r\n"), server("550 No.\r\n"), client("LIST\r\n")), data: []apptest.Turn{server("abc")}},
+		"server alone": {before: []apptest.Turn{server(passive)}, data: []apptest.Turn{server("abc")}, want: []apptest.File{{From: apptest.Server, Content: "abc"}}},
+		"protected":    {before: append([]apptest.Turn{client("PROT P\r\n")}, announce(client("RETR a\r\n"))...), data: []apptest.Turn{server("\x16abc")}, want: get("abc", "")},
+		"compressed":   {before: announce(client("MODE Z\r\nRETR a\r\n")), data: []apptest.Turn{server("abc")}, want: get("abc", oddity.FileCorrupt)},
+		"text": {before: announce(client("TYPE A\r\nRETR a\r\n")), data: []apptest.Turn{server("a\r"), server("\nb\rc\r")},
 			want: append(get("a\r\nb\rc\r", ""), get("a\nb\rc\r", "")...)},
 	} {
-		sink := NewSink(t)
-		control := protocol.Open(Client, sink)
-		Play(control, RandomCuts(3), c.before...)
-		data := sink.Expected[0].Open(Server, sink)
-		Play(data, nil, c.data...)
-		if Play(control, nil, c.after...); !c.reset {
+		sink := apptest.NewSink(t)
+		control := protocol.Open(apptest.Client, sink)
+		apptest.Play(control, apptest.RandomCuts(3), c.before...)
+		data := sink.Expected[0].Open(apptest.Server, sink)
+		apptest.Play(data, nil, c.data...)
+		if apptest.Play(control, nil, c.after...); !c.reset {
 			data.End(c.data[0].From)
 		}
 		if data.Close(); !slices.Equal(sink.Files, c.want) {
@@ -87,7 +93,7 @@ func TestTransfers(t *testing.T) {
 
 func TestBothAddressesAreExpectedBehindNAT(t *testing.T) {
 	var got []string
-	for _, e := range Run(t, protocol, C("PASV\r\n"), S("227 (192,168,1,9,4,1)\r\n"), C("EPRT |1|10.0.0.1|2000|\r\n")).Expected {
+	for _, e := range apptest.Run(t, protocol, client("PASV\r\n"), server("227 (192,168,1,9,4,1)\r\n"), client("EPRT |1|10.0.0.1|2000|\r\n")).Expected {
 		got = append(got, fmt.Sprint(e.Known, e.Peer))
 	}
 	if want := []string{"10.0.0.2:1025 10.0.0.1", "192.168.1.9:1025 10.0.0.1", "10.0.0.1:2000 10.0.0.2"}; !slices.Equal(got, want) {
@@ -95,23 +101,33 @@ func TestBothAddressesAreExpectedBehindNAT(t *testing.T) {
 	}
 }
 
+func TestATransferWithoutAnAnnouncementUsesTheLastPort(t *testing.T) {
+	var got []string
+	for _, e := range apptest.Run(t, protocol, client("RETR a\r\n"), server("150 a\r\n226 a\r\n"), client("PASV\r\nLIST\r\n"), server(passive+"150 b\r\n226 b\r\n"), client("RETR c\r\n")).Expected {
+		got = append(got, e.Known.String())
+	}
+	if want := []string{"10.0.0.1:40000", "10.0.0.2:1025", "10.0.0.2:1025"}; !slices.Equal(got, want) {
+		t.Error(got)
+	}
+}
+
 func TestAConnectionFromTheAnnouncedPortIsNoTransfer(t *testing.T) {
-	sink := NewSink(t)
-	Play(protocol.Open(Client, sink), nil, C("PORT 10,0,0,1,156,64\r\n"))
-	if Play(sink.Expected[0].Open(Client, sink), nil, C("GET /")); sink.Passed[Client] != "GET /" {
+	sink := apptest.NewSink(t)
+	apptest.Play(protocol.Open(apptest.Client, sink), nil, client("PORT 10,0,0,1,156,64\r\n"))
+	if apptest.Play(sink.Expected[0].Open(apptest.Client, sink), nil, client("GET /")); sink.Passed[apptest.Client] != "GET /" {
 		t.Errorf("%q was passed on", sink.Passed)
 	}
 }
 
-var login = []Turn{
-	C("USER ann\r\n"), S("220-Welcome\r\n230 is no end\r\n220 Ready\r\n331 Password?\r\n"), C("PASS hunter2\r\n"), S("230 Hello, hunter2\r\n"),
-	C("PSAS hunter3\r\n"), S("500 'PSAS hunter3' not understood\r\n"), C("SITE PSWD hunter4\r\nACCT hunter5\r\n"), S("200 Now hunter4\r\n202 Fine\r\n"),
-	C("PASV\r\n"), S(passive), C("RETR a\r\n"), S("150 Here\r\n226 Done\r\n"), C("QUIT\r\n"),
+var login = []apptest.Turn{
+	client("USER ann\r\n"), server("220-Welcome\r\n230 is no end\r\n220 Ready\r\n331 Password?\r\n"), client("PASS hunter2\r\n"), server("230 Hello, hunter2\r\n"),
+	client("PSAS hunter3\r\n"), server("500 'PSAS hunter3' not understood\r\n"), client("SITE PSWD hunter4\r\nACCT hunter5\r\n"), server("200 Now hunter4\r\n202 Fine\r\n"),
+	client("PASV\r\n"), server(passive), client("RETR a\r\n"), server("150 Here\r\n226 Done\r\n"), client("QUIT\r\n"),
 }
 
 func TestEventsPairRepliesAndHoldNoSecrets(t *testing.T) {
 	var got []event.FTP
-	for _, e := range Run(t, protocol, login...).Events {
+	for _, e := range apptest.Run(t, protocol, login...).Events {
 		got = append(got, *e.(*event.FTP))
 	}
 	one := func(texts ...string) []string { return texts }
@@ -132,8 +148,8 @@ func TestEventsPairRepliesAndHoldNoSecrets(t *testing.T) {
 }
 
 func TestUnansweredCommandsAreBounded(t *testing.T) {
-	control := protocol.Open(Client, NewSink(t))
-	Play(control, nil, C(strings.Repeat("CWD "+strings.Repeat("x", 2*maxText)+"\r\n", 4*maxUnanswered)), S(strings.Repeat("150 more\r\n", 9999)))
+	control := protocol.Open(apptest.Client, apptest.NewSink(t))
+	apptest.Play(control, nil, client(strings.Repeat("CWD "+strings.Repeat("x", 2*maxText)+"\r\n", 4*maxUnanswered)), server(strings.Repeat("150 more\r\n", 9999)))
 	if held := control.Held(); held < maxUnanswered*maxText || held > 2*maxUnanswered*maxText {
 		t.Errorf("%d bytes are held", held)
 	}
@@ -146,14 +162,14 @@ func TestRecognition(t *testing.T) {
 		{"", "220 x\r\n"}: false, {"EHLO a\r\n", "220 x\r\n"}: false, {"USER a\r\n", "+OK\r\n"}: false,
 		{"type T struct {\n", ""}: false, {"", "230 117 5\r\n"}: false,
 	} {
-		if Recognises(t, protocol, opening[0], opening[1]) != want {
+		if apptest.Recognises(t, protocol, opening[0], opening[1]) != want {
 			t.Errorf("%q should give %v", opening, want)
 		}
 	}
 }
 
 func FuzzControl(f *testing.F) {
-	Fuzz(f, func(t *testing.T, turns []Turn) { Run(t, protocol, turns...) }, login, []Turn{C("EPRT |2|::1|9|\r\nAUTH TLS\r\n"), Lose(S("x")), C("\x16")})
+	apptest.Fuzz(f, func(t *testing.T, turns []apptest.Turn) { apptest.Run(t, protocol, turns...) }, login, []apptest.Turn{client("EPRT |2|::1|9|\r\nAUTH TLS\r\n"), apptest.Lose(server("x")), client("\x16")})
 }
 
-func BenchmarkControl(b *testing.B) { Benchmark(b, protocol, login...) }
+func BenchmarkControl(b *testing.B) { apptest.Benchmark(b, protocol, login...) }

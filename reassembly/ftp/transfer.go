@@ -32,6 +32,10 @@ type transfer struct {
 	// The rest is the control connection's alone. startedBy is the ID of the command in order, plus one.
 	startedBy  uint64
 	movesAFile bool
+	// listener announced endpoint. spent is set once a transfer over it has begun.
+	listener packet.Side
+	endpoint netip.AddrPort
+	spent    bool
 }
 
 func (c *control) newTransfer() *transfer {
@@ -44,6 +48,7 @@ func (c *control) expect(listener packet.Side, t *transfer, announced netip.Addr
 	if announced.Port() == 0 {
 		return 0
 	}
+	t.listener, t.endpoint = listener, announced
 	key, listenerIsClient := &c.out.Flow().Key, listener == c.client
 	e := app.Expectation{
 		Transport: packet.TCP, App: flow.FTPData,
@@ -65,7 +70,14 @@ func (c *control) start(x *exchange) {
 	next := c.next
 	c.next.partial = false
 	next.command, next.name, next.partial = x.Command, x.Argument, next.partial || x.Command == "APPE"
-	if t := x.transfer; t != nil && !t.movesAFile {
+	// Without an announcement the last one holds, or else the server connects to the client's own port.
+	if last := c.announced; last == nil {
+		c.expect(c.client, c.newTransfer(), netip.AddrPortFrom(netip.Addr{}, c.out.Flow().Key.Port[c.client]))
+	} else if last.spent {
+		c.expect(last.listener, c.newTransfer(), last.endpoint)
+	}
+	if t := c.announced; !t.movesAFile {
+		x.transfer = t
 		t.startedBy, t.movesAFile = x.ID+1, !next.isListing()
 		c.amend(t, func(o *order) { *o = next })
 	}

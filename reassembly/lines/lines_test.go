@@ -5,9 +5,11 @@ import (
 	"testing"
 
 	"weir/reassembly/app"
-	. "weir/reassembly/app/apptest"
+	"weir/reassembly/app/apptest"
 	"weir/reassembly/packet"
 )
+
+var client, server = apptest.C, apptest.S
 
 type echo struct {
 	session Session
@@ -23,10 +25,10 @@ func (e *echo) Line(_ packet.Side, line []byte) {
 	e.lines, e.session.Upgrading = append(e.lines, string(line)), e.session.Upgrading || HasPrefix(line, "starttls")
 }
 
-func converse(t *testing.T, turns ...Turn) (lines []string, found Found) {
+func converse(t *testing.T, turns ...apptest.Turn) (lines []string, found apptest.Found) {
 	t.Helper()
 	var last *echo
-	found = Run(t, app.Protocol{Open: func(_ packet.Side, out app.Sink) app.Stream {
+	found = apptest.Run(t, app.Protocol{Open: func(_ packet.Side, out app.Sink) app.Stream {
 		last = new(echo)
 		last.session.Start(last, out)
 		return &last.session
@@ -35,7 +37,7 @@ func converse(t *testing.T, turns ...Turn) (lines []string, found Found) {
 }
 
 func TestALongLineLosesOnlyItsMiddle(t *testing.T) {
-	got, _ := converse(t, C("head"+strings.Repeat("x", 2*MaxLine)+"{5}\r\nnext\n"))
+	got, _ := converse(t, client("head"+strings.Repeat("x", 2*MaxLine)+"{5}\r\nnext\n"))
 	if len(got) != 2 || len(got[0]) != MaxLine+keptTail || got[0][:4] != "head" || !strings.HasSuffix(got[0], "{5}\r\n") || got[1] != "next\n" {
 		t.Errorf("%d lines: %.20q", len(got), got)
 	}
@@ -44,13 +46,13 @@ func TestALongLineLosesOnlyItsMiddle(t *testing.T) {
 func TestOnlyAHandshakeThatWasAskedForSwitchesToTLS(t *testing.T) {
 	const hello = "\x16\x03\x01hello\n"
 	for name, c := range map[string]struct {
-		turns  []Turn
+		turns  []apptest.Turn
 		passed [2]string
 	}{
-		"asked for":       {[]Turn{C("STARTTLS\r\n"), S("go\r\n"), C(hello), S("reply")}, [2]string{hello, "reply"}},
-		"one side":        {[]Turn{S("go\r\n" + hello)}, [2]string{"", hello}},
-		"not asked for":   {turns: []Turn{S("hi\r\n"), C(hello)}},
-		"decrypted after": {turns: []Turn{C("STARTTLS\r\n"), S("go\r\n"), C("EHLO x\r\n")}},
+		"asked for":       {[]apptest.Turn{client("STARTTLS\r\n"), server("go\r\n"), client(hello), server("reply")}, [2]string{hello, "reply"}},
+		"one side":        {[]apptest.Turn{server("go\r\n" + hello)}, [2]string{"", hello}},
+		"not asked for":   {turns: []apptest.Turn{server("hi\r\n"), client(hello)}},
+		"decrypted after": {turns: []apptest.Turn{client("STARTTLS\r\n"), server("go\r\n"), client("EHLO x\r\n")}},
 	} {
 		if _, found := converse(t, c.turns...); found.Passed != c.passed {
 			t.Errorf("%s: passed on %q", name, found.Passed)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	. "weir/reassembly/app/apptest"
+	"weir/reassembly/app/apptest"
 	"weir/reassembly/oddity"
 )
 
@@ -39,13 +39,13 @@ func mixed(boundary string, parts ...string) string {
 }
 
 // walk sends a message as one chunk, so that its bytes arrive as they are.
-func walk(t *testing.T, message string) Found {
+func walk(t *testing.T, message string) apptest.Found {
 	t.Helper()
-	return Run(t, SMTP, C(fmt.Sprintf("BDAT %d LAST\r\n%s", len(message), message)))
+	return apptest.Run(t, SMTP, client(fmt.Sprintf("BDAT %d LAST\r\n%s", len(message), message)))
 }
 
 // summary gives each file as name=content, with why it is incomplete.
-func summary(found Found) (files []string) {
+func summary(found apptest.Found) (files []string) {
 	for _, f := range found.Files {
 		files = append(files, strings.TrimSuffix(f.Name+"="+f.Content+" "+string(f.Incomplete), " "))
 	}
@@ -149,10 +149,10 @@ func FuzzMessage(f *testing.F) {
 }
 
 func BenchmarkBase64(b *testing.B) {
-	Benchmark(b, SMTP, C("DATA\r\n"+mixed("b", attachment("a", strings.Repeat(program, 20000)))+".\r\n"))
+	apptest.Benchmark(b, SMTP, client("DATA\r\n"+mixed("b", attachment("a", strings.Repeat(program, 20000)))+".\r\n"))
 }
 
 func BenchmarkText(b *testing.B) {
 	text := strings.Repeat("Some words - and a few more of them, gr=C3=BC=C3=9Fe, in a line. Another one=\r\n", 10000)
-	Benchmark(b, SMTP, C("DATA\r\n"+mixed("b", "Content-Transfer-Encoding: quoted-printable\r\n\r\n"+text)+".\r\n"))
+	apptest.Benchmark(b, SMTP, client("DATA\r\n"+mixed("b", "Content-Transfer-Encoding: quoted-printable\r\n\r\n"+text)+".\r\n"))
 }

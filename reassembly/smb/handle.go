@@ -23,7 +23,7 @@ type handle struct {
 }
 
 func (c *conn) newHandle(o origin) *handle {
-	s, known := c.trees.Peek(o.tree)
+	s, known := c.trees.Peek(o)
 	return &handle{conn: c, origin: o, share: s.name, isPipe: s.isPipe, onDisk: known && !s.isPipe, size: -1}
 }
 

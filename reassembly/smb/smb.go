@@ -5,8 +5,6 @@
 package smb
 
 import (
-	"strings"
-
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"weir/reassembly/app"
@@ -109,7 +107,7 @@ type conn struct {
 	count   uint64
 	pending *table[uint64, request]
 	handles *table[string, *handle]
-	trees   *table[uint32, share]
+	trees   *table[origin, share]
 	// latest is the last file that was opened, which reads must be for if their requests are unseen.
 	latest *handle
 	// transfers holds those that are under way, in the order in which they began.
@@ -139,7 +137,7 @@ func open(client packet.Side, out app.Sink) app.Stream {
 		c.held -= entryOverhead + len(h.name)
 		h.finish(false)
 	})
-	c.trees = newTable(maxTrees, func(_ uint32, s share) { c.held -= entryOverhead + len(s.name) })
+	c.trees = newTable(maxTrees, func(_ origin, s share) { c.held -= entryOverhead + len(s.name) })
 	c.transfers = newTable(maxHandles, func(t *transfer, _ struct{}) { t.handOver() })
 	return c
 }
@@ -149,7 +147,7 @@ func (c *conn) emit(e *event.SMB) {
 	c.out.Event(c.client, e)
 }
 
-// origin is what every command's header says.
+// origin is what every command's header says. Each session numbers its trees by itself.
 type origin struct {
 	session uint64
 	tree    uint32
@@ -182,13 +180,13 @@ func (c *conn) answer(key uint64, status uint32, interpret func(request)) {
 	}
 }
 
-func (c *conn) connectTree(id uint32, e *event.SMB, shareType string) {
+func (c *conn) connectTree(o origin, e *event.SMB, shareType string) {
 	s := share{isPipe: shareType == "PIPE"}
 	if e != nil {
-		e.TreeID, e.ShareType, s.name = id, shareType, e.Share
+		e.TreeID, e.ShareType, s.name = o.tree, shareType, e.Share
 	}
-	c.trees.Remove(id)
-	c.trees.Add(id, s)
+	c.trees.Remove(o)
+	c.trees.Add(o, s)
 	c.held += entryOverhead + len(s.name)
 }
 
@@ -202,7 +200,7 @@ func (c *conn) describeOpen(e *event.SMB, name string, disposition, options uint
 		e.Disposition = dispositions[disposition]
 	}
 	h := c.newHandle(origin{e.SessionID, e.TreeID})
-	h.name, h.isPipe = name, h.isPipe || strings.HasPrefix(strings.ToUpper(name), `\PIPE\`)
+	h.name = name
 	return h
 }
 

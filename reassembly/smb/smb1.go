@@ -202,9 +202,9 @@ func (c *conn) response1(asked request, b *block) (p payload) {
 	case command == negotiate1 && e != nil && e.Negotiation != nil && w.u16(0) < len(e.Negotiation.ClientDialects):
 		c.dialect = e.Negotiation.ClientDialects[w.u16(0)]
 	case command == treeConnect1 && bytes.HasPrefix(b.message.from(b.bytesAt), []byte("IPC")):
-		c.connectTree(b.tree, e, "PIPE")
+		c.connectTree(b.origin, e, "PIPE")
 	case command == treeConnect1:
-		c.connectTree(b.tree, e, "FILE")
+		c.connectTree(b.origin, e, "FILE")
 	case command == ntCreate1:
 		c.noteOpened(asked, b.origin, opened{id: string(w.slice(5, fileID1)), size: w.offset(55), times: w.from(11), isPipe: isPipe1(w.u16(63))})
 	case command == openAndX1:

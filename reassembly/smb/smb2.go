@@ -166,7 +166,7 @@ func (c *conn) response2(asked request, m wire, o origin) (p payload) {
 			e.Negotiation.ServerGUID, e.Negotiation.MaxRead, e.Negotiation.MaxWrite = string(b.slice(8, 16)), b.u32(32), b.u32(36)
 		}
 	case command == treeConnect2:
-		c.connectTree(o.tree, e, [...]string{"UNKNOWN", "FILE", "PIPE", "PRINT"}[b.u8(2)&3])
+		c.connectTree(o, e, [...]string{"UNKNOWN", "FILE", "PIPE", "PRINT"}[b.u8(2)&3])
 	case command == create2:
 		// A pipe has no times.
 		c.noteOpened(asked, o, opened{id: string(b.slice(64, fileID2)), size: b.offset(48), times: b.from(8), isPipe: b.u64(8)|b.u64(24)|b.u64(48) == 0})
