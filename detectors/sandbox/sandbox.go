@@ -74,7 +74,10 @@ func leaveRoot() error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
-	if err := syscall.Setgroups(nil); err != nil {
+	// A live sensor has given up the right to change users, and has no capabilities to pass on.
+	if err := syscall.Setgroups(nil); errors.Is(err, unix.EPERM) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	if err := syscall.Setresgid(nobody, nobody, nobody); err != nil {
