@@ -71,8 +71,7 @@ func (s *settings) addDaemonFlags(command *cobra.Command) func(inline bool) erro
 			}
 			defer stop()
 		}
-		// Lines are gathered in one buffer while the other is written.
-		paceCollector(pipeline.HeapLimit(c) + 2*int64(c.Output.Buffer))
+		paceCollector(pipeline.HeapLimit(c) + int64(c.Output.Buffer))
 		sensor := &daemon.Daemon{Config: c, Load: s.load, ConfigPath: s.path, Inline: inline, Stdout: command.OutOrStdout(), Stderr: command.ErrOrStderr()}
 		return sensor.Run(command.Context())
 	}

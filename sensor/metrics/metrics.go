@@ -99,7 +99,7 @@ func (out sink) traffic(s *State) {
 	out.counter("http_transactions", "HTTP transactions.", s.Counts[tally.Transactions])
 	out.counter("files", "Files rebuilt.", s.Counts[tally.Files])
 	out.counter("alerts", "Alerts written.", s.Counts[tally.Alerts])
-	out.counter("alerts_suppressed", "Alerts counted but not written.", s.Counts[tally.SuppressedAlerts]+s.Counts[tally.ThresholdAlerts])
+	out.counter("alerts_suppressed", "Alerts counted but not written.", s.Counts[tally.SuppressedAlerts]+s.Counts[tally.ThresholdAlerts]+s.Counts[tally.FalseAlarms])
 	for name, n := range s.Oddities {
 		out.counter("oddities", "What was malformed, shed or not inspected, by its name in health.json.", n, "name", name)
 	}

@@ -5,15 +5,17 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
 const (
-	// eagerSize is how much is gathered before it is written without a Flush.
-	eagerSize = 256 << 10
-	retryWait = 200 * time.Millisecond
+	// pageSize is how much is gathered before it is written without a Flush.
+	pageSize   = 256 << 10
+	sparePages = 8
+	retryWait  = 200 * time.Millisecond
 	// closeWait is how long Close waits for a destination that takes nothing.
 	closeWait = 2 * time.Second
 )
@@ -34,20 +36,20 @@ type Log struct {
 	limit       int
 	warn        func(string)
 
-	wake, done       chan struct{}
-	reopen, closing  atomic.Bool
-	written, dropped atomic.Uint64
+	wake, done      chan struct{}
+	reopen, closing atomic.Bool
 
-	mutex   sync.Mutex
-	pending []byte
-	// writing is what is left of the batch that the destination is being given.
-	writing []byte
-	failing bool
+	mutex sync.Mutex
+	// writing is what is left of the page that the destination is being given. The others wait in pages.
+	writing      []byte
+	pages, spare [][]byte
+	counts       Counts
 	// reported counts the dropped lines that the user has been told of.
-	reported uint64
+	reported   uint64
+	sawTooLong bool
 }
 
-// NewLog starts to write. Up to limit bytes wait. warn may be nil.
+// NewLog starts to write. Up to limit bytes wait. warn may be nil, and must not wait.
 func NewLog(destination Destination, limit int, warn func(line string)) *Log {
 	l := &Log{destination: destination, limit: limit, warn: warn, wake: make(chan struct{}, 1), done: make(chan struct{})}
 	go l.run()
@@ -58,25 +60,42 @@ func NewLog(destination Destination, limit int, warn func(line string)) *Log {
 func (l *Log) Append(lines []byte) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	room := l.limit - len(l.pending) - len(l.writing)
 	// The last quarter of the queue is for alerts.
-	if len(lines) <= room-l.limit/4 {
-		l.pending = append(l.pending, lines...)
-	} else {
-		for line := range bytes.Lines(lines) {
-			if len(line) <= room-l.limit/4 || len(line) <= room && bytes.Contains(line, alertMark) {
-				l.pending, room = append(l.pending, line...), room-len(line)
-				continue
-			}
-			if l.dropped.Add(1) == l.reported+1 {
-				l.failing = true
-				l.say("takes events too slowly or not at all, and the queue is full, so they are being dropped")
-			}
+	if l.fits(lines, l.limit-l.limit/4) {
+		l.queue(lines)
+		return
+	}
+	for line := range bytes.Lines(lines) {
+		if l.fits(line, l.limit-l.limit/4) || l.fits(line, l.limit) && bytes.Contains(line, alertMark) {
+			l.queue(line)
+		} else if l.counts.DroppedLines++; l.counts.DroppedLines == l.reported+1 {
+			l.counts.Failing = true
+			l.say("takes events too slowly or not at all, and the queue is full, so they are being dropped")
 		}
 	}
-	if len(l.pending) >= eagerSize {
-		l.rouse()
+}
+
+func (l *Log) fits(lines []byte, limit int) bool {
+	return int(l.counts.QueuedBytes)+len(lines) <= limit
+}
+
+func (l *Log) queue(lines []byte) {
+	if n := len(l.pages); n == 0 || len(l.pages[n-1])+len(lines) > cap(l.pages[n-1]) {
+		if l.pages = append(l.pages, l.newPage()); n > 0 {
+			l.rouse()
+		}
 	}
+	page := &l.pages[len(l.pages)-1]
+	*page, l.counts.QueuedBytes = append(*page, lines...), l.counts.QueuedBytes+uint64(len(lines))
+}
+
+func (l *Log) newPage() (page []byte) {
+	last := len(l.spare) - 1
+	if last < 0 {
+		return make([]byte, 0, pageSize)
+	}
+	page, l.spare = l.spare[last], l.spare[:last]
+	return page
 }
 
 // Write is Append and Flush, as an io.Writer.
@@ -87,7 +106,9 @@ func (l *Log) Write(lines []byte) (int, error) {
 
 // Flush has the queue written soon. It does not wait, and never fails.
 func (l *Log) Flush() error {
-	l.rouse()
+	if l.Counts().QueuedBytes > 0 {
+		l.rouse()
+	}
 	return nil
 }
 
@@ -104,26 +125,28 @@ func (l *Log) String() string { return l.destination.String() }
 func (l *Log) Counts() Counts {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return Counts{l.written.Load(), uint64(len(l.pending) + len(l.writing)), l.dropped.Load(), l.failing}
+	return l.counts
 }
 
 // Close writes the queue for as long as the destination keeps taking it, and counts the rest as dropped.
 func (l *Log) Close() {
 	l.closing.Store(true)
 	l.rouse()
-	for before, stalled := l.written.Load(), false; !stalled; {
+	for over := false; !over; {
+		before := l.Counts().WrittenBytes
 		select {
 		case <-l.done:
-			stalled = true
+			over = true
 		case <-time.After(closeWait):
-			now := l.written.Load()
-			stalled, before = now == before, now
+			over = l.Counts().WrittenBytes == before
 		}
 	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.dropped.Add(uint64(bytes.Count(l.writing, newline) + bytes.Count(l.pending, newline)))
-	l.pending, l.writing = nil, nil
+	for _, page := range append(l.pages, l.writing) {
+		l.counts.DroppedLines += uint64(bytes.Count(page, newline))
+	}
+	l.pages, l.writing = nil, nil
 }
 
 func (l *Log) rouse() {
@@ -142,36 +165,50 @@ func (l *Log) say(format string, values ...any) {
 func (l *Log) run() {
 	defer close(l.done)
 	defer l.destination.Close()
-	var batch []byte
 	for last := false; !last; {
 		<-l.wake
 		last = l.closing.Load()
-		l.mutex.Lock()
-		batch, l.pending = l.pending, batch[:0]
-		l.writing = batch
-		l.mutex.Unlock()
-		if !l.deliver(batch) {
-			return
+		l.reopenIfAsked()
+		for page := l.turnPage(nil); page != nil; page = l.turnPage(page) {
+			if !l.deliver(page) {
+				return
+			}
 		}
+	}
+}
+
+// turnPage takes back a page that is written, and returns the next, or nil.
+func (l *Log) turnPage(written []byte) []byte {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if cap(written) == pageSize && len(l.spare) < sparePages {
+		l.spare = append(l.spare, written[:0])
+	}
+	if len(l.pages) == 0 {
+		return nil
+	}
+	l.writing = l.pages[0]
+	l.pages = slices.Delete(l.pages, 0, 1)
+	return l.writing
+}
+
+func (l *Log) reopenIfAsked() {
+	if !l.reopen.Swap(false) {
+		return
+	}
+	if err := l.destination.Reopen(); err != nil {
+		l.say("could not be reopened, so events go where they went before: %v", err)
 	}
 }
 
 // deliver keeps trying, and returns false if Close comes before it has succeeded.
 func (l *Log) deliver(lines []byte) bool {
-	for first := true; first || len(lines) > 0; first = false {
+	for len(lines) > 0 {
 		last := l.closing.Load()
-		if l.reopen.Swap(false) {
-			if err := l.destination.Reopen(); err != nil {
-				l.say("could not be reopened, so events go where they went before: %v", err)
-			}
-		}
-		if len(lines) == 0 {
-			break
-		}
+		l.reopenIfAsked()
 		n, err := l.destination.Write(lines)
 		lines = lines[n:]
-		l.note(n, lines, err)
-		if err != nil && n == 0 {
+		if l.note(n, lines, err); err != nil && n == 0 {
 			if last {
 				return false
 			}
@@ -185,20 +222,21 @@ func (l *Log) deliver(lines []byte) bool {
 func (l *Log) note(n int, rest []byte, err error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.writing = rest
+	c := &l.counts
+	l.writing, c.QueuedBytes = rest, c.QueuedBytes-uint64(n)
 	switch {
 	case errors.Is(err, errTooLong):
-		if l.dropped.Add(1) == 1 {
+		if !l.sawTooLong {
 			l.say("refuses an event of %d bytes as too long; such events are dropped", n)
 		}
-		l.reported++
+		l.sawTooLong, l.reported, c.DroppedLines = true, l.reported+1, c.DroppedLines+1
 		return
-	case err != nil && !l.failing:
-		l.failing = true
+	case err != nil && !c.Failing:
+		c.Failing = true
 		l.say("cannot be written, so events wait in memory: %v", err)
-	case err == nil && l.failing && len(rest) == 0 && len(l.pending) < l.limit/4:
-		l.say("has caught up; %d events were dropped", l.dropped.Load()-l.reported)
-		l.failing, l.reported = false, l.dropped.Load()
+	case err == nil && c.Failing && c.QueuedBytes < uint64(l.limit/8):
+		l.say("has caught up; %d events were dropped", c.DroppedLines-l.reported)
+		c.Failing, l.reported = false, c.DroppedLines
 	}
-	l.written.Add(uint64(n))
+	c.WrittenBytes += uint64(n)
 }
