@@ -72,6 +72,8 @@ type bufferInfo struct {
 	letter byte
 	// repeats is set if a subject may have several, any of which may match.
 	repeats bool
+	// recurs is set if a few values make up most of traffic.
+	recurs bool
 }
 
 var (
@@ -89,30 +91,30 @@ var (
 
 var buffers = [Buffers]bufferInfo{
 	Raw:                {needs: needs{Payload, anyApp, bothWays}, names: "pkt_data"},
-	Method:             {needs: inRequest, names: "http.method", modifiers: "http_method", letter: 'M'},
+	Method:             {needs: inRequest, names: "http.method", modifiers: "http_method", letter: 'M', recurs: true},
 	URI:                {needs: inRequest, names: "http.uri", modifiers: "http_uri", letter: 'U'},
 	RawURI:             {needs: inRequest, names: "http.uri.raw", modifiers: "http_raw_uri", letter: 'I'},
 	RequestLine:        {needs: inRequest, names: "http.request_line http_request_line"},
-	Host:               {needs: inRequest, names: "http.host", modifiers: "http_host", letter: 'W'},
+	Host:               {needs: inRequest, names: "http.host", modifiers: "http_host", letter: 'W', recurs: true},
 	RawHost:            {needs: inRequest, names: "http.host.raw", modifiers: "http_raw_host", letter: 'Z'},
-	UserAgent:          {needs: inRequest, names: "http.user_agent", modifiers: "http_user_agent", letter: 'V'},
+	UserAgent:          {needs: inRequest, names: "http.user_agent", modifiers: "http_user_agent", letter: 'V', recurs: true},
 	Referer:            {needs: inRequest, names: "http.referer http_referer"},
-	Accept:             {needs: inRequest, names: "http.accept http_accept"},
-	AcceptEncoding:     {needs: inRequest, names: "http.accept_enc http_accept_enc"},
-	AcceptLanguage:     {needs: inRequest, names: "http.accept_lang http_accept_lang"},
-	Protocol:           {needs: inMessage, names: "http.protocol http_protocol"},
+	Accept:             {needs: inRequest, names: "http.accept http_accept", recurs: true},
+	AcceptEncoding:     {needs: inRequest, names: "http.accept_enc http_accept_enc", recurs: true},
+	AcceptLanguage:     {needs: inRequest, names: "http.accept_lang http_accept_lang", recurs: true},
+	Protocol:           {needs: inMessage, names: "http.protocol http_protocol", recurs: true},
 	Start:              {needs: inMessage, names: "http.start http_start"},
 	Headers:            {needs: inMessage, names: "http.header", modifiers: "http_header", letter: 'H'},
 	RawHeaders:         {needs: inMessage, names: "http.header.raw", modifiers: "http_raw_header", letter: 'D'},
-	HeaderNames:        {needs: inMessage, names: "http.header_names http_header_names"},
+	HeaderNames:        {needs: inMessage, names: "http.header_names http_header_names", recurs: true},
 	Cookie:             {needs: inMessage, names: "http.cookie", modifiers: "http_cookie", letter: 'C'},
-	Connection:         {needs: inMessage, names: "http.connection http_connection"},
-	ContentType:        {needs: inMessage, names: "http.content_type http_content_type"},
+	Connection:         {needs: inMessage, names: "http.connection http_connection", recurs: true},
+	ContentType:        {needs: inMessage, names: "http.content_type http_content_type", recurs: true},
 	ContentLength:      {needs: inMessage, names: "http.content_len http_content_len"},
 	ResponseLine:       {needs: inResponse, names: "http.response_line http_response_line"},
-	StatusCode:         {needs: inResponse, names: "http.stat_code", modifiers: "http_stat_code", letter: 'S'},
+	StatusCode:         {needs: inResponse, names: "http.stat_code", modifiers: "http_stat_code", letter: 'S', recurs: true},
 	StatusText:         {needs: inResponse, names: "http.stat_msg", modifiers: "http_stat_msg", letter: 'Y'},
-	Server:             {needs: inResponse, names: "http.server"},
+	Server:             {needs: inResponse, names: "http.server", recurs: true},
 	Location:           {needs: inResponse, names: "http.location"},
 	RequestField:       {needs: inRequest, names: "http.request_header", repeats: true},
 	ResponseField:      {needs: inResponse, names: "http.response_header", repeats: true},

@@ -3,6 +3,8 @@ package signature
 import (
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
 	"weir/reassembly/subject"
 	"weir/rules/signature/literal"
 	"weir/rules/signature/netset"
@@ -45,10 +47,11 @@ type Engine struct {
 	profiles map[scopeKind]*profile
 
 	// picked has the current round for each rule that is among the candidates.
-	picked             []uint64
-	round              uint64
+	picked             []uint32
+	round              uint32
 	candidates, listed []*Rule
 	found              []int32
+	recollections      [2048]recollection
 
 	// own stands in for the Subject's buffer ownBuffer, unless that is Buffers.
 	own       span
@@ -67,7 +70,7 @@ type Engine struct {
 
 // NewEngine returns an Engine. inOrder must run its argument alone, and in packet order among all Engines of the Set.
 func (s *Set) NewEngine(inOrder func(func())) *Engine {
-	return &Engine{set: s, inOrder: inOrder, groups: map[groupKey]*group{}, profiles: map[scopeKind]*profile{}, picked: make([]uint64, len(s.rules)), ownBuffer: Buffers}
+	return &Engine{set: s, inOrder: inOrder, groups: map[groupKey]*group{}, profiles: map[scopeKind]*profile{}, picked: make([]uint32, len(s.rules)), ownBuffer: Buffers}
 }
 
 // Inspect evaluates the rules of some Groups, except for those in done.
@@ -136,7 +139,7 @@ func (e *Engine) InspectPacket(payload []byte, header *HeaderRules, rules *Packe
 	e.own, e.ownBuffer = span{bytes: payload}, Raw
 	for _, r := range e.candidates {
 		w := rules.Window
-		if w != nil && r.phases == Payload && (!r.onPacket || w.hasJustMatched(r)) || !e.evaluate(r) {
+		if r.phases == Content || w != nil && r.phases == Payload && (!r.onPacket || w.hasJustMatched(r)) || !e.evaluate(r) {
 			continue
 		}
 		if w != nil && r.onStream {
@@ -149,7 +152,12 @@ func (e *Engine) InspectPacket(payload []byte, header *HeaderRules, rules *Packe
 	e.ownBuffer = Buffers
 }
 
-func (e *Engine) beginRound() { e.round, e.candidates = e.round+1, e.candidates[:0] }
+func (e *Engine) beginRound() {
+	if e.round, e.candidates = e.round+1, e.candidates[:0]; e.round == 0 {
+		clear(e.picked)
+		e.round++
+	}
+}
 
 func (e *Engine) pick(rules []*Rule) {
 	for _, r := range rules {
@@ -174,11 +182,47 @@ func (e *Engine) pickFromSubject(groups *Groups) {
 		e.pick(g.unfiltered)
 		for _, f := range g.filters {
 			for n := 0; e.load(f.view, n); n++ {
-				e.found = f.Scan(f.ScanStart(e.found[:0], e.current.bytes), e.current.bytes, 0)
-				e.pickFound(f)
+				if f.seed != 0 {
+					e.pick(e.recall(f))
+				} else {
+					e.searchCurrent(f)
+					e.pickFound(f)
+				}
 			}
 		}
 	}
+}
+
+func (e *Engine) searchCurrent(f *filter) {
+	e.found = f.Scan(f.ScanStart(e.found[:0], e.current.bytes), e.current.bytes, 0)
+}
+
+// recollection is the rules that a filter's view leaves possible when its value has some hash.
+type recollection struct {
+	hash  uint64
+	rules []*Rule
+}
+
+// recall returns the rules of a filter that the current span does not rule out.
+func (e *Engine) recall(f *filter) []*Rule {
+	hash := xxh3.HashSeed(e.current.bytes, f.seed)
+	slot := &e.recollections[hash%uint64(len(e.recollections))]
+	if slot.hash == hash {
+		return slot.rules
+	}
+	e.searchCurrent(f)
+	slices.Sort(e.found)
+	slot.hash, slot.rules = hash, slot.rules[:0]
+	for _, pattern := range slices.Compact(e.found) {
+		for _, r := range f.rules[pattern] {
+			gaveUp := e.GaveUp
+			if e.GaveUp, e.retries, e.convertedEnd = 0, 0, nil; r.leadChecks == nil || e.run(&e.current, noCursor, r.leadChecks) == matched || e.GaveUp != 0 {
+				slot.rules = append(slot.rules, r)
+			}
+			e.GaveUp = gaveUp
+		}
+	}
+	return slot.rules
 }
 
 // pickFromData picks the rules whose leads are in data, of which from bytes were searched before.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"math/bits"
+	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -25,19 +26,24 @@ type group struct {
 type filter struct {
 	view *view
 	*literal.Set
+	// seed is set if the view's values recur, so that what was found in them is worth remembering.
+	seed uint64
 	// rules holds those of each pattern.
 	rules [][]*Rule
 }
 
-func newGroup(rules []*Rule, phase Phase) *group {
+func newGroup(rules []*Rule) *group {
 	if len(rules) == 0 {
 		return nil
 	}
 	g := &group{byBit: map[name][]*Rule{}}
 	var views []*view
+	var streamed []*Rule
 	byView := map[*view][]*Rule{}
 	for _, r := range rules {
 		switch {
+		case r.lead != nil && buffers[r.leadView.buffer].phase&(Payload|Body|Content) != 0:
+			streamed = append(streamed, r)
 		case r.lead != nil:
 			views, byView[r.leadView] = appendNew(views, r.leadView), append(byView[r.leadView], r)
 		case r.leadBit != name{}:
@@ -47,11 +53,10 @@ func newGroup(rules []*Rule, phase Phase) *group {
 		}
 	}
 	for _, v := range views {
-		if f := newFilter(v, byView[v]); buffers[v.buffer].phase&phase&(Payload|Body|Content) != 0 {
-			g.streamed = f
-		} else {
-			g.filters = append(g.filters, f)
-		}
+		g.filters = append(g.filters, newFilter(v, byView[v]))
+	}
+	if streamed != nil {
+		g.streamed = newFilter(nil, streamed)
 	}
 	return g
 }
@@ -77,7 +82,9 @@ func newFilter(v *view, rules []*Rule) *filter {
 		}
 		f.rules[i] = append(f.rules[i], r)
 	}
-	f.Set = literal.NewSet(patterns)
+	if f.Set = literal.NewSet(patterns); v != nil && buffers[v.buffer].recurs {
+		f.seed = rand.Uint64() | 1
+	}
 	return f
 }
 
@@ -183,6 +190,18 @@ type groupKey struct {
 	general bool
 }
 
+// sharesPass reports whether the group's filter also has the leads of the rules for a response's
+// body. That is mostly sent as it is, and then one pass over the stream serves both.
+func (k *groupKey) sharesPass() bool {
+	return k.general && k.phase == Payload && k.app == http1 && !k.toServer
+}
+
+var http1 = apps["http1"]
+
+func (r *Rule) sharesPass() bool {
+	return r.lead != nil && r.leadView.buffer == FileData && !new(r.lead.pattern()).AtStart()
+}
+
 const noPort = -1
 
 var noPorts = [2]int32{noPort, noPort}
@@ -198,10 +217,13 @@ func (g *grouping) group(key groupKey) *group {
 				rules = g.byPort[side].Lookup(rules, netset.Port(uint16(port)))
 			}
 		}
+		if key.sharesPass() {
+			rules = append(rules, slices.DeleteFunc(slices.Clone(g.byPhase[Content]), func(r *Rule) bool { return !r.sharesPass() })...)
+		}
 		s := Scope{Proto: key.proto, App: key.app, ToServer: key.toServer, classes: key.classes}
 		rules = slices.DeleteFunc(rules, func(r *Rule) bool { return !r.suits(&s) || key.general && !g.mayCover(r, &s) })
 		slices.SortFunc(rules, byIndex)
-		return newGroup(rules, key.phase), nil
+		return newGroup(rules), nil
 	})
 	return found
 }
@@ -232,6 +254,8 @@ type Groups struct {
 	list  [3]*group
 	phase Phase
 	count uint8
+	// SharesPass is set if Append, on a stream, also finds the leads of the rules for a body in it.
+	SharesPass bool
 }
 
 // Empty reports whether there is no such rule.
@@ -282,5 +306,19 @@ func (e *Engine) payloadGroups(s *Scope) Groups {
 		}
 	}
 	add(general)
+	found.SharesPass = general.sharesPass()
 	return found
+}
+
+// Warm builds the groups for some scopes now, so that the first packets need not wait for them.
+func (s *Set) Warm(scopes []Scope) {
+	inParallel(len(scopes), func(i int) {
+		e := &Engine{set: s, groups: map[groupKey]*group{}, profiles: map[scopeKind]*profile{}}
+		e.Prepare(&scopes[i])
+		for phase := Opening; phase <= Event; phase <<= 1 {
+			if scopes[i].App != 0 || phase <= Payload {
+				e.Groups(phase, &scopes[i])
+			}
+		}
+	})
 }

@@ -109,19 +109,25 @@ func Load(from Sources) (*Set, error) {
 	for b := range l.plainViews {
 		l.plainViews[b].buffer = Buffer(b)
 	}
+	inParallel(len(entries), func(i int) {
+		e := &entries[i]
+		e.parsed, e.Keyword, e.Err = l.parse(e.text, filepath.Dir(e.File))
+	})
+	dropDuplicates(entries)
+	return newSet(entries), nil
+}
+
+func inParallel(count int, do func(i int)) {
 	var next atomic.Int64
 	var group sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		group.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(entries)); i = next.Add(1) - 1 {
-				e := &entries[i]
-				e.parsed, e.Keyword, e.Err = l.parse(e.text, filepath.Dir(e.File))
+			for i := int(next.Add(1) - 1); i < count; i = int(next.Add(1) - 1) {
+				do(i)
 			}
 		})
 	}
 	group.Wait()
-	dropDuplicates(entries)
-	return newSet(entries), nil
 }
 
 func readEntries(paths []string) (entries []entry, err error) {

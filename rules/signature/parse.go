@@ -305,6 +305,9 @@ func (p *parser) chooseLead() {
 				}
 				if worth > best {
 					best, p.lead, p.leadView = worth, c, t.view
+					if p.variables == nil && p.lookups == nil {
+						p.leadChecks = t.checks
+					}
 				}
 			}
 		}

@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	pool "github.com/libp2p/go-buffer-pool"
+
+	"weir/rules/signature/literal"
 )
 
 // Window holds the latest bytes of a stream or a body, and the rules whose leads are in them.
@@ -109,25 +111,51 @@ func (e *Engine) Begin(w *Window, groups *Groups) {
 	}
 }
 
-// Append adds data to a window, and searches it. It appends to forPacket the rules that
-// should see the packet that brought the data, and returns that.
-func (e *Engine) Append(w *Window, groups *Groups, data []byte, forPacket []*Rule) []*Rule {
-	from := len(w.data)
+// Append adds data to a window, and searches it. Of the rules whose leads it finds in a stream,
+// it appends to others those for single packets or for a body, and returns that.
+func (e *Engine) Append(w *Window, groups *Groups, data []byte, others []*Rule) []*Rule {
+	return e.search(w, groups, w.add(data), others)
+}
+
+// Lookback is how many bytes before new data a search may read.
+const Lookback = literal.Lookback
+
+// AppendSearched is Append for a body's bytes that were the latest to be appended to a stream whose
+// Groups share a pass, with found as the result. Before them, the stream must have had the whole
+// body so far, or its last Lookback bytes.
+func (e *Engine) AppendSearched(w *Window, groups *Groups, data []byte, found []*Rule) {
+	from := w.add(data)
+	e.beginRound()
+	e.pick(found)
+	if f := groups.list[0].streamed; f != nil && from < literal.StartSize {
+		e.found = f.ScanStart(e.found[:0], w.data)
+		e.pickFound(f)
+	}
+	for _, r := range e.candidates {
+		if r.phases == Content {
+			w.note(r, w.end())
+		}
+	}
+}
+
+// add returns where in the window the data begins.
+func (w *Window) add(data []byte) (from int) {
+	from = len(w.data)
 	if size := from + len(data); size > cap(w.data) {
 		const leap = 32 << 10
 		w.replace(append(pool.Get(max(size, min(8*from, leap)))[:0], w.data...))
 	}
 	w.data = append(w.data, data...)
-	return e.search(w, groups, from, forPacket)
+	return from
 }
 
 // Rescan searches a window again, for the rules of other Groups.
-func (e *Engine) Rescan(w *Window, groups *Groups, forPacket []*Rule) []*Rule {
+func (e *Engine) Rescan(w *Window, groups *Groups, others []*Rule) []*Rule {
 	w.evaluated = w.offset
-	return e.search(w, groups, 0, forPacket)
+	return e.search(w, groups, 0, others)
 }
 
-func (e *Engine) search(w *Window, groups *Groups, from int, forPacket []*Rule) []*Rule {
+func (e *Engine) search(w *Window, groups *Groups, from int, others []*Rule) []*Rule {
 	isStream := groups.phase == Payload
 	e.beginRound()
 	e.pickFromData(groups, w.data, from, isStream)
@@ -135,14 +163,14 @@ func (e *Engine) search(w *Window, groups *Groups, from int, forPacket []*Rule) 
 		e.pickFromSubject(groups)
 	}
 	for _, r := range e.candidates {
-		if r.onPacket {
-			forPacket = append(forPacket, r)
+		if isStream && (r.onPacket || r.phases == Content) {
+			others = append(others, r)
 		}
 		if r.onStream || !isStream {
 			w.note(r, w.end())
 		}
 	}
-	return forPacket
+	return others
 }
 
 // Thoroughness says which of a window's candidates are evaluated.

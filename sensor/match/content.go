@@ -53,6 +53,8 @@ type body struct {
 	isMessage bool
 	// evaluatedAt is the packet time at which all certain rules were last evaluated.
 	evaluatedAt int64
+	// The latest unbroken bytes of the body's size stood together in the stream, and ended at its offset streamEnd.
+	size, unbroken, streamEnd int64
 	// A request's body is read twice: as that, and as a file.
 	readings []reading
 	storage  [2]reading
@@ -93,6 +95,7 @@ func (m *Matcher) open(f *flow.Flow, from packet.Side, tx *http1.Transaction, is
 	}
 	b := reuse(&m.spareBodies)
 	b.matcher, b.flow, b.tx, b.from, b.isMessage, b.evaluatedAt, b.readings = m, f, tx, from, isMessage, f.Current.Time, b.storage[:0]
+	b.size, b.unbroken, b.streamEnd = 0, 0, 0
 	for _, phase := range phases {
 		groups := m.engine.Groups(phase, &s.scope)
 		if groups.Empty() {
@@ -122,11 +125,26 @@ func (b *body) evaluate(r *reading, how signature.Thoroughness) {
 	b.matcher.collect(pending{waits: r.waits, body: b})
 }
 
+// wasSearched notes that data follows, and reports whether the search of the stream has covered it.
+func (b *body) wasSearched(data []byte) bool {
+	s := &b.flow.Matching.(*state).sides[b.from]
+	segment, end := b.matcher.shared, s.streamed
+	endsSegment := len(segment) >= len(data) && &segment[len(segment)-1] == &data[len(data)-1]
+	if !endsSegment || b.streamEnd+int64(len(data)) != end {
+		b.unbroken = 0
+	}
+	covered := endsSegment && min(b.unbroken, int64(len(s.window.Bytes())-len(data))) >= min(b.size, signature.Lookback)
+	if b.size += int64(len(data)); endsSegment {
+		b.unbroken, b.streamEnd = b.unbroken+int64(len(data)), end
+	}
+	return covered
+}
+
 func (b *body) Write(data []byte) (int, error) {
 	if len(data) == 0 || !b.enter() {
 		return len(data), nil
 	}
-	how := signature.Urgent
+	how, searched := signature.Urgent, b.wasSearched(data)
 	if now := b.flow.Current.Time; now-b.evaluatedAt > patience {
 		how, b.evaluatedAt = signature.Certain, now
 	}
@@ -138,7 +156,11 @@ func (b *body) Write(data []byte) (int, error) {
 				r.window.Slide(bodyWindow/4, false)
 			}
 			size := min(len(piece), bodyWindow-len(r.window.Bytes()))
-			b.matcher.engine.Append(&r.window, &r.groups, piece[:size], nil)
+			if searched {
+				b.matcher.engine.AppendSearched(&r.window, &r.groups, piece[:size], b.matcher.found)
+			} else {
+				b.matcher.engine.Append(&r.window, &r.groups, piece[:size], nil)
+			}
 			piece = piece[size:]
 		}
 		b.evaluate(r, how)

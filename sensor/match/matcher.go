@@ -42,11 +42,13 @@ type Matcher struct {
 	engine *signature.Engine
 	// view is what the engine looks at.
 	view view
-	// forPacket holds the rules for single packets whose leads were in the stream bytes, of
-	// which there were streamed, that the packet with the serial number bringer brought.
-	forPacket []*signature.Rule
-	streamed  int
-	bringer   uint64
+	// found holds the rules for single packets and bodies whose leads were in the stream bytes,
+	// of which there were streamed, that the packet with the serial number bringer brought.
+	found    []*signature.Rule
+	streamed int
+	bringer  uint64
+	// shared is the stream data being parsed, if found has the leads in it of the rules for a body.
+	shared []byte
 
 	spareStates []*state
 	spareBodies []*body
@@ -166,7 +168,7 @@ func (m *Matcher) rescope(f *flow.Flow, st *state) {
 		s.header, s.payload = m.engine.HeaderRules(&s.scope), m.engine.Groups(signature.Payload, &s.scope)
 		if len(s.window.Bytes()) > 0 {
 			m.look(f, st, from)
-			m.forPacket = m.engine.Rescan(&s.window, &s.payload, m.forPacket)
+			m.found = m.engine.Rescan(&s.window, &s.payload, m.found)
 		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"weir/reassembly/flow"
+	"weir/reassembly/packet"
 	"weir/rules/signature"
 	"weir/rules/signature/netset"
 	"weir/rules/verdict"
@@ -57,7 +59,29 @@ func Load(c *config.Rules, home config.HomeNet, warn func(line string)) (*Rules,
 	case r.LeftOut > 0:
 		warn(fmt.Sprintf("%d of %d rules were left out; `weir rules check` names them all. The first: %s", r.LeftOut, r.Loaded+r.LeftOut, &r.set.Problems[0]))
 	}
+	r.set.Warm(usualScopes(home))
 	return r, nil
+}
+
+// usualScopes returns the directions of web traffic into and out of the home network.
+func usualScopes(home config.HomeNet) (scopes []signature.Scope) {
+	const clientPort = 65000
+	prefixes, _, _ := home.Prefixes()
+	ends := []netset.Value{netset.Address(netip.MustParseAddr("192.0.2.1"))}
+	for _, prefix := range prefixes[:min(len(prefixes), 1)] {
+		ends = append(ends, netset.Address(prefix.Addr()))
+	}
+	for i, client := range ends {
+		server := ends[len(ends)-1-i]
+		for app, port := range map[flow.App]uint16{flow.HTTP: 80, flow.TLS: 443} {
+			for _, known := range []signature.App{0, apps[app]} {
+				scopes = append(scopes,
+					signature.Scope{Source: client, Destination: server, SourcePort: clientPort, DestinationPort: port, Proto: packet.TCP, App: known, ToServer: true},
+					signature.Scope{Source: server, Destination: client, SourcePort: port, DestinationPort: clientPort, Proto: packet.TCP, App: known})
+			}
+		}
+	}
+	return scopes
 }
 
 // Problems says why each rule that was left out was.

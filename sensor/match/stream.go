@@ -20,11 +20,12 @@ const (
 func (m *Matcher) Stream(f *flow.Flow, from packet.Side, data []byte) {
 	st := m.state(f)
 	s := &st.sides[from]
+	m.shared = nil
 	if s.streamed += int64(len(data)); st.encrypted || st.passed != nil {
 		return
 	}
 	if m.bringer != f.Current.Serial {
-		m.bringer, m.streamed, m.forPacket = f.Current.Serial, 0, m.forPacket[:0]
+		m.bringer, m.streamed, m.found = f.Current.Serial, 0, m.found[:0]
 	}
 	m.streamed += len(data)
 	m.evaluateStream(f, st, from.Peer(), signature.Ended)
@@ -52,7 +53,10 @@ func (m *Matcher) Stream(f *flow.Flow, from packet.Side, data []byte) {
 		s.window.Slide(size/4, false)
 	}
 	if m.enter(f, st, from) != nil {
-		m.forPacket = m.engine.Append(&s.window, &s.payload, data, m.forPacket)
+		m.found = m.engine.Append(&s.window, &s.payload, data, m.found)
+		if s.payload.SharesPass {
+			m.shared = data
+		}
 	}
 }
 
@@ -107,6 +111,7 @@ type fingerprint struct {
 // Packet implements reassembly.Tap.
 func (m *Matcher) Packet(f *flow.Flow, p *packet.Packet) {
 	st := m.state(f)
+	m.shared = nil
 	if s := &st.sides[p.From]; !s.opened || !s.named && s.scope.App != 0 || !s.header.Empty() || !st.encrypted && (len(p.Payload) > 0 || p.Key.Proto != packet.TCP || p.Flags&^packet.ACK != 0) {
 		m.inspectPacket(f, st, p)
 	}
@@ -135,7 +140,7 @@ func (m *Matcher) inspectPacket(f *flow.Flow, st *state, p *packet.Packet) {
 			return
 		}
 		if s.latest, rules.Window = this, &s.window; streamed {
-			rules.Groups, rules.Found = nil, m.forPacket
+			rules.Groups, rules.Found = nil, m.found
 		}
 	}
 	if st.encrypted || len(payload) == 0 {

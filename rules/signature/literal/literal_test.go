@@ -65,7 +65,7 @@ func checkSet(t *testing.T, r *rand.Rand, data []byte) {
 
 func isCutOff(n *Needle, data []byte) bool {
 	for size := MinLong; size < len(n.Text) && size <= len(data); size++ {
-		if n.begins(data[len(data)-size:]) {
+		if equal(data[len(data)-size:], n.Text[:size], n.Fold) {
 			return true
 		}
 	}

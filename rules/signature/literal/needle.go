@@ -51,11 +51,10 @@ var lower = func() (table [256]byte) {
 	return table
 }()
 
-// begins reports whether data, which is no longer than the needle, is the needle's beginning.
-func (n *Needle) begins(data []byte) bool {
-	text := n.Text[:len(data)]
-	if !n.Fold {
-		return string(data) == text
+// equal compares data with a text of its length, which is in lower case if fold is set.
+func equal[T string | []byte](data []byte, text T, fold bool) bool {
+	if !fold {
+		return string(data) == string(text)
 	}
 	for i, c := range data {
 		if lower[c] != text[i] {
@@ -78,7 +77,7 @@ func (n *Needle) Index(data []byte) int {
 		if skip < 0 {
 			break
 		}
-		if at += skip; n.begins(data[at : at+len(n.Text)]) {
+		if at += skip; equal(data[at:at+len(n.Text)], n.Text, n.Fold) {
 			return at
 		}
 	}

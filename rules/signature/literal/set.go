@@ -9,6 +9,9 @@ import (
 // MinLong is the length from which a pattern is cheap to look for anywhere.
 const MinLong = gramSize + stride - 1
 
+// Lookback is how much of a pattern a Set looks for, and so the most that it reads before new data.
+const Lookback = 96
+
 // StartSize is how many bytes count as the start of some data.
 const StartSize = 32
 
@@ -138,16 +141,16 @@ func load(data []byte) (word uint64) {
 func lowBytes(count int) uint64 { return 1<<(8*count) - 1 }
 
 // bucketed returns items in the order of their buckets, and where each bucket begins.
-func bucketed[T any](items []T, buckets int, bucketOf func(*T) int) (first []int32, sorted []T) {
+func bucketed[T any](items []T, buckets int, bucketOf func(index int) int) (first []int32, sorted []T) {
 	first, sorted = make([]int32, buckets+1), make([]T, len(items))
 	for i := range items {
-		first[bucketOf(&items[i])]++
+		first[bucketOf(i)]++
 	}
 	for i := range buckets {
 		first[i+1] += first[i]
 	}
 	for i := range items {
-		bucket := bucketOf(&items[i])
+		bucket := bucketOf(i)
 		first[bucket]--
 		sorted[first[bucket]] = items[i]
 	}

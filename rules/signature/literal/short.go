@@ -63,7 +63,7 @@ func newShort(patterns []Pattern, members []int32) *short {
 			entries = append(entries, e)
 		}
 	}
-	s.first, s.entries = bucketed(entries, pairCount, func(e *entry) int { return int(e.pair) })
+	s.first, s.entries = bucketed(entries, pairCount, func(i int) int { return int(entries[i].pair) })
 	return s
 }
 
@@ -74,6 +74,9 @@ func (s *sieve) place(n *Needle, shares *[lanes]float32) (start int) {
 	bestLane, bestShare := -1, float32(0)
 	for from := range max(len(n.Text)-sieveWidth, 0) + 1 {
 		for lane := range lanes {
+			if lane > 0 && shares[lane-1] == 0 {
+				break
+			}
 			trial := *s
 			trial.add(n.Text[from:], n.Fold, 1<<lane)
 			if share := trial.share(1 << lane); bestLane < 0 || share-shares[lane] < bestShare-shares[bestLane] {

@@ -17,16 +17,22 @@ type strided struct {
 	filter []uint32
 	// shift leaves of a hash the index of a word.
 	shift uint32
-	// grams[first[w]:first[w+1]] are those of the filter's word w.
+	// grams[first[b]:first[b+1]] are those of the bucket b, which is wordsPerBucket of the filter's words.
 	first []int32
 	grams []gram
+	// texts holds the patterns side by side, so that few pages of memory are touched.
+	texts []byte
 }
 
-// gram matches the word w if (w|caseBits)&mask == value.
+const wordsPerBucket = 4
+
+// gram matches a word whose first width bytes have the hash.
 type gram struct {
-	value, mask     uint64
-	needle          *Needle
-	pattern, offset int32
+	hash          uint32
+	pattern, text int32
+	// The pattern's first size bytes are at text, and the gram begins at offset in them.
+	size, offset, width uint8
+	fold                bool
 }
 
 func newStrided(patterns []Pattern, members []int32) *strided {
@@ -34,21 +40,25 @@ func newStrided(patterns []Pattern, members []int32) *strided {
 	if len(members) == 0 {
 		return nil
 	}
-	size := min(max(bits.Len(uint(len(members)*stride*4)), minBits), maxBits)
+	size := min(max(bits.Len(uint(len(members)*stride*2)), minBits), maxBits)
 	t := &strided{filter: make([]uint32, 1<<size), shift: uint32(32 - size)}
 	grams := make([]gram, 0, len(members)*stride)
+	homes := make([]int, 0, cap(grams))
 	for _, member := range members {
 		needle := patterns[member].Needle
-		text := []byte(needle.Text)
-		start := t.choose(needle.Text, text)
+		at := len(t.texts)
+		t.texts = append(t.texts, needle.Text[:min(len(needle.Text), Lookback)]...)
+		text := t.texts[at:]
+		start := t.choose(needle.Text[:len(text)], text)
 		for offset := start; offset < start+stride; offset++ {
-			mask := lowBytes(gramWidth(len(text) - offset))
-			value := (load(text[offset:]) | caseBits) & mask
-			grams = append(grams, gram{value, mask, needle, member, int32(offset)})
+			width := gramWidth(len(text) - offset)
+			value := (load(text[offset:]) | caseBits) & lowBytes(width)
+			grams = append(grams, gram{hashOf(value), member, int32(at), uint8(len(text)), uint8(offset), uint8(width), needle.Fold})
+			homes = append(homes, int(t.word(value)/wordsPerBucket))
 			t.filter[t.word(value)] |= bitsOf(value)
 		}
 	}
-	t.first, t.grams = bucketed(grams, len(t.filter), func(g *gram) int { return int(t.word(g.value)) })
+	t.first, t.grams = bucketed(grams, len(t.filter)/wordsPerBucket, func(i int) int { return homes[i] })
 	return t
 }
 
@@ -56,10 +66,9 @@ func gramWidth(available int) int { return min(available, wideGram) &^ 1 }
 
 // choose returns where a pattern's grams should begin: where they are widest, least ordinary and least crowded.
 func (t *strided) choose(text string, asBytes []byte) (best int) {
-	const farEnough = 96
 	ordinary := ordinaryGrams()
-	var costs [farEnough]int
-	count := min(len(text)-gramSize+1, farEnough)
+	var costs [Lookback]int
+	count := len(text) - gramSize + 1
 	for at := range count {
 		width, rare := gramWidth(len(text)-at), 0
 		for i := at; i+gramSize <= at+width; i++ {
@@ -80,8 +89,10 @@ func (t *strided) choose(text string, asBytes []byte) (best int) {
 
 func (t *strided) word(value uint64) uint32 { return uint32(value) * wordFactor >> (t.shift & 31) }
 
+func hashOf(value uint64) uint32 { return uint32(value)*lowFactor + uint32(value>>32)*highFactor }
+
 func bitsOf(value uint64) uint32 {
-	hash := uint32(value)*lowFactor + uint32(value>>32)*highFactor
+	hash := hashOf(value)
 	return 1<<(hash>>27) | 1<<(hash>>22&31)
 }
 
@@ -95,12 +106,14 @@ func markStridedPlain(t *strided, data []byte, blocks []uint32) bool {
 
 func (t *strided) confirm(found []int32, data []byte, place int) []int32 {
 	value := load(data[place:]) | caseBits
-	word := t.word(value)
-	grams := t.grams[t.first[word]:t.first[word+1]]
+	bucket := t.word(value) / wordsPerBucket
+	hashes := [...]uint32{hashOf(value), 0, hashOf(value & lowBytes(gramSize)), hashOf(value & lowBytes(middleGram))}
+	grams := t.grams[t.first[bucket]:t.first[bucket+1]]
 	for i := range grams {
-		if g := &grams[i]; value&g.mask == g.value {
-			start := place - int(g.offset)
-			if rest := data[max(start, 0):]; start >= 0 && len(rest) >= MinLong && g.needle.begins(rest[:min(len(g.needle.Text), len(rest))]) {
+		g := &grams[i]
+		if start := place - int(g.offset); g.hash == hashes[g.width/2%4] && start >= 0 && start+MinLong <= len(data) {
+			size := min(int(g.size), len(data)-start)
+			if equal(data[start:][:size], t.texts[g.text:][:size], g.fold) {
 				found = append(found, g.pattern)
 			}
 		}
