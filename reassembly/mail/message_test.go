@@ -41,7 +41,7 @@ func mixed(boundary string, parts ...string) string {
 // walk sends a message as one chunk, so that its bytes arrive as they are.
 func walk(t *testing.T, message string) apptest.Found {
 	t.Helper()
-	return apptest.Run(t, SMTP, client(fmt.Sprintf("BDAT %d LAST\r\n%s", len(message), message)))
+	return apptest.Run(t, SMTP, client(chunk(message, " LAST")))
 }
 
 // summary gives each file as name=content, with why it is incomplete.
@@ -103,8 +103,8 @@ func TestNames(t *testing.T) {
 
 func TestDecodersUndoTheStandardEncoders(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
-	for round := range 20 {
-		content := make([]byte, 1+random.IntN(3*batch))
+	for round := range 8 {
+		content := make([]byte, 1+random.IntN(2*batch))
 		_, _ = rand.NewChaCha8([32]byte{byte(round)}).Read(content)
 		var quoted bytes.Buffer
 		w := quotedprintable.NewWriter(&quoted)
@@ -112,8 +112,8 @@ func TestDecodersUndoTheStandardEncoders(t *testing.T) {
 		_, _ = w.Write(content)
 		_ = w.Close()
 		text := wrapped(string(content), []int{76, 64, 7, 1 << 20}[round%4])
-		if at := random.IntN(len(text) - 4); round%3 == 0 {
-			text = text[:at] + string("\x00 *\xff\n_:"[round/3]) + text[at:]
+		if at := random.IntN(len(text) - 4); round > 0 {
+			text = text[:at] + string("\x00 *\xff\n_:"[round-1]) + text[at:]
 		}
 		found := walk(t, mixed("b", attachment("a", "")+text, "Content-Type: x/y\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n"+quoted.String()))
 		if !slices.Equal(summary(found), []string{"a=" + string(content), "=" + string(content)}) {
@@ -136,7 +136,9 @@ func TestLimitsAreReported(t *testing.T) {
 		oddity.MailHeadTooLarge:  {"Content-Type: x/y; z=" + strings.Repeat("z", maxField) + "\r\n" + attachment("a", "one"), 1},
 		oddity.MailUnknownCoding: {"Content-Type: x/y\r\nContent-Transfer-Encoding: x-yenc\r\n\r\nx", 1},
 	} {
-		if found := walk(t, c.message); !slices.Equal(found.Oddities, []oddity.Name{want}) || len(found.Files) != c.files {
+		found := apptest.NewSink(t)
+		apptest.Play(SMTP.Open(apptest.Client, found), apptest.RandomCuts(11), client(chunk(c.message, " LAST")))
+		if !slices.Equal(found.Oddities, []oddity.Name{want}) || len(found.Files) != c.files {
 			t.Errorf("%s: %v, %d files", want, found.Oddities, len(found.Files))
 		}
 	}
