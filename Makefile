@@ -30,6 +30,8 @@ lint: compiler $(GOLANGCI_LINT) $(VENV)/installed
 	$(VENV)/bin/ruff format --check $(TRAINING)
 	cd $(TRAINING) && $(abspath $(VENV))/bin/mypy
 
+include deploy/deploy.mk
+
 bench: build
 	go run ./cmd/weir-bench $(CAPTURES)
 

@@ -13,6 +13,7 @@ import (
 
 // settings is the configuration file with the flags laid over it.
 type settings struct {
+	command      *cobra.Command // the one that runs
 	path         string
 	block, allow []string
 	keyLogs      []string
@@ -20,23 +21,26 @@ type settings struct {
 }
 
 func newSettings(root *cobra.Command) *settings {
-	s := &settings{}
+	s := &settings{command: root}
 	root.PersistentFlags().StringVarP(&s.path, "config", "c", "", "read settings from this YAML `file`")
+	root.PersistentPreRun = func(command *cobra.Command, _ []string) { s.command = command }
 	return s
 }
 
-func (s *settings) load() (c *config.Config, err error) {
-	if c = config.Default(); s.path != "" {
-		if c, err = config.Load(s.path); err != nil {
-			return nil, err
-		}
+func (s *settings) load() (*config.Config, error) {
+	c, err := s.read()
+	if err != nil {
+		return nil, err
 	}
 	for _, override := range s.overrides {
 		override(c)
 	}
 	c.Hashes.Block, c.Hashes.Allow = append(c.Hashes.Block, s.block...), append(c.Hashes.Allow, s.allow...)
 	c.KeyLogs = append(c.KeyLogs, s.keyLogs...)
-	return c, c.Validate()
+	if err := c.Validate(); err != nil {
+		return nil, err
+	}
+	return c, s.editAsService(c)
 }
 
 // override makes a flag, if it is given, replace a setting.

@@ -35,8 +35,15 @@ forwards in its place, also after weir has ended, until --detach.
 		if *detach && len(interfaces) > 0 {
 			return detachFrom(command, interfaces)
 		}
+		if len(interfaces) == 0 && !*detach {
+			c, err := s.load()
+			if err != nil {
+				return err
+			}
+			interfaces = c.Live.Interfaces
+		}
 		if len(interfaces) != 2 {
-			return errors.New("name the two interfaces to forward between (see weir inline --help)")
+			return errors.New("name the two interfaces to forward between, here or in live.interfaces (see weir inline --help)")
 		}
 		s.overrides = append(s.overrides, func(c *config.Config) { c.Live.Interfaces = interfaces })
 		return run(true)

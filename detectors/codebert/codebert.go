@@ -35,8 +35,8 @@ func Embedded() fs.FS {
 type Options struct {
 	// Bundle is a bundle's folder. Empty means the embedded student.
 	Bundle string
-	// Runtime is the path of libonnxruntime.so. Empty means beside the executable or in
-	// /usr/lib/weir. A process loads one library, the first time that it is asked to.
+	// Runtime is the path of libonnxruntime.so. Empty means beside the executable, in ../lib/weir from
+	// there, or in /usr/lib/weir. A process loads one library, the first time that it is asked to.
 	Runtime string
 	// Device is "cpu", which is the default, or "cuda".
 	Device string

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 )
 
 // ErrNoRuntime means that ONNX Runtime is not installed, or that this build cannot load it.
@@ -25,12 +27,13 @@ func findLibrary(chosen string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	folders := []string{filepath.Dir(executable), systemFolder}
+	beside := filepath.Dir(executable)
+	folders := slices.Compact([]string{beside, filepath.Join(beside, "../lib/weir"), systemFolder})
 	for _, folder := range folders {
 		path := filepath.Join(folder, libraryName)
 		if _, err := os.Stat(path); err == nil {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("%w: no %s in %s or %s", ErrNoRuntime, libraryName, folders[0], folders[1])
+	return "", fmt.Errorf("%w: no %s in %s", ErrNoRuntime, libraryName, strings.Join(folders, " or "))
 }

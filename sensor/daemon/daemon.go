@@ -19,6 +19,7 @@ import (
 	"weir/sensor/live"
 	"weir/sensor/output"
 	"weir/sensor/pipeline"
+	"weir/sensor/service"
 	"weir/sensor/summary"
 )
 
@@ -91,6 +92,7 @@ func (d *Daemon) Run(ctx context.Context) (err error) {
 		})
 		helpers.Go(func() { d.serveMetrics(running) })
 		d.sayReady()
+		service.NotifyReady()
 	}
 	report, err := d.run.Run(running)
 	stop(nil)

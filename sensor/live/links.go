@@ -43,7 +43,7 @@ func findLinks(names []string) (*links, error) {
 		names = present
 	}
 	if len(names) == 0 {
-		return nil, fmt.Errorf("name an interface with -i; there are %s", strings.Join(present, ", "))
+		return nil, fmt.Errorf("name an interface with -i or in live.interfaces; there are %s", strings.Join(present, ", "))
 	}
 	l := &links{}
 	for _, name := range names {
