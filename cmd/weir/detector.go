@@ -3,9 +3,11 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"weir/detectors/behaviour"
 	"weir/detectors/codebert"
 	"weir/detectors/files"
 	"weir/detectors/payload"
@@ -18,12 +20,15 @@ func detectorCommand() *cobra.Command {
 	var options codebert.Options
 	var models, containers []string
 	var memory uint64
+	var learn time.Duration
 	open := func(name string) (plugin.Detector, error) {
 		switch name {
 		case payload.Name:
 			return payload.New(options.Bundle)
 		case codebert.Name:
 			return codebert.New(options)
+		case behaviour.Name:
+			return behaviour.New(learn), nil
 		case files.Name:
 			bundles := map[string]string{}
 			for _, model := range models {
@@ -54,5 +59,6 @@ func detectorCommand() *cobra.Command {
 	command.Flags().StringArrayVar(&models, "model", nil, "")
 	command.Flags().StringSliceVar(&containers, "open", nil, "")
 	command.Flags().Uint64Var(&memory, "memory", 2<<30, "")
+	command.Flags().DurationVar(&learn, "learn", 0, "")
 	return command
 }

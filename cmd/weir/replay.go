@@ -24,7 +24,7 @@ import (
 const exitInterrupted exitStatus = 130
 
 func replayCommand(s *settings) *cobra.Command {
-	var profile string
+	var profile, state string
 	command := &cobra.Command{
 		Use:   "replay CAPTURE...",
 		Short: "Judge the traffic in capture files",
@@ -44,17 +44,18 @@ input. Appends events to eve.json and prints a summary. Exits 0 whether or not i
 				}
 				defer stop()
 			}
-			return replay(command, s, paths)
+			return replay(command, s, paths, state)
 		},
 	}
 	s.addSensorFlags(command)
+	command.Flags().StringVar(&state, "behaviour-state", "", "carry what is learnt of hosts from one replay to the next in this `file`")
 	command.Flags().StringVar(&profile, "cpu-profile", "", "write a Go processor profile to this `file`")
 	return command
 }
 
-func replay(command *cobra.Command, s *settings, paths []string) (err error) {
+func replay(command *cobra.Command, s *settings, paths []string, state string) (err error) {
 	start, console := time.Now(), &summary.Console{Out: command.ErrOrStderr()}
-	run := &pipeline.Replay{Warn: console.Warn}
+	run := &pipeline.Replay{State: state, Warn: console.Warn}
 	if run.Config, err = s.load(); err != nil {
 		return err
 	}

@@ -19,6 +19,8 @@ type Finding struct {
 	Listing *Listing
 	// Family is the family of malware that the file resembles, if the finding names one.
 	Family string
+	// Episode may be set for a finding on a host.
+	Episode *plugin.Episode
 
 	// The rest is set for a finding on a value, and is not redacted.
 	Field      string

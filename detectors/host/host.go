@@ -66,6 +66,8 @@ type Result struct {
 	Findings []*plugin.Finding
 	// Remarks are on files of the batch, and their reasons are well-formed names.
 	Remarks []*plugin.Remark
+	// Hosts are on hosts of the batch, and their numbers are finite.
+	Hosts []*plugin.HostReport
 	// Failed lists the subjects that were not judged. They have no findings, but are not clean.
 	Failed []Failure
 }
@@ -155,7 +157,7 @@ func (d *Detector) Judge(ctx context.Context, batch *plugin.Batch, spooled []*os
 	var result Result
 	answer, fault := d.callShared(ctx, whole)
 	if fault == "" {
-		result.Findings, result.Remarks = answer.Findings, answer.Remarks
+		result.Findings, result.Remarks, result.Hosts = answer.Findings, answer.Remarks, answer.Hosts
 	} else {
 		result = d.isolate(ctx, whole, fault)
 	}

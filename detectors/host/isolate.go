@@ -105,6 +105,10 @@ func (s *search) settle(ctx context.Context, chosen []subject) bool {
 		for _, remark := range answer.Remarks {
 			remark.Index = origin[subject{plugin.Subject_SUBJECT_FILE, remark.Index}].index
 		}
+		for _, report := range answer.Hosts {
+			report.Index = origin[subject{plugin.Subject_SUBJECT_HOST, report.Index}].index
+		}
+		s.result.Hosts = append(s.result.Hosts, answer.Hosts...)
 		s.result.Findings, s.result.Remarks = append(s.result.Findings, answer.Findings...), append(s.result.Remarks, answer.Remarks...)
 		return true
 	}

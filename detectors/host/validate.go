@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -39,8 +40,8 @@ func checkDescription(d *plugin.Description) error {
 		return fmt.Errorf("values is %d, which this sensor does not know", d.Values)
 	case d.Reviews != "" && (!detectorName.MatchString(d.Reviews) || d.Reviews == d.Name):
 		return fmt.Errorf("reviews %.80q is not the name of another detector", d.Reviews)
-	case !wantsValues && !d.Requests && len(d.FileTypes) == 0 && d.Reviews == "":
-		return errors.New("it wants no values, requests or files")
+	case !wantsValues && !d.Requests && len(d.FileTypes) == 0 && !d.Hosts && d.Reviews == "":
+		return errors.New("it wants no values, requests, files or hosts")
 	case len(d.Threats) == 0 || len(d.Threats) > maxThreats:
 		return fmt.Errorf("it has %d threats, not 1 to %d", len(d.Threats), maxThreats)
 	}
@@ -82,7 +83,7 @@ func isText(text string) bool {
 
 // admit returns errBreach unless the answer keeps the contract.
 func admit(answer *plugin.Judgement, batch *plugin.Batch, d *plugin.Description) error {
-	if err := admitFindings(answer.Findings, batch, d); err != nil {
+	if err := cmp.Or(admitFindings(answer.Findings, batch, d), checkHosts(answer, batch)); err != nil {
 		return fmt.Errorf("%w: %w", errBreach, err)
 	}
 	for _, remark := range answer.Remarks {

@@ -42,12 +42,14 @@ func listLength(batch *plugin.Batch, kind plugin.Subject) int {
 		return len(batch.GetRequests())
 	case plugin.Subject_SUBJECT_FILE:
 		return len(batch.GetFiles())
+	case plugin.Subject_SUBJECT_HOST:
+		return len(batch.GetHosts())
 	}
 	return 0
 }
 
 func (w work) count() int {
-	return len(w.batch.GetValues()) + len(w.batch.GetRequests()) + len(w.batch.GetFiles())
+	return len(w.batch.GetValues()) + len(w.batch.GetRequests()) + len(w.batch.GetFiles()) + len(w.batch.GetHosts())
 }
 
 func (w work) subjects() []subject {
@@ -109,6 +111,8 @@ func (w work) part(chosen []subject) (_ work, origin map[subject]subject) {
 		case plugin.Subject_SUBJECT_FILE:
 			batch.Files = append(batch.Files, w.batch.Files[s.index])
 			spooled = append(spooled, w.spool(int(s.index)))
+		case plugin.Subject_SUBJECT_HOST:
+			batch.Hosts = append(batch.Hosts, w.batch.Hosts[s.index])
 		}
 	}
 	for _, finding := range w.batch.Earlier {

@@ -1060,7 +1060,7 @@ type Peer struct {
 	Connections uint64 `protobuf:"varint,6,opt,name=connections,proto3" json:"connections,omitempty"`
 	Failed      uint64 `protobuf:"varint,7,opt,name=failed,proto3" json:"failed,omitempty"`
 	// When the host opened flows, in milliseconds into the window, rising. Times within
-	// the same 320th of the window are given once.
+	// the same 300th of the window are given once.
 	Starts        []uint32 `protobuf:"varint,8,rep,packed,name=starts,proto3" json:"starts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

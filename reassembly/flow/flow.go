@@ -101,10 +101,15 @@ type Flow struct {
 	Unjudged int32
 	// Matching is the state of the flow's signatures.
 	Matching any
+	// Metered is what has been counted towards the use of its hosts.
+	Metered Totals
 
 	id          uint64
 	communityID [30]byte
 }
+
+// Totals are a flow's counts, indexed by packet.Side.
+type Totals struct{ Packets, Bytes [2]uint64 }
 
 // ID returns a number that depends only on the flow's first packet. It has 51
 // bits, so that JavaScript keeps it exact.

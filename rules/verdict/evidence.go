@@ -39,6 +39,8 @@ type Evidence struct {
 	Hash      string `json:"hash,omitempty"`
 	Label     string `json:"label,omitempty"`
 	Source    string `json:"source,omitempty"`
+
+	Episode *Episode `json:"episode,omitempty"`
 }
 
 func rounded(score float64) float64 { return math.Round(score*1e4) / 1e4 }
@@ -47,7 +49,7 @@ func rounded(score float64) float64 { return math.Round(score*1e4) / 1e4 }
 func EvidenceOf(f finding.Finding) Evidence {
 	e := Evidence{
 		Detector: f.Detector, Model: f.Model, Class: f.Threat.GetClass(), Score: rounded(f.Score), Threshold: rounded(f.Threshold),
-		Field: subject.Text([]byte(f.Field)), Steps: f.Steps, Reasons: f.Reasons, Family: f.Family,
+		Field: subject.Text([]byte(f.Field)), Steps: f.Steps, Reasons: f.Reasons, Family: f.Family, Episode: episodeOf(f.Episode),
 	}
 	if f.Listing != nil {
 		e.Algorithm, e.Hash, e.Label, e.Source = f.Listing.Algorithm, f.Listing.Hash, f.Listing.Label, f.Listing.Source

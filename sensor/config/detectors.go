@@ -11,11 +11,12 @@ import (
 type Detectors struct {
 	Deadline time.Duration `yaml:"deadline"`
 	// Memory is what a built-in detector may take beyond its loaded models.
-	Memory   Size        `yaml:"memory"`
-	Payload  Model       `yaml:"payload"`
-	CodeBERT Transformer `yaml:"codebert"`
-	Files    FileModels  `yaml:"files"`
-	Plugins  []Plugin    `yaml:"plugins"`
+	Memory    Size        `yaml:"memory"`
+	Payload   Model       `yaml:"payload"`
+	CodeBERT  Transformer `yaml:"codebert"`
+	Files     FileModels  `yaml:"files"`
+	Behaviour Behaviour   `yaml:"behaviour"`
+	Plugins   []Plugin    `yaml:"plugins"`
 }
 
 // Model is a built-in detector. Without a Bundle it uses the embedded one.
@@ -53,10 +54,11 @@ type Plugin struct {
 func defaultDetectors() Detectors {
 	on := Model{Enabled: true}
 	return Detectors{
-		Memory:   2 << 30,
-		Deadline: host.DefaultDeadline,
-		Payload:  on,
-		CodeBERT: Transformer{Model: on, Device: "cpu"},
+		Memory:    2 << 30,
+		Deadline:  host.DefaultDeadline,
+		Payload:   on,
+		Behaviour: defaultBehaviour(),
+		CodeBERT:  Transformer{Model: on, Device: "cpu"},
 		Files: FileModels{
 			Enabled: true, Header: on, Opcode: on, Family: on, PDF: on, Ember: on,
 			// bzip2 is left out: less than half a megabyte of it can take a second to decode.
@@ -81,6 +83,7 @@ func (d *Detectors) validate(v *validator) {
 	for i := range d.Files.Open {
 		v.choose(&d.Files.Open[i], "detectors.files.open", files.Containers()...)
 	}
+	d.Behaviour.validate(v)
 	for _, plugin := range d.Plugins {
 		v.require(len(plugin.Command) > 0 && plugin.Command[0] != "", "detectors.plugins", "a plugin has no command")
 	}

@@ -97,7 +97,7 @@ func lineOf(document *yaml.Node, key string) (line int) {
 
 // Inputs returns the settings that name a file or folder to read. Some may be empty.
 func (c *Config) Inputs() []*string {
-	paths := slices.Concat([]*string{&c.Hashes.Database}, c.Detectors.Paths(), c.Rules.Paths())
+	paths := slices.Concat([]*string{&c.Suppressions, &c.Hashes.Database}, c.Detectors.Paths(), c.Rules.Paths())
 	for _, list := range [][]string{c.Hashes.Block, c.Hashes.Allow, c.KeyLogs} {
 		for i := range list {
 			paths = append(paths, &list[i])
@@ -113,7 +113,7 @@ func (c *Config) Inputs() []*string {
 }
 
 func (c *Config) anchorPaths(folder string, logDirGiven bool) {
-	paths := append(c.Inputs(), &c.Live.PIDFile, &c.Output.Socket)
+	paths := append(c.Inputs(), &c.Live.PIDFile, &c.Detectors.Behaviour.State, &c.Output.Socket)
 	if logDirGiven {
 		paths = append(paths, &c.LogDir)
 	}

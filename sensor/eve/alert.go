@@ -21,25 +21,7 @@ func (e *Encoder) Alert(o Origin, at Position, alert *verdict.Alert, blocked boo
 		e.text(`,"pcap_filename":`, at.Capture)
 	}
 	e.txID(a)
-	e.object(`,"alert":`, func() {
-		if blocked {
-			e.raw(`,"action":"blocked"`)
-		} else {
-			e.raw(`,"action":"allowed"`)
-		}
-		e.number(`,"gid":`, int64(max(alert.GID, 1)))
-		e.number(`,"signature_id":`, int64(alert.SID))
-		e.number(`,"rev":`, int64(max(alert.Rev, 1)))
-		e.text(`,"signature":`, alert.Signature)
-		e.text(`,"category":`, alert.Category)
-		if e.number(`,"severity":`, int64(alert.Severity)); len(alert.References) > 0 {
-			e.value(`,"references":`, alert.References)
-		}
-		e.sourceAndTarget(o, alert.Target)
-		if e.value(`,"metadata":`, metadataOf(alert)); len(alert.Evidence) > 0 {
-			e.object(`,"context":`, func() { e.value(`,"findings":`, alert.Evidence) })
-		}
-	})
+	e.alertObject(o, alert, blocked)
 	if e.carrier(o, a); a.File != nil {
 		e.file(`,"files":[`, o, a)
 		e.raw("]")
@@ -54,6 +36,32 @@ func (e *Encoder) Alert(o Origin, at Position, alert *verdict.Alert, blocked boo
 		e.raw(`,"direction":"to_client"`)
 	}
 	e.end()
+}
+
+func (e *Encoder) alertMembers(alert *verdict.Alert, blocked bool) {
+	if blocked {
+		e.raw(`,"action":"blocked"`)
+	} else {
+		e.raw(`,"action":"allowed"`)
+	}
+	e.number(`,"gid":`, int64(max(alert.GID, 1)))
+	e.number(`,"signature_id":`, int64(alert.SID))
+	e.number(`,"rev":`, int64(max(alert.Rev, 1)))
+	e.text(`,"signature":`, alert.Signature)
+	e.text(`,"category":`, alert.Category)
+	if e.number(`,"severity":`, int64(alert.Severity)); len(alert.References) > 0 {
+		e.value(`,"references":`, alert.References)
+	}
+	if e.value(`,"metadata":`, metadataOf(alert)); len(alert.Evidence) > 0 {
+		e.object(`,"context":`, func() { e.value(`,"findings":`, alert.Evidence) })
+	}
+}
+
+func (e *Encoder) alertObject(o Origin, alert *verdict.Alert, blocked bool) {
+	e.object(`,"alert":`, func() {
+		e.alertMembers(alert, blocked)
+		e.sourceAndTarget(o, alert.Target)
+	})
 }
 
 func metadataOf(alert *verdict.Alert) map[string][]string {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"weir/detectors/behaviour"
 	"weir/detectors/codebert"
 	"weir/detectors/ember"
 	"weir/detectors/family"
@@ -63,6 +64,10 @@ func candidates(c *config.Detectors) ([]*candidate, error) {
 		}
 		builtIn(files.Name, false, append(flags, "--open="+strings.Join(options.Open, ","))...)
 		list[len(list)-1].spec.Deferred = files.Foresee(options)
+	}
+	if c.Behaviour.Enabled {
+		builtIn(behaviour.Name, false, "--learn", c.Behaviour.Learn.String())
+		list[len(list)-1].spec.Deferred = behaviour.Description()
 	}
 	for _, p := range c.Plugins {
 		list = append(list, &candidate{name: p.Command[0], spec: host.Spec{Command: p.Command, Env: p.Env}})

@@ -17,11 +17,14 @@ type step struct {
 	frame int32
 }
 
-// order is a step for every worker: a flush, or else a tick.
+// order is a step for every worker: a flush, the end of a window, or else a tick.
 type order struct {
 	number uint64
 	tick   int64
 	flush  bool
+	// window is the start of the window that ends.
+	window     int64
+	endsWindow bool
 }
 
 // block is some frames with the steps that point into them.
@@ -42,7 +45,7 @@ type block struct {
 }
 
 // play gives take the packets of a shard and an engine the orders, and keeps current at the number of each.
-func (b *block) play(shard int, engine *reassembly.Engine, current *uint64, take func(*block, *step)) {
+func (b *block) play(shard int, engine *reassembly.Engine, current *uint64, take func(*block, *step), endWindow func(start int64)) {
 	for steps, orders := b.shards[shard], b.orders; len(steps)+len(orders) > 0; {
 		if len(orders) == 0 || len(steps) > 0 && steps[0].number < orders[0].number {
 			*current = steps[0].number
@@ -52,6 +55,8 @@ func (b *block) play(shard int, engine *reassembly.Engine, current *uint64, take
 		}
 		if *current = orders[0].number; orders[0].flush {
 			engine.Flush()
+		} else if orders[0].endsWindow {
+			endWindow(orders[0].window)
 		} else {
 			engine.Tick(orders[0].tick)
 		}

@@ -8,6 +8,7 @@ import (
 	"weir/sensor/eve"
 	"weir/sensor/keylog"
 	"weir/sensor/tally"
+	"weir/sensor/usage"
 )
 
 // fragmentShare is the part of the memory budget that IP fragments may take.
@@ -27,6 +28,10 @@ type feeder struct {
 	block *block
 	step  uint64
 	clock clock
+	// windows is nil unless hosts are watched. judgesLast is set if the unfinished last window
+	// is worth starting their detectors for: in a replay that has ended another, or that has a state.
+	windows    *usage.Clock
+	judgesLast bool
 	// overlaps is set if the latest frame is a fragment that overlaps another.
 	overlaps bool
 }
@@ -66,7 +71,8 @@ func (f *feeder) addFrame(frame *packet.Frame, index int32) (decoded bool) {
 }
 
 func (f *feeder) tick(time int64) {
-	if f.clock.advance(time) {
+	ticked := f.clock.advance(time)
+	if f.passTime(time, ticked); ticked {
 		f.order(order{tick: f.clock.now})
 	}
 }
@@ -113,7 +119,9 @@ func (f *feeder) release(b *block) (last bool) {
 // finish ends every flow.
 func (f *feeder) finish() {
 	f.takeBlock()
-	f.flush()
+	if f.flush(); f.judgesLast && f.windows.Running() {
+		f.endWindow()
+	}
 	f.sendBlock()
 	for _, queue := range f.queues {
 		close(queue)

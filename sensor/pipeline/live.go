@@ -90,6 +90,9 @@ func (l *Live) Run(ctx context.Context) (*Report, error) {
 	if err := s.prepare(newFeeder(l.Config, workers, keys), &Progress{}); err != nil {
 		return nil, err
 	}
+	if err := s.watchHosts(l.statePath(), l.Warn); err != nil {
+		return nil, err
+	}
 	if s.merger.events, s.merger.health, s.merger.stop = l.Events, l.Health, stop; l.Ready != nil {
 		l.Ready()
 	}
@@ -193,6 +196,11 @@ func (l *Live) merge(s *stages) {
 	m, workers := s.merger, len(s.workers)
 	stats := time.NewTicker(l.StatsInterval)
 	defer stats.Stop()
+	var judged <-chan judgedWindow
+	if m.hosts != nil {
+		defer m.hosts.judgeAside()()
+		judged = m.hosts.judged
+	}
 	var before tally.Tally
 	for running := workers; running > 0; {
 		select {
@@ -208,6 +216,9 @@ func (l *Live) merge(s *stages) {
 			if c.spare <- c; m.progress.Alerts.Load() != alerts {
 				l.publish(workers+1, &m.tally, 0)
 			}
+		case window := <-judged:
+			m.hosts.write(window)
+			l.publish(workers+1, &m.tally, 0)
 		case <-stats.C:
 			now := l.Snapshot().Tally
 			s.writeTotals(&now, l.Current())

@@ -10,6 +10,7 @@ import (
 	"weir/sensor/eve"
 	"weir/sensor/match"
 	"weir/sensor/tally"
+	"weir/sensor/usage"
 )
 
 const examplesPerGroup = 3
@@ -21,8 +22,10 @@ type Sighting struct {
 	FlowID              uint64
 	Position            eve.Position
 	Source, Destination netip.AddrPort
-	// Subject names the request or file. It is text from traffic.
+	// Subject names the request or file. It is text from traffic, and empty for a host.
 	Subject string
+	// file is the SHA-256 of the subject, if that is a file.
+	file *[32]byte
 }
 
 // AlertGroup is the alerts of one signature.
@@ -36,18 +39,24 @@ type line struct {
 	position
 	start, end int
 	health     bool
+	// metered, if not 0, numbers one of the chunk's records. With endsWindow, that has only the window's start.
+	metered    int32
+	endsWindow bool
 	alert      *Sighting
 }
 
 // chunk is some of one worker's lines, in order.
 type chunk struct {
 	eve.Encoder
-	lines []line
+	lines   []line
+	metered []usage.Record
 	// next promises that none of the worker's later lines comes before it.
 	next position
 	// spare is where the chunk goes when it has been written.
 	spare chan *chunk
 }
+
+func (c *chunk) full() bool { return len(c.Text) >= roundText || len(c.metered) >= chunkRecords }
 
 // cursor walks through one worker's chunks.
 type cursor struct {
@@ -63,6 +72,8 @@ type merger struct {
 	gate           atomic.Pointer[match.Gate]
 	limiter        *verdict.Limiter
 	progress       *Progress
+	// hosts is nil unless they are watched.
+	hosts *hostWatch
 	// stop ends the run when the logs cannot be written.
 	stop   func()
 	tally  tally.Tally
@@ -131,6 +142,8 @@ func (c *cursor) settle() {
 func (m *merger) write(c *chunk, index int) {
 	l := &c.lines[index]
 	switch text := c.Text[l.start:l.end]; {
+	case l.metered > 0:
+		m.hosts.take(&c.metered[l.metered-1], l.endsWindow)
 	case l.health:
 		m.health.Append(text)
 	case l.alert == nil || m.admit(l.alert):
@@ -144,6 +157,9 @@ func (m *merger) admit(s *Sighting) bool {
 	if !m.gate.Load().Admit(s.Alert, s.Source.Addr(), s.Destination.Addr(), s.FlowID, s.Time) {
 		m.tally.Counts[tally.ThresholdAlerts]++
 		return false
+	}
+	if s.file != nil && m.hosts != nil {
+		m.hosts.noteFile(s)
 	}
 	group := m.bySID[s.SID]
 	if group == nil {

@@ -21,7 +21,7 @@ func (o *ordered) due()             { o.seal(position{step: o.step}) }
 func (o *ordered) restart()         { o.due() }
 
 func (o *ordered) added(to *round) {
-	if to.full() || len(o.out.Text) >= roundText {
+	if to.full() || o.out.full() {
 		o.due()
 	}
 }

@@ -7,6 +7,7 @@
 // it needs a verdict. That waits in a round, which the detectors judge while the worker goes on
 // (worker.go, observer.go, round.go, renderer.go). The merger applies what spans flows to the
 // workers' lines (merger.go), and workers take turns at the little state that they share (turns.go).
+// The merger also sums up what each home host does (metering.go, hosts.go).
 //
 // A Replay loses nothing: a full queue makes its writer wait, and lines are merged in step order,
 // so the log is the same, byte for byte, for any number of workers (ordered.go). A Live run waits
@@ -66,6 +67,8 @@ type Report struct {
 	tally.Tally
 	// Groups holds the alerts by signature, in the order in which they first came.
 	Groups []*AlertGroup
+	// Hosts counts those whose behaviour is watched, and LearntHosts those of them that may raise an alert.
+	Hosts, LearntHosts int
 }
 
 // stages is what all of a run's goroutines share.
@@ -115,6 +118,9 @@ func (s *stages) run(ctx context.Context, feed func() error, merge func()) (*Rep
 	report.Add(&s.merger.tally)
 	for _, w := range s.workers {
 		report.Add(&w.tally)
+	}
+	if s.merger.hosts != nil {
+		s.merger.hosts.finish(report)
 	}
 	if unjoined := s.feeder.shared.Close(); unjoined > 0 {
 		report.Oddity(string(oddity.RangesUnjoined), unjoined)

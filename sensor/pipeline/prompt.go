@@ -78,7 +78,7 @@ func (p *prompt) added(to *round) {
 	if to.full() {
 		p.seal(to.files)
 	}
-	if len(p.out.Text) >= roundText {
+	if p.out.full() {
 		p.send()
 	}
 }

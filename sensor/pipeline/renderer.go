@@ -4,12 +4,12 @@ import (
 	"net/netip"
 	"strings"
 
+	"weir/reassembly/flow"
 	"weir/reassembly/http1"
 	"weir/rules/verdict"
 	"weir/sensor/config"
 	"weir/sensor/eve"
 	"weir/sensor/inspect"
-	"weir/sensor/match"
 	"weir/sensor/store"
 	"weir/sensor/tally"
 )
@@ -35,6 +35,8 @@ type renderer struct {
 	recycleTransaction                     func(*http1.Transaction)
 	// gate is nil unless the run is inline.
 	gate *gate
+	// meters is set if hosts are watched.
+	meters bool
 
 	held map[*http1.Transaction]heldAlerts
 	// out is the chunk being written, and lineStart where its next line begins.
@@ -67,6 +69,7 @@ func (r *renderer) render(rec *record, batch *inspect.Batch) {
 		r.file(rec, batch)
 	case recordPreview:
 		alerts, problems := batch.Verdict(rec.ticket)
+		alerts, _ = r.settle(rec, batch, alerts)
 		r.gate.decide(rec, alerts, problems)
 	case recordTransaction:
 		if r.logHTTP {
@@ -82,12 +85,15 @@ func (r *renderer) render(rec *record, batch *inspect.Batch) {
 			r.endLine(rec, line{})
 		}
 	case recordHits:
-		alerts, _ := match.Settle(rec.hits, nil, nil)
+		alerts, _ := r.settle(rec, batch, nil)
 		r.alerts(rec, rec, alerts, rec.about())
 	case recordOddity:
 		r.out.Health(r.origin(rec), string(rec.oddity), eve.About{})
 		r.endLine(rec, line{health: true})
 	case recordFlow:
+		if f := rec.flow; r.meters && f.Packets != f.Metered.Packets {
+			r.meter(position{rec.step, f.FirstSerial}, f, flow.Totals{Packets: f.Packets, Bytes: f.Bytes})
+		}
 		if r.logFlows {
 			r.out.Flow(r.origin(rec))
 			r.endLine(rec, line{})
@@ -115,10 +121,7 @@ func (r *renderer) endLine(rec *record, l line) {
 // verdict also reports whether a rule wants the subject stored.
 func (r *renderer) verdict(rec *record, batch *inspect.Batch) (alerts []verdict.Alert, keep bool) {
 	alerts, problems := batch.Verdict(rec.ticket)
-	if len(rec.hits) > 0 {
-		alerts, keep = match.Settle(rec.hits, batch.Findings(rec.ticket), alerts)
-	}
-	if r.gate != nil {
+	if alerts, keep = r.settle(rec, batch, alerts); r.gate != nil {
 		r.gate.decide(rec, alerts, problems)
 	}
 	for _, problem := range problems {
@@ -188,6 +191,9 @@ func (r *renderer) alerts(rec, cause *record, alerts []verdict.Alert, about eve.
 			Alert: &alerts[i], Time: cause.stamp.Time, FlowID: f.ID(), Subject: describe(about),
 			Source:      netip.AddrPortFrom(f.Key.IP(cause.from), f.Key.Port[cause.from]),
 			Destination: netip.AddrPortFrom(f.Key.IP(cause.from.Peer()), f.Key.Port[cause.from.Peer()]),
+		}
+		if about.File != nil {
+			sighting.file = new(about.File.SHA256)
 		}
 		if r.locate != nil {
 			sighting.Position = r.locate(cause.stamp.Serial)

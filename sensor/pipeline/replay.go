@@ -30,6 +30,8 @@ type Replay struct {
 	Config   *config.Config
 	Judges   *Judges
 	Progress Progress
+	// State, if set, is a file that carries what is learnt of hosts from one replay to the next.
+	State string
 	// Warn gets lines for the user, possibly from several goroutines at once.
 	Warn func(line string)
 }
@@ -49,6 +51,9 @@ func (r *Replay) Run(ctx context.Context) (*Report, error) {
 	reader.locate = reader.position
 	s := &stages{config: r.Config, judges: r.Judges}
 	if err := s.prepare(reader.feeder, &r.Progress); err != nil {
+		return nil, err
+	}
+	if err := s.watchHosts(r.State, r.Warn); err != nil {
 		return nil, err
 	}
 	events, err := eve.OpenLog(filepath.Join(r.Config.LogDir, "eve.json"))

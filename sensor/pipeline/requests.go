@@ -42,7 +42,7 @@ func Requests(ctx context.Context, paths []string, warn func(string), visit func
 	}()
 	defer in.shared.Close()
 	for b := range in.queues[0] {
-		b.play(0, engine, new(uint64), func(_ *block, s *step) { engine.Packet(&s.packet) })
+		b.play(0, engine, new(uint64), func(_ *block, s *step) { engine.Packet(&s.packet) }, nil)
 		in.release(b)
 	}
 	return <-done

@@ -141,7 +141,7 @@ func (w *worker) process(b *block, take func(*block, *step)) {
 		w.pace.restart()
 		old.users.Done()
 	}
-	b.play(w.shard, w.engine, &w.step, take)
+	b.play(w.shard, w.engine, &w.step, take, w.endWindow)
 	w.step = b.lastStep + 1
 	w.reach(position{step: w.step})
 	if w.pace.played(b); w.stages.feeder.release(b) && w.stages.live != nil {
@@ -177,7 +177,7 @@ func (w *worker) reach(to position) {
 
 func (w *worker) takeChunk() *chunk {
 	c := <-w.spareChunks
-	c.Text, c.lines = c.Text[:0], c.lines[:0]
+	c.Text, c.lines, c.metered = c.Text[:0], c.lines[:0], c.metered[:0]
 	return c
 }
 

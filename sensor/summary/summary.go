@@ -46,12 +46,15 @@ func Print(out io.Writer, run Run, report *pipeline.Report) {
 	if fmt.Fprintln(out); c[tally.DecryptedBytes] > 0 {
 		fmt.Fprintf(out, "TLS: %s decrypted, %s stayed encrypted.\n", humanize.Bytes(c[tally.DecryptedBytes]), humanize.Bytes(c[tally.EncryptedBytes]))
 	}
+	if report.Hosts > 0 {
+		Hosts(out, report.Hosts, report.LearntHosts)
+	}
 	if report.Inline {
 		fmt.Fprintf(out, "Forwarded %s, and blocked %s.\n", count(c[tally.Forwarded], "packet"), count(c[tally.BlockedFlows], "flow"))
 	}
 	printAlerts(out, report, run.Captures > 1)
 
-	var blind, odd []string
+	var blind []string
 	for _, unread := range []struct {
 		bytes uint64
 		why   string
@@ -73,9 +76,16 @@ func Print(out io.Writer, run Run, report *pipeline.Report) {
 	if n := c[tally.MidstreamFlows]; n > 0 {
 		blind = append(blind, count(n, "flow")+"\tmidstream\tbegan before the capture did")
 	}
-	for _, name := range slices.Sorted(maps.Keys(report.Oddities)) {
+	printOddities(out, blind, report.Oddities)
+	fmt.Fprintf(out, "\nEvents are in %s.\n", subject.Printable(run.Events))
+}
+
+// printOddities lists what was counted by name, after other rows of what was not inspected.
+func printOddities(out io.Writer, blind []string, counts map[string]uint64) {
+	var odd []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		meaning := explain(name)
-		row := humanize.Comma(int64(report.Oddities[name])) + "\t" + name + "\t" + meaning.text
+		row := humanize.Comma(int64(counts[name])) + "\t" + name + "\t" + meaning.text
 		if meaning.inspected {
 			odd = append(odd, row)
 		} else {
@@ -84,7 +94,6 @@ func Print(out io.Writer, run Run, report *pipeline.Report) {
 	}
 	printTable(out, "Not inspected:", blind)
 	printTable(out, "Odd, but inspected:", odd)
-	fmt.Fprintf(out, "\nEvents are in %s.\n", subject.Printable(run.Events))
 }
 
 func printAlerts(out io.Writer, report *pipeline.Report, nameCaptures bool) {
@@ -98,7 +107,10 @@ func printAlerts(out io.Writer, report *pipeline.Report, nameCaptures bool) {
 		fmt.Fprintf(out, "\n%s:\n", count(written, "alert"))
 	}
 	if n := report.Counts[tally.ThresholdAlerts]; n > 0 {
-		fmt.Fprintf(out, "Thresholds and suppressions kept out %s more.\n", humanize.Comma(int64(n)))
+		fmt.Fprintf(out, "The rules' thresholds kept out %s more.\n", humanize.Comma(int64(n)))
+	}
+	if n := report.Counts[tally.FalseAlarms]; n > 0 {
+		fmt.Fprintf(out, "Suppressed: %s (see weir suppress list).\n", count(n, "false alarm"))
 	}
 	worstFirst := slices.SortedStableFunc(slices.Values(report.Groups), func(a, b *pipeline.AlertGroup) int {
 		return cmp.Or(cmp.Compare(a.Examples[0].Severity, b.Examples[0].Severity), cmp.Compare(b.Count, a.Count))
@@ -107,6 +119,10 @@ func printAlerts(out io.Writer, report *pipeline.Report, nameCaptures bool) {
 		first := group.Examples[0]
 		fmt.Fprintf(out, "\n  %s × %s (SID %d, severity %d)\n", humanize.Comma(int64(group.Count)), shown(first.Signature), first.SID, first.Severity)
 		for _, s := range group.Examples {
+			if s.Subject == "" {
+				HostAlert(out, "    ", s.Time, s.Source.Addr(), s.Alert)
+				continue
+			}
 			if fmt.Fprintf(out, "    %s  %s → %s", time.Unix(0, s.Time).Format(time.DateTime), s.Source, s.Destination); s.Position.Packet > 0 {
 				fmt.Fprint(out, "  packet ", s.Position.Packet)
 			}

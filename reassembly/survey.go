@@ -1,0 +1,27 @@
+package reassembly
+
+import "weir/reassembly/flow"
+
+// Survey visits the open flows whose totals differ from their Metered, in the order of their
+// first packets. The totals include what the kernel has counted.
+func (e *Engine) Survey(visit func(f *flow.Flow, totals flow.Totals)) {
+	var changed []*session
+	for _, s := range e.table.sessions {
+		if s.Bypassed || s.Packets != s.Metered.Packets {
+			changed = append(changed, s)
+		}
+	}
+	for _, s := range inOrder(changed) {
+		totals := flow.Totals{Packets: s.Packets, Bytes: s.Bytes}
+		if s.Bypassed && s.ignoredPackets != bypassEnded {
+			counts := e.bypass.Counts(&s.Key)
+			for side := range totals.Packets {
+				totals.Packets[side] += counts.Packets[side]
+				totals.Bytes[side] += counts.Bytes[side]
+			}
+		}
+		if totals != s.Metered {
+			visit(&s.Flow, totals)
+		}
+	}
+}

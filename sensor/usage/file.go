@@ -1,0 +1,88 @@
+package usage
+
+import (
+	"bufio"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+// A state file is fileHeader and then entries, in gob. gzip adds only its checksum and its end mark.
+const fileHeader = "weir host state 1\n"
+
+// Load fills an empty Memory from a file, if there is one. If it cannot be
+// understood it is renamed, warn is told, and the Memory stays empty.
+func (m *Memory) Load(path string, warn func(line string)) error {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err = m.read(bufio.NewReader(file)); err == nil {
+		return nil
+	}
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+		return err
+	}
+	clear(m.hosts)
+	aside := path + ".unreadable"
+	warn(fmt.Sprintf("%s is damaged or from another version (%v): it is now %s, and hosts are learnt again", path, err, aside))
+	return os.Rename(path, aside)
+}
+
+func (m *Memory) read(in *bufio.Reader) error {
+	header := make([]byte, len(fileHeader))
+	if _, err := io.ReadFull(in, header); err != nil {
+		return err
+	}
+	if string(header) != fileHeader {
+		return fmt.Errorf("it begins with %q", header)
+	}
+	checked, err := gzip.NewReader(in)
+	if err != nil {
+		return err
+	}
+	for decoder := gob.NewDecoder(checked); ; {
+		e := &entry{}
+		if err := decoder.Decode(e); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		m.hosts[e.Address], m.serial = e, max(m.serial, e.Seen)
+	}
+}
+
+// Save replaces the file at once, so that it is whole whenever the sensor dies. It returns its size.
+func (m *Memory) Save(path string) (size int64, err error) {
+	unfinished := path + ".new"
+	file, err := os.OpenFile(unfinished, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o640)
+	if err != nil {
+		return 0, err
+	}
+	err = m.write(bufio.NewWriter(file))
+	size, _ = file.Seek(0, io.SeekCurrent)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return 0, errors.Join(err, os.Remove(unfinished))
+	}
+	return size, os.Rename(unfinished, path)
+}
+
+func (m *Memory) write(out *bufio.Writer) error {
+	out.WriteString(fileHeader)
+	checked, _ := gzip.NewWriterLevel(out, gzip.NoCompression)
+	encoder := gob.NewEncoder(checked)
+	for _, e := range m.hosts {
+		if err := encoder.Encode(e); err != nil {
+			return err
+		}
+	}
+	return errors.Join(checked.Close(), out.Flush())
+}
