@@ -59,7 +59,7 @@ machine-learning detectors and hash lists, and writes Suricata's EVE events.`,
 		return fmt.Errorf("%w (see %s --help)", err, command.CommandPath())
 	})
 	s := newSettings(root)
-	root.AddCommand(replayCommand(s), liveCommand(s), inlineCommand(s), scanCommand(s), configCommand(s), hashesCommand(s.load), rulesCommand(s), modelsCommand(s.load), featuresCommand(), detectorCommand())
+	root.AddCommand(replayCommand(s), liveCommand(s), inlineCommand(s), scanCommand(s), behaviourCommand(s), reportCommand(s), consoleCommand(s), suppressCommand(s), enrichCommand(s), configCommand(s), hashesCommand(s.load), rulesCommand(s), modelsCommand(s.load), featuresCommand(), detectorCommand())
 	return root
 }
 

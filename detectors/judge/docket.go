@@ -44,6 +44,7 @@ type entry struct {
 	firstRef, endRef int32
 	waits            bool
 	outcome          Outcome
+	excused          func(field, class string) bool
 }
 
 type value struct {
@@ -144,6 +145,11 @@ func (d *Docket) Waits(c Case) bool { return d.entries[c].waits }
 // Held returns roughly the bytes of memory that the batch takes beyond its subjects.
 func (d *Docket) Held() int { return len(d.arena) + 64*len(d.values) + 4*len(d.refs) }
 
+// Excuse makes Outcome leave out the findings of a class in a field, as if that field were clean.
+func (d *Docket) Excuse(c Case, excused func(field, class string) bool) {
+	d.entries[c].excused = excused
+}
+
 // Outcome returns what was found in a subject.
 func (d *Docket) Outcome(c Case) Outcome {
 	e := &d.entries[c]
@@ -189,9 +195,18 @@ func (d *Docket) explain(e *entry, flagged map[uint64][]finding.Finding) (explai
 		if findings == nil {
 			return false
 		}
-		delete(flagged, field.Key)
+		name, all := field.Name(), len(findings)
+		if e.excused != nil {
+			findings = slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return e.excused(name, f.Threat.Class) })
+		}
+		// A value that is excused here may stand in another field too.
+		if len(findings) == all {
+			delete(flagged, field.Key)
+		} else if !slices.ContainsFunc(findings, alerts) {
+			return false
+		}
 		// Overlapping windows of one field show the same attack twice.
-		name, class := field.Name(), findings[max(0, slices.IndexFunc(findings, alerts))].Threat.Class
+		class := findings[max(0, slices.IndexFunc(findings, alerts))].Threat.Class
 		if len(named[class]) == maxFieldsPerClass || slices.Contains(named[class], name) {
 			// A rule may ask for the highest score, so no doubt is left out. It only goes without its value.
 			if !slices.ContainsFunc(findings, alerts) {

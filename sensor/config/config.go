@@ -12,6 +12,7 @@ import (
 
 	"weir/reassembly"
 	"weir/rules/hashes"
+	"weir/sensor/service"
 )
 
 // Config holds every setting. docs/configuration.md explains them.
@@ -23,16 +24,18 @@ type Config struct {
 	Events  []string `yaml:"events,flow"`
 	HomeNet HomeNet  `yaml:"home-net,flow"`
 	// KeyLogs are files of TLS secrets.
-	KeyLogs   []string  `yaml:"keylogs"`
-	Flows     Flows     `yaml:"flows"`
-	Files     Files     `yaml:"files"`
-	Alerts    Alerts    `yaml:"alerts"`
-	Hashes    Hashes    `yaml:"hashes"`
-	Detectors Detectors `yaml:"detectors"`
-	Rules     Rules     `yaml:"rules"`
-	Live      Live      `yaml:"live"`
-	Inline    Inline    `yaml:"inline"`
-	Output    Output    `yaml:"output"`
+	KeyLogs []string `yaml:"keylogs"`
+	Flows   Flows    `yaml:"flows"`
+	Files   Files    `yaml:"files"`
+	Alerts  Alerts   `yaml:"alerts"`
+	// Suppressions is the file of the alerts that analysts have marked false.
+	Suppressions string    `yaml:"suppressions"`
+	Hashes       Hashes    `yaml:"hashes"`
+	Detectors    Detectors `yaml:"detectors"`
+	Rules        Rules     `yaml:"rules"`
+	Live         Live      `yaml:"live"`
+	Inline       Inline    `yaml:"inline"`
+	Output       Output    `yaml:"output"`
 }
 
 // Flows are the settings of the flow table.
@@ -81,29 +84,37 @@ var eventTypes = []string{"alert", "http", "fileinfo", "flow", "stats", "tls", "
 // Default returns the settings that apply where a file says nothing.
 func Default() *Config {
 	return &Config{
-		LogDir:    ".",
-		Memory:    1 << 30,
-		Events:    slices.Clone(eventTypes),
-		Flows:     Flows{Timeouts: reassembly.DefaultTimeouts},
-		Files:     Files{Store: StoreNone},
-		Alerts:    Alerts{RepeatLimit: 20, RepeatWindow: time.Minute},
-		Hashes:    Hashes{Database: defaultDatabase()},
-		Detectors: defaultDetectors(),
-		HomeNet:   defaultHomeNet(),
-		Live:      defaultLive(),
-		Inline:    defaultInline(),
-		Output:    defaultOutput(),
+		LogDir:       ".",
+		Memory:       1 << 30,
+		Events:       slices.Clone(eventTypes),
+		Flows:        Flows{Timeouts: reassembly.DefaultTimeouts},
+		Files:        Files{Store: StoreNone},
+		Alerts:       Alerts{RepeatLimit: 20, RepeatWindow: time.Minute},
+		Hashes:       Hashes{Database: defaultDatabase()},
+		Suppressions: defaultSuppressions(),
+		Detectors:    defaultDetectors(),
+		HomeNet:      defaultHomeNet(),
+		Live:         defaultLive(),
+		Inline:       defaultInline(),
+		Output:       defaultOutput(),
 	}
 }
 
 func defaultDatabase() string {
-	folder := "/var/lib"
-	if data := os.Getenv("XDG_DATA_HOME"); data != "" {
-		folder = data
-	} else if home, err := os.UserHomeDir(); err == nil {
-		folder = filepath.Join(home, ".local", "share")
+	return filepath.Join(dataFolder(), "hashes.db")
+}
+
+func dataFolder() string {
+	if service.Installed().Managed() {
+		return service.DataFolder
 	}
-	return filepath.Join(folder, "weir", "hashes.db")
+	if data := os.Getenv("XDG_DATA_HOME"); data != "" {
+		return filepath.Join(data, "weir")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(home, ".local", "share", "weir")
+	}
+	return service.DataFolder
 }
 
 // WorkerCount returns how many workers to run.
@@ -118,6 +129,7 @@ func (c *Config) Logs(eventType string) bool { return slices.Contains(c.Events, 
 func (c *Config) Validate() error {
 	var v validator
 	v.require(c.LogDir != "", "log-dir", "is empty")
+	v.require(c.Suppressions != "", "suppressions", "is empty")
 	v.require(0 <= c.Workers && c.Workers <= maxWorkers, "workers", fmt.Sprintf("must be from 1 to %d, or 0 for one on each core", maxWorkers))
 	v.require(c.Memory >= minMemory, "memory", "must be at least 16MiB")
 	for i := range c.Events {

@@ -48,5 +48,13 @@ func (l *Log) Flush() error {
 	return l.err
 }
 
+// Sync flushes the log, and waits until it is on the disk.
+func (l *Log) Sync() error {
+	if err := l.Flush(); err != nil {
+		return err
+	}
+	return l.file.Sync()
+}
+
 // Close flushes and closes the file.
 func (l *Log) Close() error { return errors.Join(l.Flush(), l.file.Close()) }

@@ -46,7 +46,7 @@ func (e *Encoder) Stats(t *tally.Tally) {
 			"reassembly_gap": t.Oddities[string(oddity.Gap)], "overlap_diff_data": t.Oddities[string(oddity.OverlapConflict)],
 		},
 		"app_layer": members{"flow": flowsByApp(t), "tx": members{"http": c[tally.Transactions]}},
-		"detect":    members{"alert": c[tally.Alerts], "alerts_suppressed": c[tally.SuppressedAlerts] + c[tally.ThresholdAlerts]},
+		"detect":    members{"alert": c[tally.Alerts], "alerts_suppressed": c[tally.SuppressedAlerts] + c[tally.ThresholdAlerts] + c[tally.FalseAlarms]},
 	}
 	if t.Live {
 		stats["capture"] = members{"kernel_packets": c[tally.KernelPackets], "kernel_drops": c[tally.KernelDrops]}
@@ -118,6 +118,11 @@ func (e *Encoder) HealthTotals(t *tally.Tally, detectors []*host.Detector) {
 	}
 	e.closingTime(t)
 	e.value(`,"event_type":"health_totals","counts":`, oddities)
+	if t.Live {
+		e.time(`,"started":`, t.First)
+	}
+	e.value(`,"packets":`, members{"seen": c[tally.Packets], "dropped": c[tally.KernelDrops]})
+	e.value(`,"alerts_suppressed":`, members{"repeats": c[tally.SuppressedAlerts], "thresholds": c[tally.ThresholdAlerts], "false_alarms": c[tally.FalseAlarms]})
 	payload := members{"other": t.AppBytes[flow.Unknown]}
 	for app := flow.HTTP; app < flow.Apps; app++ {
 		payload[app.String()] = t.AppBytes[app]

@@ -14,6 +14,7 @@ import (
 	"weir/reassembly/spool"
 	"weir/reassembly/subject"
 	"weir/rules/hashes"
+	"weir/rules/suppress"
 	"weir/rules/verdict"
 	"weir/sensor/config"
 	"weir/sensor/store"
@@ -21,16 +22,21 @@ import (
 
 // Inspector holds the running detectors and the open hash lists. It is safe for concurrent use.
 type Inspector struct {
-	settings  config.Files
-	hashes    *hashes.Set
-	detectors []*host.Detector
-	panel     *judge.Panel
+	settings     config.Files
+	hashes       *hashes.Set
+	detectors    []*host.Detector
+	panel        *judge.Panel
+	suppressions *suppress.Watcher
 }
 
 // Open loads the lists and starts the detectors. warn gets lines for the user, possibly
 // from several goroutines at once. Large members of archives are spooled in c.LogDir.
 // Several Inspectors may be open at a time.
 func Open(ctx context.Context, c *config.Config, warn func(line string)) (*Inspector, error) {
+	suppressions, err := suppress.Watch(suppress.Store(c.Suppressions), warn)
+	if err != nil {
+		return nil, err
+	}
 	set, err := hashes.Open(hashes.Sources{Database: c.Hashes.Database, Block: c.Hashes.Block, Allow: c.Hashes.Allow})
 	if err != nil {
 		return nil, err
@@ -38,7 +44,7 @@ func Open(ctx context.Context, c *config.Config, warn func(line string)) (*Inspe
 	for _, warning := range set.Warnings() {
 		warn(warning)
 	}
-	in := &Inspector{settings: c.Files, hashes: set}
+	in := &Inspector{settings: c.Files, suppressions: suppressions, hashes: set}
 	if in.detectors, err = startDetectors(ctx, &c.Detectors, warn); err == nil {
 		seated := make([]judge.Detector, len(in.detectors))
 		for i, detector := range in.detectors {
@@ -78,10 +84,10 @@ func (in *Inspector) Models() (names []string) {
 	return names
 }
 
-// Listed reports whether a file is on a block list, and on no allow list. Digests may be nil.
+// Listed reports whether a file is on a block list, on no allow list, and not suppressed. Digests may be nil.
 func (in *Inspector) Listed(sha256, sha1, md5 []byte, size int64) bool {
 	match, listed := in.hashes.Lookup(sha256, sha1, md5, size)
-	return listed && !match.Allowed
+	return listed && !match.Allowed && !in.Suppressions().SilencesFile(verdict.ListedFileSID, sha256)
 }
 
 // KeepDoubts makes [Batch.Findings] include those on values that raised no alert, and the scores
@@ -101,9 +107,10 @@ func (in *Inspector) CarveOptions(disk spool.Disk) carve.Options {
 // Batch is subjects that are judged together: add them, call Judge, read each Verdict,
 // then Reset it. It is not safe for concurrent use.
 type Batch struct {
-	hashes  *hashes.Set
-	docket  *judge.Docket
-	matches map[Ticket]*hashes.Match
+	hashes       *hashes.Set
+	docket       *judge.Docket
+	suppressions *suppress.Watcher
+	matches      map[Ticket]*hashes.Match
 }
 
 // Ticket identifies a subject within its Batch.
@@ -111,7 +118,7 @@ type Ticket = judge.Case
 
 // NewBatch returns an empty batch.
 func (in *Inspector) NewBatch() *Batch {
-	return &Batch{hashes: in.hashes, docket: in.panel.NewDocket(), matches: map[Ticket]*hashes.Match{}}
+	return &Batch{hashes: in.hashes, suppressions: in.suppressions, docket: in.panel.NewDocket(), matches: map[Ticket]*hashes.Match{}}
 }
 
 // AddRequest adds a request.

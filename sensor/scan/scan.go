@@ -15,6 +15,7 @@ import (
 	"weir/detectors/finding"
 	"weir/reassembly/carve"
 	"weir/reassembly/subject"
+	"weir/rules/suppress"
 	"weir/rules/verdict"
 	"weir/sensor/inspect"
 	"weir/sensor/store"
@@ -42,6 +43,8 @@ type Result struct {
 	// Verdict is never Clean for what was not fully inspected.
 	Verdict string          `json:"verdict"`
 	Alerts  []verdict.Alert `json:"alerts"`
+	// Suppressed counts the alerts that were left out as false alarms.
+	Suppressed int `json:"suppressed,omitempty"`
 	// Scores holds the score of each model that judged a file. For an archive it is the highest among the members.
 	Scores map[string]float64 `json:"scores,omitempty"`
 	Error  string             `json:"error,omitempty"`
@@ -49,8 +52,9 @@ type Result struct {
 	Problems []string `json:"not_inspected,omitempty"`
 }
 
-func (r *Result) conclude(batch *inspect.Batch, ticket inspect.Ticket) {
+func (r *Result) conclude(batch *inspect.Batch, ticket inspect.Ticket, file *subject.File) {
 	alerts, problems := batch.Verdict(ticket)
+	alerts, r.Suppressed = batch.Suppress(ticket, &suppress.Subject{File: file}, alerts)
 	r.Verdict, r.Alerts = Clean, append([]verdict.Alert{}, alerts...)
 	if len(problems) > 0 {
 		r.Verdict, r.Error, r.Problems = Failed, "not inspected: "+strings.Join(problems, ", "), problems
@@ -75,7 +79,7 @@ func Text(ctx context.Context, in *inspect.Inspector, text string) *Result {
 	batch, result := in.NewBatch(), &Result{Size: int64(len(text))}
 	ticket := batch.AddText([]byte(text))
 	batch.Judge(ctx)
-	result.conclude(batch, ticket)
+	result.conclude(batch, ticket, nil)
 	return result
 }
 
@@ -164,7 +168,7 @@ func newScanner(in *inspect.Inspector) *scanner {
 
 func (s *scanner) judge(ctx context.Context, j *job) []Result {
 	defer s.batch.Reset()
-	results, tickets := make([]Result, len(j.paths)), map[int]inspect.Ticket{}
+	results, files, tickets := make([]Result, len(j.paths)), make([]*subject.File, len(j.paths)), map[int]inspect.Ticket{}
 	for i, path := range j.paths {
 		var file *subject.File
 		err := j.failures[i]
@@ -180,11 +184,11 @@ func (s *scanner) judge(ctx context.Context, j *job) []Result {
 		}
 		defer file.Release()
 		results[i].MediaType, results[i].Size, results[i].SHA256 = file.MediaType, file.Size, hex.EncodeToString(file.SHA256[:])
-		tickets[i] = s.batch.AddFile(file)
+		files[i], tickets[i] = file, s.batch.AddFile(file)
 	}
 	s.batch.Judge(ctx)
 	for i, ticket := range tickets {
-		results[i].conclude(s.batch, ticket)
+		results[i].conclude(s.batch, ticket, files[i])
 		results[i].Scores = highestScores(s.batch.Findings(ticket))
 	}
 	return results

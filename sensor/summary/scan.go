@@ -50,6 +50,9 @@ func (p *ScanPrinter) printText(result *scan.Result) {
 	if result.Verdict == scan.Clean {
 		fmt.Fprintf(p.out, "%s: OK\n", name)
 	}
+	if result.Suppressed > 0 {
+		fmt.Fprintf(p.out, "  Suppressed: %s (see weir suppress list).\n", count(uint64(result.Suppressed), "false alarm"))
+	}
 	if result.MediaType == carve.Capture {
 		fmt.Fprintln(p.out, "  This is a capture. To judge the traffic in it, use weir replay.")
 	}

@@ -35,6 +35,8 @@ const (
 	// SuppressedAlerts are repeats of a model's alert, and ThresholdAlerts those that a rule's threshold or a suppression kept out.
 	SuppressedAlerts
 	ThresholdAlerts
+	// FalseAlarms are the alerts that an analyst's suppression kept out.
+	FalseAlarms
 
 	// Of live runs.
 	KernelPackets

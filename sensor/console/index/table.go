@@ -1,0 +1,166 @@
+package index
+
+import (
+	"encoding/binary"
+	"math"
+	"strings"
+
+	"github.com/segmentio/encoding/json"
+
+	"weir/rules/suppress"
+)
+
+// Kind is what the alerts of one signature share.
+type Kind struct {
+	SID       uint32 `json:"sid"`
+	Signature string `json:"signature"`
+	Category  string `json:"category"`
+	Severity  int    `json:"severity"`
+	// Basis is empty for an alert that is not weir's.
+	Basis string `json:"basis"`
+	Class string `json:"class"`
+}
+
+// numbering gives each distinct value the next number.
+type numbering[T comparable] struct {
+	values  []T
+	numbers map[T]uint32
+}
+
+// of keeps own(value), if the value is new.
+func (n *numbering[T]) of(value T, own func(T) T) uint32 {
+	number, known := n.numbers[value]
+	if !known {
+		number, value = uint32(len(n.values)), own(value)
+		n.values, n.numbers[value] = append(n.values, value), number
+	}
+	return number
+}
+
+type table struct {
+	rows  []row
+	words numbering[string]
+	kinds numbering[Kind]
+	// groups numbers each kind with its source and destination.
+	groups numbering[[3]uint32]
+}
+
+func newTable() table {
+	return table{
+		words:  numbering[string]{[]string{""}, map[string]uint32{"": 0}},
+		kinds:  numbering[Kind]{numbers: map[Kind]uint32{}},
+		groups: numbering[[3]uint32]{numbers: map[[3]uint32]uint32{}},
+	}
+}
+
+func (t *table) add(a *draftAlert) {
+	r := a.row
+	for column, text := range a.texts {
+		if text != "" {
+			r.words[column] = t.words.of(cut(text), strings.Clone)
+		}
+	}
+	r.kind = t.kinds.of(a.kind, func(k Kind) Kind {
+		return Kind{k.SID, strings.Clone(k.Signature), strings.Clone(k.Category), k.Severity, strings.Clone(k.Basis), strings.Clone(k.Class)}
+	})
+	r.group = t.groups.of([3]uint32{r.kind, r.words[columnSource], r.words[columnDestination]}, func(g [3]uint32) [3]uint32 { return g })
+	t.rows = append(t.rows, r)
+}
+
+// only returns a table of some of t's rows.
+func (t *table) only(rows []row) table {
+	next := newTable()
+	for i := range rows {
+		a := draftAlert{row: rows[i], kind: t.kinds.values[rows[i].kind]}
+		for column, word := range a.words {
+			a.texts[column] = t.words.values[word]
+		}
+		next.add(&a)
+	}
+	return next
+}
+
+func (t *table) text(r *row, column int) string { return t.words.values[r.words[column]] }
+
+// Cursor says how much of the table a reader has.
+type Cursor struct {
+	Epoch uint32 `json:"epoch"`
+	Rows  int    `json:"rows"`
+	Words int    `json:"words"`
+	Kinds int    `json:"kinds"`
+}
+
+// Table returns the alerts after a cursor, or all of them if it is of another epoch:
+//
+//	the length of the head, as a uint32, and 4 bytes of padding
+//	the head: JSON, padded with blanks to a multiple of 8
+//	time, id and flow, each a column of float64
+//	source, destination, site, path, fields, gist, hash, kind, group and outcome, each a column of uint32
+//
+// All are little-endian. ui/table.js reads it.
+func (x *Index) Table(from Cursor) []byte {
+	x.lock.RLock()
+	defer x.lock.RUnlock()
+	t := &x.table
+	to := Cursor{x.epoch, len(t.rows), len(t.words.values), len(t.kinds.values)}
+	if from.Epoch != to.Epoch || uint(from.Rows) > uint(to.Rows) || uint(from.Words) > uint(to.Words) || uint(from.Kinds) > uint(to.Kinds) {
+		from = Cursor{Epoch: to.Epoch}
+	}
+	rows := t.rows[from.Rows:]
+	head := map[string]any{"from": from, "to": to, "groups": len(t.groups.values), "words": t.words.values[from.Words:], "kinds": t.kinds.values[from.Kinds:]}
+	out, _ := json.Append(make([]byte, 8), head, 0) // plain types
+	out = append(out, "        "[:7-(len(out)+7)%8]...)
+	le, n := binary.LittleEndian, len(rows)
+	le.PutUint32(out, uint32(len(out)-8))
+
+	const wideColumns, narrowColumns = 3, textColumns + 3
+	start := len(out)
+	out = append(out, make([]byte, n*(8*wideColumns+4*narrowColumns))...)
+	wide, narrow := out[start:], out[start+8*wideColumns*n:]
+	for i := range rows {
+		r := &rows[i]
+		for column, value := range [wideColumns]float64{r.time, float64(r.id), float64(r.flow)} {
+			le.PutUint64(wide[8*(column*n+i):], math.Float64bits(value))
+		}
+		values := [narrowColumns]uint32{textColumns: r.kind, r.group, r.outcome}
+		copy(values[:], r.words[:])
+		for column, value := range values {
+			le.PutUint32(narrow[4*(column*n+i):], value)
+		}
+	}
+	return out
+}
+
+// Dismissed returns a bit for each alert, set if the suppressions would now silence it, or nil if there are none.
+func (x *Index) Dismissed(set *suppress.Set) []byte {
+	if set.Empty() {
+		return nil
+	}
+	x.lock.RLock()
+	defer x.lock.RUnlock()
+	t := &x.table
+	named := map[string]bool{}
+	sids := map[uint32]bool{}
+	for _, s := range set.All {
+		named[s.Class], sids[s.SID] = true, true
+	}
+	bits := make([]byte, (len(t.rows)+7)/8)
+	for i := range t.rows {
+		r := &t.rows[i]
+		kind := &t.kinds.values[r.kind]
+		if kind.Basis == "" || !sids[kind.SID] && (kind.Class == "" || !named[kind.Class]) {
+			continue
+		}
+		seen := suppress.Sighting{
+			SID: kind.SID, Class: kind.Class, Site: t.text(r, columnSite), Path: t.text(r, columnPath), SHA256: t.text(r, columnHash),
+			Source: addressOf(t.text(r, columnSource)), Destination: addressOf(t.text(r, columnDestination)),
+		}
+		if fields := t.text(r, columnFields); fields != "" {
+			seen.Fields = strings.Split(fields, "\n")
+		}
+		if set.Covering(&seen) != nil {
+			bits[i/8] |= 1 << (i % 8)
+		}
+	}
+	return bits
+}

@@ -1,0 +1,134 @@
+package enrich
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+
+	"weir/sensor/eve"
+	"weir/sensor/follow"
+)
+
+const (
+	stateFormat = 1
+	// maxRecent is how many alerts are remembered, since one request may be in several events.
+	maxRecent = 4096
+)
+
+// state is what outlasts a run.
+type state struct {
+	Format   int             `json:"format"`
+	Position follow.Position `json:"position"`
+	Recent   []uint64        `json:"recent,omitempty"`
+	// Pending holds the alerts up to Position that may not be in the log yet, which was then LogSize long.
+	Pending []byte `json:"pending,omitempty"`
+	LogSize int64  `json:"log_size,omitempty"`
+}
+
+// ledger writes alerts and moves the position as one step, wherever the process may be killed.
+type ledger struct {
+	state
+	statePath, logPath string
+	lock               *os.File
+}
+
+func openLedger(folder string) (_ *ledger, err error) {
+	l := &ledger{state: state{Format: stateFormat}, statePath: filepath.Join(folder, "enrich.state"), logPath: filepath.Join(folder, "eve.json")}
+	if l.lock, err = os.OpenFile(filepath.Join(folder, "enrich.lock"), os.O_RDONLY|os.O_CREATE, 0o640); err != nil {
+		return nil, err
+	}
+	if syscall.Flock(int(l.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
+		err = fmt.Errorf("another weir enrich writes to %s", folder)
+	} else if err = l.load(); err == nil {
+		err = l.catchUp()
+	}
+	if err != nil {
+		l.close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *ledger) close() { l.lock.Close() }
+
+func (l *ledger) load() error {
+	text, err := os.ReadFile(l.statePath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	l.state = state{}
+	if err = json.Unmarshal(text, &l.state); l.Format > stateFormat {
+		return fmt.Errorf("%s is of format %d, which needs a newer weir", l.statePath, l.Format)
+	} else if err != nil || l.Format != stateFormat || l.Position.Offset < 0 {
+		return fmt.Errorf("%s is damaged; without it, Suricata's present log is judged again", l.statePath)
+	}
+	return nil
+}
+
+// catchUp writes those of the pending alerts that the last run did not.
+func (l *ledger) catchUp() error {
+	written := make([]byte, len(l.Pending)+1)
+	if log, err := os.Open(l.logPath); err == nil {
+		_, err = log.ReadAt(written, l.LogSize)
+		if log.Close(); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+	}
+	var missing []byte
+	for line := range bytes.Lines(l.Pending) {
+		// Opening the log supplies a line's end.
+		if !bytes.Contains(written, bytes.TrimSpace(line)) {
+			missing = append(missing, line...)
+		}
+	}
+	return l.finish(missing)
+}
+
+// commit records that all up to a position is judged, and gave these alerts.
+func (l *ledger) commit(to follow.Position, alerts []byte) error {
+	if l.Position = to; len(alerts) == 0 {
+		return l.save()
+	}
+	if info, err := os.Stat(l.logPath); err == nil {
+		l.LogSize = info.Size()
+	}
+	l.Pending = alerts
+	if err := l.save(); err != nil {
+		return err
+	}
+	return l.finish(alerts)
+}
+
+func (l *ledger) finish(alerts []byte) error {
+	if err := appendLines(l.logPath, alerts); err != nil {
+		return err
+	}
+	l.Pending, l.LogSize = nil, 0
+	return l.save()
+}
+
+func (l *ledger) save() error {
+	l.Recent = l.Recent[max(0, len(l.Recent)-maxRecent):]
+	text, _ := json.Marshal(l.state) // plain types
+	return renameio.WriteFile(l.statePath, text, 0o640, renameio.WithTempDir(filepath.Dir(l.statePath)))
+}
+
+// appendLines opens the log each time, so that it may be rotated without a signal.
+func appendLines(path string, lines []byte) error {
+	log, err := eve.OpenLog(path)
+	if err != nil {
+		return err
+	}
+	log.Append(lines)
+	return errors.Join(log.Sync(), log.Close())
+}
