@@ -33,14 +33,7 @@ file that needs no server and no network. It quotes the logs, so share it as you
 				return err
 			}
 			defer logs.Index.Close()
-			words := []string{"weir", "suppress", "alert"}
-			if config, err := filepath.Abs(s.path); err == nil && s.path != "" {
-				words = append(words, "-c", config)
-			}
-			for _, path := range paths {
-				words = append(words, "-l", path)
-			}
-			pages, err := saveReport(logs, output, shellescape.QuoteCommand(words))
+			pages, err := saveReport(logs, output, commandsFor(s.path, paths))
 			if err != nil {
 				return err
 			}
@@ -72,7 +65,19 @@ func readLogs(command *cobra.Command, s *settings, paths []string) (*console.Log
 	return logs, paths, nil
 }
 
-func saveReport(logs *console.Logs, path, command string) (pages int, err error) {
+func commandsFor(configPath string, logPaths []string) console.Commands {
+	start := "weir suppress"
+	if config, err := filepath.Abs(configPath); err == nil && configPath != "" {
+		start += " -c " + shellescape.Quote(config)
+	}
+	mark := []string{start, "alert"}
+	for _, path := range logPaths {
+		mark = append(mark, "-l", shellescape.Quote(path))
+	}
+	return console.Commands{Mark: strings.Join(mark, " "), Remove: start + " remove"}
+}
+
+func saveReport(logs *console.Logs, path string, commands console.Commands) (pages int, err error) {
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return 0, err
 	}
@@ -81,7 +86,7 @@ func saveReport(logs *console.Logs, path, command string) (pages int, err error)
 		return 0, err
 	}
 	defer file.Cleanup() //nolint:errcheck // it has nothing to do after a success
-	if pages, err = logs.WriteReport(file, command); err != nil {
+	if pages, err = logs.WriteReport(file, commands); err != nil {
 		return 0, err
 	}
 	return pages, file.CloseAtomicallyReplace()

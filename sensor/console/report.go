@@ -28,9 +28,14 @@ const partSize = 8 << 20
 
 type reportView struct {
 	Written time.Time `json:"written"`
-	// Command is followed by an alert's ID, to mark it false.
-	Command    string `json:"command"`
-	AlertPages int    `json:"alert_pages"`
+	Commands
+	AlertPages int `json:"alert_pages"`
+}
+
+// Commands are what a report shows in the place of buttons that write. Each is followed by an ID.
+type Commands struct {
+	Mark   string `json:"mark"`
+	Remove string `json:"remove"`
 }
 
 // shelf is pages by name, to be unpacked together.
@@ -41,9 +46,9 @@ func (s shelf) put(name string, page any) (size int) {
 	return len(s[name])
 }
 
-// WriteReport writes the logs as one page that needs nothing else. command is what marks an
-// alert false, less the alert's ID. It returns the number of alerts that have a page of their own.
-func (l *Logs) WriteReport(out io.Writer, command string) (alertPages int, err error) {
+// WriteReport writes the logs as one page that needs nothing else. It returns the number of
+// alerts that have a page of their own.
+func (l *Logs) WriteReport(out io.Writer, commands Commands) (alertPages int, err error) {
 	var parts parts
 	for table := l.Index.Table(index.Cursor{}); len(table) > 0; table = table[min(len(table), partSize):] {
 		parts.add("table", table[:min(len(table), partSize)])
@@ -73,7 +78,7 @@ func (l *Logs) WriteReport(out io.Writer, command string) (alertPages int, err e
 
 	set := l.Suppressions.Current()
 	state := l.state(set)
-	state.Dismissed, state.Report = l.Index.Dismissed(set), &reportView{time.Now(), command, alertPages}
+	state.Dismissed, state.Report = l.Index.Dismissed(set), &reportView{time.Now(), commands, alertPages}
 	parts.addJSON("state", state)
 
 	p, buffered := newPage("'none'"), bufio.NewWriter(out)
