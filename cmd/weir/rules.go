@@ -15,8 +15,12 @@ func (s *settings) addRuleFlags(command *cobra.Command) {
 	s.override(command, "rules", func(c *config.Config) { c.Rules.Files = *files })
 	thresholds := flags.String("thresholds", "", "suppress and limit alerts as this threshold.config `file` says")
 	s.override(command, "thresholds", func(c *config.Config) { c.Rules.Thresholds = *thresholds })
+	s.addHomeNetFlag(command)
+}
+
+func (s *settings) addHomeNetFlag(command *cobra.Command) {
 	var home config.HomeNet
-	flags.Var(&home, "home-net", "the networks that are guarded, with commas (default: the private IPv4 ones)")
+	command.Flags().Var(&home, "home-net", "the networks that are guarded, with commas (default: the private IPv4 ones)")
 	s.override(command, "home-net", func(c *config.Config) { c.HomeNet = home })
 }
 

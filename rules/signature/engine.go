@@ -36,7 +36,7 @@ type Context struct {
 type Engine struct {
 	// Context must be set before each call that inspects something.
 	Context
-	// Hits collects the rules that match, except those that only set bits. The caller empties it.
+	// Hits collects the rules that match. The caller empties it.
 	Hits []*Rule
 	// GaveUp collects why rules were given up. The caller clears it.
 	GaveUp Surrender
@@ -337,7 +337,7 @@ func (e *Engine) conclude(r *Rule) bool {
 	for _, apply := range r.effects {
 		apply(e.Memory)
 	}
-	if acts && (!r.Silent || r.Action != Alert || r.Stores) {
+	if acts {
 		e.Hits = append(e.Hits, r)
 	}
 	return acts

@@ -67,6 +67,14 @@ type loader struct {
 	filters               *counters
 }
 
+func newLoader(lists *netset.Parser, classes map[string]class) *loader {
+	l := &loader{lists: lists, classes: classes, hostBits: newTable[hostBit, int64](), filters: newTable[counterKey, counter]()}
+	for b := range l.plainViews {
+		l.plainViews[b].buffer = Buffer(b)
+	}
+	return l
+}
+
 // memoised returns what create gives, which it calls once for each key.
 func memoised[T any](table *sync.Map, key any, create func() (T, error)) (T, error) {
 	once, known := table.Load(key)
@@ -105,10 +113,7 @@ func Load(from Sources) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{lists: from.Lists, classes: classes, hostBits: newTable[hostBit, int64](), filters: newTable[counterKey, counter]()}
-	for b := range l.plainViews {
-		l.plainViews[b].buffer = Buffer(b)
-	}
+	l := newLoader(from.Lists, classes)
 	inParallel(len(entries), func(i int) {
 		e := &entries[i]
 		e.parsed, e.Keyword, e.Err = l.parse(e.text, filepath.Dir(e.File))

@@ -37,6 +37,9 @@ type cell struct {
 	value int64
 }
 
+// Len returns the number of bits and numbers that are set.
+func (m *Memory) Len() int { return len(m.cells) }
+
 func (m *Memory) find(n name) int {
 	return slices.IndexFunc(m.cells, func(c cell) bool { return c.name == n })
 }

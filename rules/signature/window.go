@@ -143,7 +143,7 @@ func (w *Window) add(data []byte) (from int) {
 	from = len(w.data)
 	if size := from + len(data); size > cap(w.data) {
 		const leap = 32 << 10
-		w.replace(append(pool.Get(max(size, min(8*from, leap)))[:0], w.data...))
+		w.replace(append(pool.Get(max(size, min(4*from, leap)))[:0], w.data...))
 	}
 	w.data = append(w.data, data...)
 	return from

@@ -38,7 +38,7 @@ func (m *Matcher) Head(f *flow.Flow, from packet.Side, tx *http1.Transaction) {
 	if s := m.enterMessage(f, st, from, tx); s != nil {
 		groups := m.engine.Groups(signature.Head, &s.scope)
 		m.engine.Inspect(&groups, nil)
-		s.onHead = append(s.onHead[:0], m.engine.Hits...)
+		s.onHead, s.bitsAtHead = append(s.onHead[:0], m.engine.Hits...), st.memory.Len()
 		m.collect(hitOn(tx, from))
 	}
 }
@@ -170,13 +170,9 @@ func (b *body) Write(data []byte) (int, error) {
 
 func (b *body) Close() error {
 	m, st := b.matcher, b.flow.Matching.(*state)
-	if b.isMessage && st.rules == m.rules {
+	isCurrent := b.isMessage && st.rules == m.rules
+	if isCurrent {
 		m.evaluateStream(b.flow, st, b.from, signature.Leading)
-		if s := m.enterMessage(b.flow, st, b.from, b.tx); s != nil {
-			groups := m.engine.Groups(signature.Message, &s.scope)
-			m.engine.Inspect(&groups, s.onHead)
-			m.collect(hitOn(b.tx, b.from))
-		}
 	}
 	for i := range b.readings {
 		r := &b.readings[i]
@@ -184,6 +180,9 @@ func (b *body) Close() error {
 			b.evaluate(r, signature.Ended)
 		}
 		r.window.Reset()
+	}
+	if isCurrent {
+		b.revisitHead(st)
 	}
 	for i := range st.pending {
 		if st.pending[i].body == b {
@@ -194,6 +193,24 @@ func (b *body) Close() error {
 	b.flow, b.tx = nil, nil
 	keep(&m.spareBodies, b)
 	return nil
+}
+
+// revisitHead evaluates the rules on the head that the body may have made true: those that read
+// the raw stream too and, as a short message is one piece to Suricata, those that read its bits.
+func (b *body) revisitHead(st *state) {
+	m := b.matcher
+	s := m.enterMessage(b.flow, st, b.from, b.tx)
+	if s == nil {
+		return
+	}
+	phase := signature.Message
+	if st.memory.Len() > s.bitsAtHead && b.size <= smallWindow {
+		phase = signature.Head
+	}
+	if groups := m.engine.Groups(phase, &s.scope); !groups.Empty() {
+		m.engine.Inspect(&groups, s.onHead)
+		m.collect(hitOn(b.tx, b.from))
+	}
 }
 
 // Request returns the hits on a complete request.

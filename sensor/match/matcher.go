@@ -104,8 +104,9 @@ type side struct {
 	// streamed counts the stream's bytes, and segment is the size of the latest piece.
 	streamed int64
 	segment  int
-	// onHead holds the rules that matched on the latest HTTP head.
-	onHead []*signature.Rule
+	// onHead holds the rules that matched on the latest HTTP head, after which the flow had bitsAtHead bits.
+	onHead     []*signature.Rule
+	bitsAtHead int
 	// latest tells a packet's duplicate.
 	latest fingerprint
 }
@@ -241,6 +242,8 @@ func (m *Matcher) collect(template pending) (passed bool) {
 		p.rule, p.stamp, p.from, p.tx = r, f.Current, m.view.from, m.view.tx
 		switch {
 		case p.isProvisional():
+		case r.Silent && r.Action == signature.Alert && !r.Stores:
+			continue
 		case r.Action == signature.Pass:
 			if passed, st.isBlocked = true, false; r.PassesFlow() {
 				st.passed = r
