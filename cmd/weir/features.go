@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/spf13/cobra"
 
@@ -56,11 +57,11 @@ and either text (one value) or raw_b64 (an HTTP request). docs/training.md has t
 	command.Flags().BoolVar(&options.Plain, "plain", false, "also export plain words and numbers, which the detector skips")
 	command.Flags().BoolVar(&options.Scores, "scores", false, "add each value's score under the built-in forest")
 	command.Flags().StringVar(&options.Bundle, "bundle", "", "add each value's score under the forest in `FOLDER`")
-	command.AddCommand(headerFeaturesCommand(), pdfFeaturesCommand(), opcodeFeaturesCommand())
+	command.AddCommand(headerFeaturesCommand(), pdfFeaturesCommand(), opcodeFeaturesCommand(), behaviourFeaturesCommand())
 	return command
 }
 
-// readTable has read take a file, which is zstd-compressed if it is named so.
+// readTable has read take a file, which is compressed with zstd or gzip if it is named so.
 func readTable(path string, read func(io.Reader) error) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -75,6 +76,10 @@ func readTable(path string, read func(io.Reader) error) error {
 		}
 		defer decoder.Close()
 		input = decoder
+	} else if filepath.Ext(path) == ".gz" {
+		if input, err = gzip.NewReader(file); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
 	}
 	if err := read(input); err != nil {
 		return fmt.Errorf("%s: %w", path, err)

@@ -40,7 +40,7 @@ var measures = [measureCount]struct {
 	ports:           {"ports", "ports contacted", 6, probing},
 	failed:          {"failed", "connections refused or not answered", 4, probing},
 	dns:             {"dns", "DNS lookups", 60, heavyUse},
-	regular:         {"regular", "new peers contacted at regular intervals", 0.25, beacon},
+	regular:         {"regular", "new peers contacted at regular intervals", 0.05, beacon},
 }
 
 // countsOf returns the measures that a window gives by itself.

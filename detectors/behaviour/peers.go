@@ -3,6 +3,7 @@ package behaviour
 import (
 	"math"
 	"math/bits"
+	"net/netip"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -11,8 +12,8 @@ import (
 )
 
 const (
-	filterWords = 32
-	// A filter with this many bits set holds about 250 peers, and takes 3% of others for known.
+	filterWords, probes = 48, 3
+	// A filter with this many bits set holds about 350 hashes, and takes 3% of others for known.
 	filterFull = filterWords * 64 * 3 / 10
 )
 
@@ -26,7 +27,7 @@ func place(hash uint64, probe int) (word int, bit uint64) {
 
 func (k *knownPeers) has(hash uint64) bool {
 	inNewer, inOlder := true, true
-	for probe := range 3 {
+	for probe := range probes {
 		word, bit := place(hash, probe)
 		inNewer, inOlder = inNewer && k.Newer[word]&bit != 0, inOlder && k.Older[word]&bit != 0
 	}
@@ -43,11 +44,30 @@ func (k *knownPeers) learn(w *plugin.HostWindow) {
 		*k = knownPeers{Older: k.Newer}
 	}
 	for _, peer := range w.MainPeers {
-		for probe := 0; probe < 3 && peer.Connections > 0; probe++ {
-			word, bit := place(xxh3.Hash(peer.Address), probe)
-			k.Newer[word] |= bit
+		if peer.Connections > 0 {
+			k.add(xxh3.Hash(peer.Address))
+			k.add(serviceOf(peer))
 		}
 	}
+}
+
+func (k *knownPeers) add(hash uint64) {
+	for probe := range probes {
+		word, bit := place(hash, probe)
+		k.Newer[word] |= bit
+	}
+}
+
+// serviceOf hashes a peer's port and network. Large services move between the addresses of one
+// network, and a program that polls them would be a new beacon after each move.
+func serviceOf(peer *plugin.Peer) uint64 {
+	network := peer.Address
+	if address, _ := netip.AddrFromSlice(network); address.Is4() && !address.IsPrivate() {
+		network = network[:2]
+	} else if address.Is6() && !address.IsPrivate() {
+		network = network[:4]
+	}
+	return xxh3.HashSeed(network, 1+uint64(peer.Port))
 }
 
 func (k *knownPeers) isNew(peer *plugin.Peer) bool {
@@ -75,12 +95,14 @@ const (
 	stepsPerWindow, minGapSteps = 300, 4
 )
 
-// rhythm follows the connections to a peer that was new when they began. Times are in milliseconds,
+// rhythm follows the connections to a peer whose service was new when they began. Times are in milliseconds,
 // and Last wraps around.
 type rhythm struct {
 	Peer, Last, Gap uint32
 	// Beats counts the steady gaps, plus one. It is 0 for a free place.
 	Beats uint8
+	// Counts is set by a beat that finds it steady, and older than one and a half windows.
+	Counts bool
 }
 
 // rhythms keeps those that have gone on longest.
@@ -105,18 +127,18 @@ func (rs *rhythms) follow(w *plugin.HostWindow, known *knownPeers) (steady float
 	begin, length := uint32(w.Start/int64(time.Millisecond)), w.Seconds*1000
 	for _, peer := range w.MainPeers {
 		r, starts := rs.of(peer), peer.Starts
-		if r == nil && len(starts) > 0 && known.isNew(peer) {
+		if r == nil && len(starts) > 0 && !known.has(serviceOf(peer)) {
 			r = rs.weakest(begin + length)
 			*r, starts = rhythm{Peer: rhythmKey(peer), Last: begin + starts[0], Beats: 1}, starts[1:]
 		}
 		for i := 0; r != nil && i < len(starts); i++ {
-			r.beat(begin+starts[i], length/stepsPerWindow)
+			r.beat(begin+starts[i], length)
 		}
 	}
 	for i := range rs {
 		if r := &rs[i]; (begin+length-r.Last)/2 > r.Gap {
-			r.Beats = min(r.Beats, 1)
-		} else if r.steady() {
+			r.Beats, r.Counts = min(r.Beats, 1), false
+		} else if r.Counts {
 			steady++
 		}
 	}
@@ -133,19 +155,29 @@ func (rs *rhythms) weakest(now uint32) *rhythm {
 	return weakest
 }
 
-func (r *rhythm) steady() bool { return r != nil && r.Beats > steadyGaps }
+func (r *rhythm) steady() bool { return r != nil && r.Counts }
 
-func (r *rhythm) beat(at, step uint32) {
-	gap, usual := float64(at-r.Last), float64(r.Gap)
+func (r *rhythm) beat(at, window uint32) {
+	gap, usual, step := float64(at-r.Last), float64(r.Gap), float64(window/stepsPerWindow)
 	switch r.Last = at; {
-	case gap < minGapSteps*float64(step):
+	case gap < minGapSteps*step:
 		// One visit may take several connections.
 		if usual < 4*gap {
 			r.Beats = 1
 		}
-	case r.Beats > 1 && math.Abs(gap-usual) <= jitter*usual+float64(step):
+	case r.Beats > 1 && math.Abs(gap-usual) <= jitter*usual+step:
 		r.Gap, r.Beats = uint32(usual+(gap-usual)/float64(min(r.Beats, 8))), min(r.Beats, math.MaxUint8-1)+1
 	default:
 		r.Gap, r.Beats = uint32(gap), 2
+	}
+	r.Counts = r.Beats > steadyGaps && float64(r.Beats-1)*float64(r.Gap) >= 1.5*float64(window)
+}
+
+// accept forgets the rhythms that count. Their services are known, so they are not followed again.
+func (rs *rhythms) accept() {
+	for i := range rs {
+		if rs[i].Counts {
+			rs[i] = rhythm{}
+		}
 	}
 }

@@ -103,6 +103,7 @@ func (p *profile) watch(w *plugin.HostWindow, learn time.Duration) (*plugin.Host
 	var finding *plugin.Finding
 	if !p.Learnt {
 		p.Known.learn(w)
+		p.Rhythms.accept()
 		p.gather(learn, length)
 	} else {
 		misses := p.miss(levels[:], a)
@@ -155,7 +156,7 @@ func (p *profile) fit() {
 	for j := range misses {
 		p.Tolerance[j] = float32(max(series.Quantile(misses[j], 0.99)+headroom, minTolerance))
 	}
-	p.Learnt, p.gathered = true, p.gathered[:0]
+	p.Learnt, p.gathered, p.Rhythms = true, p.gathered[:0], rhythms{}
 }
 
 // miss returns by how much levels exceed what the networks expect, which it puts in a. Only

@@ -32,7 +32,7 @@ func (f *feeder) endWindow() {
 
 func (w *worker) endWindow(start int64) {
 	w.engine.Survey(func(f *flow.Flow, totals flow.Totals) {
-		at := position{w.step, f.FirstSerial}
+		at := position{w.step, f.Rank}
 		w.advance(at)
 		w.meter(at, f, totals)
 		w.pace.added(w.pace.open(false))
@@ -48,15 +48,15 @@ func (r *renderer) meter(at position, f *flow.Flow, totals flow.Totals) {
 	client, server := f.Client, f.Client.Peer()
 	record := usage.Record{
 		Ends: [2]netip.Addr{f.Key.IP(client), f.Key.IP(server)}, Start: f.Start, Protocol: f.Key.Proto,
-		Opened: f.Metered == flow.Totals{} && !f.Midstream, Failed: totals.Packets[server] == 0,
+		Opened: true, Failed: totals.Packets[server] == 0,
 	}
 	if f.HasPorts() {
 		record.Port = f.Key.Port[server]
 	}
 	if f.Key.Proto == packet.TCP {
-		// On a link that shows one direction only, the client's acknowledgements tell of the answer.
-		record.Failed = !f.Midstream && f.TCPFlags[server]&packet.SYN == 0 && f.TCPFlags[client]&packet.ACK == 0
+		record.Opened, record.Failed = usage.Handshake(f.TCPFlags[client], f.TCPFlags[server])
 	}
+	record.Opened = record.Opened && f.Metered == flow.Totals{}
 	for i, side := range [...]packet.Side{client, server} {
 		// The kernel's counts of a flow are gone if it has dropped it from its table.
 		record.Packets[i] = totals.Packets[side] - min(totals.Packets[side], f.Metered.Packets[side])

@@ -13,6 +13,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"weir/detectors/plugin"
+	"weir/reassembly/packet"
 )
 
 const (
@@ -35,6 +36,13 @@ type Record struct {
 	Opened bool
 	// Failed is set if the flow has been refused, or not answered.
 	Failed bool
+}
+
+// Handshake returns a TCP flow's Opened and Failed, from the flags that each side has sent.
+func Handshake(client, server uint8) (opened, failed bool) {
+	opened = (client|server)&packet.SYN != 0
+	// On a link that shows one direction only, the client's acknowledgements tell of the answer.
+	return opened, opened && server&packet.SYN == 0 && client&packet.ACK == 0
 }
 
 // Clock cuts time into windows, the first of which begins with the first time that it is told.
