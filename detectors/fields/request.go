@@ -21,8 +21,8 @@ func (e *Extractor) Request(r *subject.Request, visit func(*Field) (clean bool))
 		e.field.Place = plugin.Place_PLACE_QUERY
 		e.once(query, asForm, (*Extractor).form)
 	}
-	for i := range r.Headers {
-		e.header(&r.Headers[i])
+	for headers := range slices.Chunk(r.Headers, headersAtOnce) {
+		e.headers(headers)
 	}
 	e.field.Place = plugin.Place_PLACE_BODY
 	for _, body := range [...][]byte{r.Body, r.Residue} {
@@ -45,24 +45,31 @@ func (e *Extractor) Request(r *subject.Request, visit func(*Field) (clean bool))
 	return e.end()
 }
 
-func (e *Extractor) header(h *subject.Header) {
-	e.field.Place = plugin.Place_PLACE_HEADER
-	if e.memo == nil {
-		e.readHeader(h)
-		return
+const headersAtOnce = 32
+
+// headers asks the memo about all before it reads any, so that the cache misses overlap.
+func (e *Extractor) headers(headers []subject.Header) {
+	var keys [headersAtOnce]uint64
+	var clean [headersAtOnce]bool
+	if e.field.Place = plugin.Place_PLACE_HEADER; e.memo != nil {
+		for i := range headers {
+			keys[i] = e.key(hash(headers[i].Value)+bits.RotateLeft64(hash(headers[i].Name), 29), asHeader)
+		}
+		for i := range headers {
+			clean[i] = e.memo.Has(keys[i])
+		}
 	}
-	key := e.key(hash(h.Value)+bits.RotateLeft64(hash(h.Name), 29), asHeader)
-	if e.memo.Has(key) {
-		return
-	}
-	open := e.open
-	e.readHeader(h)
-	if e.open == open {
-		e.memo.Add(key)
+	for i := range headers {
+		if open := e.open; !clean[i] {
+			if e.readHeader(&headers[i]); e.open == open && e.memo != nil {
+				e.memo.Add(keys[i])
+			}
+		}
 	}
 }
 
 func (e *Extractor) readHeader(h *subject.Header) {
+	e.field.Place = plugin.Place_PLACE_HEADER
 	e.value(h.Name)
 	value := h.Value
 	switch {

@@ -14,12 +14,8 @@ type cleanSet [cleanBuckets][cleanWays]atomic.Uint64
 
 func (s *cleanSet) Has(key uint64) bool {
 	bucket := &s[key%cleanBuckets]
-	for i := range bucket {
-		if bucket[i].Load() == key {
-			return key != 0
-		}
-	}
-	return false
+	// With no branch on what is loaded, the processor goes on to the next look-up meanwhile.
+	return min(bucket[0].Load()^key, bucket[1].Load()^key, bucket[2].Load()^key, bucket[3].Load()^key) == 0 && key != 0
 }
 
 func (s *cleanSet) Add(key uint64) {

@@ -28,15 +28,16 @@ type Detector interface {
 // Panel is the set of detectors. It is safe for concurrent use.
 type Panel struct {
 	// detectors has the reviewers last.
-	detectors               []Detector
-	wantsValues, wantsPlain bool
-	wantsRequests           bool
-	cacheValues, cacheFiles bool
-	clean                   *cleanSet
-	attacks                 *lru.Cache[uint64, []finding.Finding]
-	keepDoubts              bool
-	files                   *fileMemory
-	intake                  Intake
+	detectors                    []Detector
+	wantsValues, wantsPlain      bool
+	wantsRequests, wantsAllFiles bool
+	cacheValues, cacheFiles      bool
+	fileTypes                    map[string]bool
+	clean                        *cleanSet
+	attacks                      *lru.Cache[uint64, []finding.Finding]
+	keepDoubts                   bool
+	files                        *fileMemory
+	intake                       Intake
 }
 
 // NewPanel checks that the detectors fit together.
@@ -67,7 +68,13 @@ func NewPanel(detectors []Detector, intake Intake) (*Panel, error) {
 			return nil, fmt.Errorf("detector %s reviews %s, which is not running or is itself a reviewer", d.Name, d.Reviews)
 		}
 	}
-	p.detectors = append(p.detectors, reviewers...)
+	p.detectors, p.fileTypes = append(p.detectors, reviewers...), map[string]bool{}
+	for _, detector := range p.detectors {
+		for _, mediaType := range detector.Description().FileTypes {
+			p.fileTypes[mediaType] = true
+		}
+	}
+	p.wantsAllFiles = p.fileTypes["*"]
 	return p, nil
 }
 
@@ -80,7 +87,7 @@ func (p *Panel) WantsValues() bool { return p.wantsValues }
 
 // WantsFile reports whether any detector wants files of a media type.
 func (p *Panel) WantsFile(mediaType string) bool {
-	return slices.ContainsFunc(p.detectors, func(d Detector) bool { return wantsFile(d.Description(), mediaType) })
+	return p.wantsAllFiles || p.fileTypes[mediaType]
 }
 
 func wantsFile(d *plugin.Description, mediaType string) bool {
