@@ -28,6 +28,9 @@ func (p *parser) list(path, kind string, decode func(line string) ([]byte, error
 	if path == "" {
 		return nil, errors.New("needs the name of a file")
 	}
+	if p.confined != "" && strings.HasPrefix(p.folder+"/", p.confined+"/") && !filepath.IsLocal(path) {
+		return nil, errors.New("a published rule may name only files in its own folder")
+	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(p.folder, path)
 	}

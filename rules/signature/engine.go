@@ -318,7 +318,8 @@ func (e *Engine) matchPart(t *part) bool {
 	found := false
 	for n := 0; !found && e.load(t.view, n); n++ {
 		e.convertedEnd = nil
-		found = e.run(&e.current, noCursor, t.checks) == matched
+		found = !slices.ContainsFunc(t.later, func(c *content) bool { return c.Index(e.current.bytes) < 0 }) &&
+			e.run(&e.current, noCursor, t.checks) == matched
 	}
 	return found
 }

@@ -136,7 +136,7 @@ func (g *grouping) indexed(phase Phase, list func(*end) *netset.Set, limit uint6
 }
 
 func (g *grouping) prepare(rules []*Rule) {
-	const fewPorts, fewAddresses, maxCommon, manyUses = 256, 1 << 24, 8, 32
+	const fewPorts, fewAddresses, maxCommon, manyUses = 256, 1 << 28, 8, 32
 	g.byPhase = map[Phase][]*Rule{}
 	uses := map[*netset.Set]int{}
 	for _, r := range rules {
@@ -152,7 +152,12 @@ func (g *grouping) prepare(rules []*Rule) {
 	g.common = slices.SortedFunc(maps.Keys(uses), func(a, b *netset.Set) int { return cmp.Compare(uses[b], uses[a]) })
 	g.common = g.common[:min(len(g.common), maxCommon)]
 	g.byPort = g.indexed(Payload, func(e *end) *netset.Set { return e.ports }, fewPorts)
-	g.byAddress = g.indexed(Opening, func(e *end) *netset.Set { return e.addresses }, fewAddresses)
+	g.byAddress = g.indexed(Opening, func(e *end) *netset.Set {
+		if slices.Contains(g.common, e.addresses) {
+			return nil // a small home network must not pass for the telling side
+		}
+		return e.addresses
+	}, fewAddresses)
 }
 
 // mayCover is false if a scope's classes rule out that a rule covers it.

@@ -28,6 +28,8 @@ type Sources struct {
 	// Classification is the path of a classification.config, or empty.
 	Classification string
 	Lists          *netset.Parser
+	// Confined, if set, is a folder whose rules may name no file outside their own folder.
+	Confined string
 }
 
 // Problem is why a rule was left out.
@@ -60,6 +62,7 @@ func (s *Set) Len() int { return len(s.rules) }
 // loader holds what the rules of a Set share.
 type loader struct {
 	lists                 *netset.Parser
+	confined              string
 	classes               map[string]class
 	plainViews            [Buffers]view
 	views, regexps, files sync.Map
@@ -114,9 +117,12 @@ func Load(from Sources) (*Set, error) {
 		return nil, err
 	}
 	l := newLoader(from.Lists, classes)
+	l.confined = from.Confined
 	inParallel(len(entries), func(i int) {
 		e := &entries[i]
-		e.parsed, e.Keyword, e.Err = l.parse(e.text, filepath.Dir(e.File))
+		if e.parsed, e.Keyword, e.Err = l.parse(e.text, filepath.Dir(e.File)); e.Err != nil && strings.Contains(e.text, "\u00a0") {
+			e.Err = fmt.Errorf("%w; the line has no-break spaces, which must be plain ones", e.Err)
+		}
 	})
 	dropDuplicates(entries)
 	return newSet(entries), nil
@@ -228,7 +234,7 @@ func newSet(entries []entry) *Set {
 		p.index = int32(i)
 		s.add(p.Rule)
 	}
-	s.grouping.prepare(s.rules)
+	s.prepare(s.rules)
 	return s
 }
 

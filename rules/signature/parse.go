@@ -226,9 +226,11 @@ func (p *parser) finish() error {
 		p.file.parts = slices.DeleteFunc(slices.Clone(p.parts), func(t *part) bool { return !isName(t) })
 		p.parts = slices.DeleteFunc(p.parts, isName)
 	}
-	// The lead is known to be there, so the other parts decide sooner. Bodies cost most.
+	// The lead is known to be there, so the other parts decide sooner. Bodies and regular expressions cost most.
 	cost := func(t *part) int {
 		switch {
+		case t.hasRegexp:
+			return 4
 		case buffers[t.view.buffer].phase&(Payload|Body|Content) != 0:
 			return 3
 		case t.view == p.leadView || t.view.buffer == Start || t.view.buffer == Headers:
@@ -305,7 +307,7 @@ func (p *parser) chooseLead() {
 				}
 				if worth > best {
 					best, p.lead, p.leadView = worth, c, t.view
-					if p.variables == nil && p.lookups == nil {
+					if p.leadChecks = nil; p.variables == nil && p.lookups == nil && !t.hasRegexp {
 						p.leadChecks = t.checks
 					}
 				}
@@ -327,7 +329,7 @@ func (c *content) worth(in Buffer) int {
 	if pattern.AtStart() {
 		worth += 2 * len(c.Text)
 	} else if len(c.Text) < literal.MinLong {
-		worth -= 6
+		worth -= 4
 	}
 	switch in {
 	case Method, StatusCode, StatusText, Protocol:

@@ -9,6 +9,10 @@ import (
 type part struct {
 	view   *view
 	checks []check
+	// hasRegexp is set if a check is one. later then holds the contents after it, which are
+	// looked for first since that costs less.
+	hasRegexp bool
+	later     []*content
 }
 
 // span is some of a buffer.
@@ -76,6 +80,16 @@ func (e *Engine) mayRetry() bool {
 
 // link tells each check whether to try again when later ones fail.
 func (t *part) link() error {
+	for _, c := range t.checks {
+		switch c := c.(type) {
+		case *regexp:
+			t.hasRegexp = true
+		case *content:
+			if t.hasRegexp && !c.negated {
+				t.later = append(t.later, c)
+			}
+		}
+	}
 	cursorRead := false
 	for _, c := range slices.Backward(t.checks) {
 		if d, ok := c.(*decoding); ok {

@@ -57,6 +57,9 @@ func Rarity(text string) int {
 			rare++
 		}
 	}
+	if rare == 0 && len(text) >= gramSize {
+		return 2 + min(len(text), enoughBytes)/gramSize
+	}
 	// A run of one byte is no rarer for being long.
 	return min(len(text), enoughBytes, 4*distinctBytes(text)) + gramWeight*rare
 }

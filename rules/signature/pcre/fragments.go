@@ -49,9 +49,10 @@ func (t *translator) noteAtom(c byte) {
 	if t.depth == 0 {
 		t.atoms, t.whole = append(t.atoms, atom{t.out.Len(), kind, c}), t.whole || c == '|'
 	}
-	if c == '(' {
+	switch c {
+	case '(':
 		t.depth++
-	} else if c == ')' {
+	case ')':
 		t.depth--
 	}
 }
