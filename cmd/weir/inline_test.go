@@ -67,12 +67,16 @@ func TestInlineBlocksListedFilesAndPassesTheRest(t *testing.T) {
 	}
 	try(site+"/", site+"/chunked/", site+"/closed/", "http://["+lab.ServerIPv6+"]/")
 
+	b.refused(listed["listed50000"], "--compressed", site+"/packed/listed50000")
+	b.fetch(benign["benign50000"], "--compressed", site+"/packed/benign50000")
+	b.refused(listed["listed50000"][49990:], "--range", "20000-", site+"/listed50000")
 	b.refused([]byte("Created"), "--include", site+"/put/bad", "--upload-file", filepath.Join(b.www, "listed50000"))
 	b.fetch(nil, site+"/put/good", "--upload-file", filepath.Join(b.www, "benign2097152"))
 	b.fetch(benign["benign2097152"], site+"/good")
 	if _, err := os.Stat(filepath.Join(b.www, "bad")); err == nil {
 		t.Error("the listed upload arrived")
 	}
+	blocks += 3
 
 	// Now in frames of the size that a cable carries, and in a tunnel, whose frames the kernel joins.
 	for host, ends := range map[*lab.Host][2]string{b.Client: {lab.ServerIP, "198.51.100.1"}, b.Server: {lab.ClientIP, "198.51.100.2"}} {
@@ -86,8 +90,8 @@ func TestInlineBlocksListedFilesAndPassesTheRest(t *testing.T) {
 	if s.metric("inline_unsent_packets_total") != 0 {
 		t.Error("some frames could not be sent")
 	}
-	if s.finish(); len(s.actions()) != 1 || s.actions()["blocked"] != blocks+1 {
-		t.Errorf("alerts by action: %v, want %d blocked", s.actions(), blocks+1)
+	if s.finish(); len(s.actions()) != 1 || s.actions()["blocked"] != blocks {
+		t.Errorf("alerts by action: %v, want %d blocked", s.actions(), blocks)
 	}
 }
 
@@ -196,6 +200,33 @@ func TestInlineTransferSurvivesKillAtFullSpeed(t *testing.T) {
 	<-transferred
 	if got, _ := os.ReadFile(saved); !bytes.Equal(got, large) {
 		t.Errorf("got %d bytes of %d", len(got), len(large))
+	}
+}
+
+func TestInlineCarriesTrafficThatOverflowsItsRing(t *testing.T) {
+	b := newTestbed(t, lab.Inline)
+	large := b.publish("large", 4<<20)
+	s, loaded := b.sensor(hashesOnly+"live: {ring: 8MiB}\n", "inline", "left", "right"), make(chan error)
+	go func() {
+		report, err := b.Client.Output("wrk", "-t1", "-c64", "-d1s", "--timeout", "20s", site+"/large")
+		if err == nil && bytes.Contains(report, []byte("errors")) {
+			err = errors.New(string(report))
+		}
+		loaded <- err
+	}()
+	for range 3 {
+		b.fetch(large, site+"/large")
+	}
+	succeed(t, <-loaded)
+	if s.metric(`capture_drops_total{reason="ring_full"}`) == 0 || s.metric("inline_unsent_packets_total") != 0 {
+		t.Error("the ring never overflowed, or frames were lost")
+	}
+
+	b.fetch(make([]byte, 2e6), "--insecure", b.serveTLS())
+	s.finish()
+	stats := eventsIn(t, s.logs, "stats")
+	if bypassed := stats[len(stats)-1].at("stats.flow_bypassed.bytes").(float64); bypassed < 500e3 {
+		t.Errorf("the kernel forwarded only %v bytes of TLS by itself", bypassed)
 	}
 }
 

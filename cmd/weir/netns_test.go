@@ -28,7 +28,7 @@ const (
 )
 
 // testbed is a network whose server runs nginx. Each file is also served in chunks under
-// /chunked/, ended by closing under /closed/, and over two seconds or more under /slow/.
+// /chunked/, ended by closing under /closed/, in gzip under /packed/, and slowly under /slow/.
 type testbed struct {
 	*lab.Network
 	t   *testing.T
@@ -44,6 +44,7 @@ func newTestbed(t *testing.T, build func() (*lab.Network, error)) *testbed {
 	succeed(t, n.Server.Nginx(b.www, fmt.Sprintf(`client_max_body_size 0; ssi_types *;
 		location /chunked/ { alias %[1]s/; ssi on; }
 		location /closed/ { alias %[1]s/; ssi on; chunked_transfer_encoding off; }
+		location /packed/ { alias %[1]s/; gzip on; gzip_types *; }
 		location /slow/ { alias %[1]s/; limit_rate 500k; }
 		location /put/ { alias %[1]s/; dav_methods PUT; }`, b.www)))
 	b.publish("page", 600)

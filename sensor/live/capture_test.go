@@ -3,6 +3,7 @@
 package live
 
 import (
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -156,6 +157,13 @@ func TestLinksThatGoAndReturn(t *testing.T) {
 		ip(t, "link del one")
 		await("one is down")
 		far = cable(t, "one")
+		await("one is up", frame)
+
+		old, err := net.InterfaceByName("one")
+		must(t, err)
+		ip(t, "link del one")
+		await("one is down")
+		far = cable(t, "one", "index", fmt.Sprint(old.Index))
 		await("one is up", frame)
 	})
 }

@@ -2,6 +2,7 @@ package live
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -38,7 +39,7 @@ func restoreTag(frame *packet.Frame, memory []byte, start int, status uint32, pr
 	copy(data, frame.Data[:addressesSize])
 	be.PutUint16(data[addressesSize:], protocol)
 	be.PutUint16(data[addressesSize+2:], tag)
-	frame.Data, frame.Length = data[:len(data):len(data)], frame.Length+tagSize
+	frame.Data, frame.Length = slices.Clip(data), frame.Length+tagSize
 }
 
 // networkOrder is htons.

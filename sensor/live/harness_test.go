@@ -49,9 +49,9 @@ func ip(t *testing.T, arguments string) {
 }
 
 // cable makes an interface, and returns its far end, which is named with "far" after it.
-func cable(t *testing.T, name string) *os.File {
+func cable(t *testing.T, name string, settings ...string) *os.File {
 	t.Helper()
-	ip(t, "link add name "+name+" up mtu 9000 type veth peer name "+name+"far mtu 9000")
+	ip(t, "link add name "+name+" "+strings.Join(settings, " ")+" up mtu 9000 type veth peer name "+name+"far mtu 9000")
 	ip(t, "link set dev "+name+"far up")
 	t.Cleanup(func() { _ = exec.Command("ip", "link", "del", name).Run() })
 	far, err := lab.RawLink(name + "far")

@@ -3,6 +3,7 @@
 package live
 
 import (
+	"bytes"
 	"os"
 	"slices"
 	"strings"
@@ -65,6 +66,36 @@ func TestInlineForwardsEachFrameOnceAndIntact(t *testing.T) {
 	b.forward(b.expect(jumbo, lldp))
 	b.out.expect(lldp)
 	b.awaitWarning("1 packets could not be forwarded, because they exceed")
+}
+
+func TestTaggedFrameKeepsItsOffload(t *testing.T) {
+	b := startBump(t, inlineOptions(false))
+	host, err := openSender(b.out.links.indexes())
+	must(t, err)
+	defer host.Close()
+	const payload = 30000
+	frame := tagged(synth.NewConn(1).Segment(synth.Client, packet.ACK, make([]byte, payload)), unix.ETH_P_8021Q, 5)
+	sent := joined(len(frame)-payload-tcpSize, 1000)
+	native.PutUint16(sent[offloadSumFromAt+2:], tcpChecksumAt)
+	fromLeft := &Forwarder{sender: host}
+	fromLeft.queue(frame, sent, 0)
+	fromLeft.Flush()
+
+	taken := b.expect(frame)
+	if got := taken[0].Offload; !bytes.Equal(got[offloadSegmentAt:], sent[offloadSegmentAt:]) {
+		t.Errorf("offload %v, sent as %v", got, sent)
+	}
+	ip(t, "link set right gso_max_segs 1")
+	b.forward(taken)
+	segments := b.out.all()
+	for _, segment := range segments {
+		if p := decode(t, segment.Data); p.VLAN[0] != 5 || len(p.Payload) != 1000 {
+			t.Errorf("a segment on VLAN %d has %d bytes", p.VLAN[0], len(p.Payload))
+		}
+	}
+	if len(segments) != payload/1000 {
+		t.Errorf("%d segments", len(segments))
+	}
 }
 
 func TestKernelForwardsWhatTheRingHasNoRoomFor(t *testing.T) {

@@ -124,7 +124,7 @@ func (w *Wire) makePromiscuous(l *link) {
 		return
 	}
 	request := &unix.PacketMreq{Ifindex: l.index.Load(), Type: unix.PACKET_MR_PROMISC}
-	if err := unix.SetsockoptPacketMreq(w.socket, unix.SOL_PACKET, unix.PACKET_ADD_MEMBERSHIP, request); err != nil {
+	if err := unix.SetsockoptPacketMreq(w.socket, unix.SOL_PACKET, unix.PACKET_ADD_MEMBERSHIP, request); err != nil && !errors.Is(err, unix.ENODEV) {
 		w.options.Warn(fmt.Sprintf("%s shows only this host's traffic, since it cannot be made promiscuous: %v", l.name, err))
 	}
 }
@@ -175,7 +175,8 @@ func (w *Wire) refresh(l *link) error {
 	if w.options.Inline && (gone || remade) {
 		return fmt.Errorf("%s was removed; start weir again when it is back, since forwarding cannot be set up without privileges", l.name)
 	}
-	if remade {
+	// A link that was made anew may have its old index, and binding again costs nothing if it was not.
+	if !gone && !w.options.Inline {
 		l.index.Store(int32(found.Attrs().Index))
 		if err := w.listen(); err != nil {
 			return fmt.Errorf("capture on %s again: %w", l.name, err)

@@ -54,10 +54,12 @@ func (w *Wire) openInline() (err error) {
 	if err := w.openSlots(); err != nil {
 		return err
 	}
-	for _, l := range w.links.all {
-		if err := l.attachRelay(programs.Relay()); err != nil {
-			return explainDenial("attach to tc on "+l.name, err, true)
-		}
+	first, second := w.links.all[0], w.links.all[1]
+	if err := first.attachRelay(programs.Relay()); err != nil {
+		return explainDenial("attach to tc on "+first.name, err, true)
+	}
+	if err := second.attachRelay(programs.Relay()); err != nil {
+		return fmt.Errorf("cannot attach to tc on %s: %w; to undo the rest: weir inline --detach %s", second.name, err, first.name)
 	}
 	return nil
 }

@@ -6,12 +6,14 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"weir/sensor/fleet"
 	"weir/sensor/live"
 	"weir/sensor/output"
 	"weir/sensor/pipeline"
@@ -28,12 +30,15 @@ type State struct {
 	// Advancing is set if the pipeline has lately made progress, and CanBypass if the kernel can bypass flows.
 	Advancing, CanBypass   bool
 	Reloads, FailedReloads uint64
+	// Fleet is nil without NATS.
+	Fleet *fleet.Counts
 }
 
-// Serve answers /metrics until the listener is closed. state is called for each request.
+// Serve answers /metrics until the listener is closed. state is called for each request, but never after Serve has returned.
 func Serve(listener net.Listener, state func() *State) error {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector(state), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry, own := prometheus.NewRegistry(), &collector{state: state}
+	defer own.end()
+	registry.MustRegister(own, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4, ErrorHandling: promhttp.ContinueOnError}))
 	server := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
@@ -43,17 +48,34 @@ func Serve(listener net.Listener, state func() *State) error {
 	return server.Close()
 }
 
-type collector func() *State
+type collector struct {
+	mutex sync.RWMutex
+	state func() *State
+}
+
+func (c *collector) end() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.state = nil
+}
 
 // Describe names nothing, since labels and metrics depend on the run.
-func (collector) Describe(chan<- *prometheus.Desc) {}
+func (*collector) Describe(chan<- *prometheus.Desc) {}
 
-func (state collector) Collect(metrics chan<- prometheus.Metric) {
-	s, out := state(), sink(metrics)
+func (c *collector) Collect(metrics chan<- prometheus.Metric) {
+	c.mutex.RLock()
+	defer c.mutex.RUnlock()
+	if c.state != nil {
+		sink(metrics).all(c.state())
+	}
+}
+
+func (out sink) all(s *State) {
 	out.capture(s)
 	out.traffic(s)
 	out.queues(s)
 	out.detectors(s)
+	out.fleet(s.Fleet)
 	healthy := s.Advancing
 	for name, up := range s.LinksUp {
 		out.gauge("link_up", "Whether the interface is up and has a carrier.", truth(up), "interface", name)

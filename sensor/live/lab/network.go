@@ -12,8 +12,10 @@ import (
 
 // The hosts' addresses, on their interfaces eth0.
 const (
-	ClientIP, ClientIPv6 = "192.0.2.1", "2001:db8::1"
-	ServerIP, ServerIPv6 = "192.0.2.2", "2001:db8::2"
+	ClientIP   = "192.0.2.1"
+	ServerIP   = "192.0.2.2"
+	ClientIPv6 = "2001:db8::1"
+	ServerIPv6 = "2001:db8::2"
 )
 
 // Network is a client and a server, with a sensor's host beside or between them.
