@@ -31,6 +31,10 @@ func (e *Engine) offerBypass(s *session, p *packet.Packet) {
 	if s.ignoredPackets > bypassAfter || s.Blocked || s.Unjudged > 0 || p.Wrapped || p.Joined {
 		return
 	}
+	// Inline, a flow that only one end speaks in may be forged, and the kernel would take it for the real one.
+	if s.tcp.Inline && s.State == flow.New {
+		return
+	}
 	if s.ignoredPackets++; s.ignoredPackets > bypassAfter && s.State != flow.Closed {
 		s.Bypassed = e.bypass.Add(p)
 	}

@@ -98,7 +98,7 @@ func (e *Engine) Usage() (flows, memory int) { return len(e.table.sessions), e.m
 // Packet takes the next packet, whose payload is not kept.
 func (e *Engine) Packet(p *packet.Packet) (passage Passage) {
 	s := e.table.sessions[p.Key]
-	if s != nil && s.Key.Proto == packet.TCP && (s.tcp.Supersedes(p) || s.Blocked && p.Flags&(packet.SYN|packet.ACK) == packet.SYN && s.tcp.Unrelated(p)) {
+	if s != nil && s.Key.Proto == packet.TCP && s.tcp.Supersedes(p) {
 		e.end(s, flow.Reused)
 		s = nil
 	}
@@ -109,6 +109,7 @@ func (e *Engine) Packet(p *packet.Packet) (passage Passage) {
 		s = newSession(e, p)
 		e.table.sessions[p.Key] = s
 	}
+	passage.Redials = s.Blocked && len(p.Payload) == 0 && s.tcp.Redials(p)
 	passage.Flow, passage.Refused = &s.Flow, !s.add(p)
 	if e.guard != nil && (len(p.Payload) > 0 || p.Flags&packet.FIN != 0) {
 		s.review(p.From, &passage)
@@ -154,7 +155,7 @@ func (e *Engine) Flush() {
 func (e *Engine) Recycle(tx *http1.Transaction) { e.http.Recycle(tx) }
 
 func inOrder(sessions []*session) []*session {
-	slices.SortFunc(sessions, func(a, b *session) int { return cmp.Compare(a.FirstSerial, b.FirstSerial) })
+	slices.SortFunc(sessions, func(a, b *session) int { return cmp.Compare(a.Rank, b.Rank) })
 	return slices.Compact(sessions)
 }
 
@@ -173,10 +174,33 @@ func (e *Engine) end(s *session, reason flow.Reason) {
 	e.observer.FlowEnd(&s.Flow)
 }
 
-// evict frees more than it must, so that its cost is spread over many packets.
-// Closed flows go first, then those that hold most and have been idle longest, so
-// that a flood pushes out itself rather than its neighbours.
+// evict ends flows early, so that a flood pushes out itself rather than its neighbours. Closed
+// flows go first, then unanswered ones while they take half of the memory. Neither needs a search.
 func (e *Engine) evict() {
+	closed, unanswered := e.table.idle[flow.Closed], e.table.idle[flow.New]
+	for e.memory.overdrawn(0) {
+		switch {
+		case closed.size > 0:
+			e.force(closed.head)
+		case unanswered.size*sessionOverhead > e.memory.held/2:
+			e.force(unanswered.head)
+		default:
+			e.evictByWaste()
+			return
+		}
+	}
+}
+
+func (e *Engine) force(s *session) {
+	if !s.finished() {
+		s.Oddity(oddity.FlowEvicted)
+	}
+	e.end(s, flow.Forced)
+}
+
+// evictByWaste ends the flows that hold most and have been idle longest. It frees more than it
+// must, so that its cost is spread over many packets.
+func (e *Engine) evictByWaste() {
 	type candidate struct {
 		session *session
 		waste   float64
@@ -199,9 +223,6 @@ func (e *Engine) evict() {
 		if !e.memory.overdrawn(e.memory.budget.share / 8) {
 			return
 		}
-		if !c.session.finished() {
-			c.session.Oddity(oddity.FlowEvicted)
-		}
-		e.end(c.session, flow.Forced)
+		e.force(c.session)
 	}
 }

@@ -21,6 +21,8 @@ type Passage struct {
 	Flow *flow.Flow
 	// Refused is set if the receiver could get other bytes from the packet than were inspected.
 	Refused bool
+	// Redials is set if the flow is blocked, but the packet only asks for a new connection on its ports.
+	Redials bool
 	// MayBeLast is set if the packet may hold the last of a content whose end has not shown.
 	// Then Grew is set if it added to that content, so that earlier packets did not hold the last.
 	MayBeLast, Grew bool
@@ -63,4 +65,19 @@ func (e *Engine) Block(f *flow.Flow) {
 		e.table.touch(s, e.now)
 		e.account(s)
 	}
+}
+
+// misusesUrgency reports whether a segment may mark a byte as urgent, which most receivers would
+// take out of what was inspected. Only protocols in which the server speaks first have a use for that.
+func (s *session) misusesUrgency(p *packet.Packet) bool {
+	if p.Flags&packet.URG == 0 || s.ignored {
+		return false
+	}
+	return s.App == flow.HTTP || s.App == flow.HTTP2 || s.App == flow.Unknown && p.From == s.Client && !s.tcp.Spoke(p.From.Peer())
+}
+
+// inMessage reports whether a side may have more of a message to send.
+func (s *session) inMessage(side packet.Side) bool {
+	conn, isHTTP := s.top.stream.(*http1.Conn)
+	return !s.ignored && s.tcp.Spoke(side) && (!isHTTP || !conn.Between(side) || s.tcp.Waiting())
 }

@@ -1,6 +1,8 @@
 package reassembly
 
 import (
+	"bytes"
+
 	"weir/reassembly/app"
 	"weir/reassembly/flow"
 	"weir/reassembly/http1"
@@ -97,6 +99,9 @@ func (e *Engine) takeSearch() *search {
 }
 
 func (l *layer) recognise(o *app.Opening) (*app.Protocol, packet.Side) {
+	if l.opensAsRequest(o) {
+		return nil, 0
+	}
 	protocols := l.engine.protocols
 	for i := range protocols {
 		if protocols[i].Transport == l.Key.Proto {
@@ -106,6 +111,23 @@ func (l *layer) recognise(o *app.Opening) (*app.Protocol, packet.Side) {
 		}
 	}
 	return nil, 0
+}
+
+// opensAsRequest reports whether all that was said is, or may become, an HTTP/1 request line. Web
+// servers take any word for a method, so "EHLO / HTTP/1.1" must not make the rest pass for mail.
+func (l *layer) opensAsRequest(o *app.Opening) bool {
+	text := o.Bytes[0]
+	if len(text) == 0 {
+		text = o.Bytes[1]
+	} else if len(o.Bytes[1]) > 0 {
+		return false
+	}
+	text = bytes.TrimLeft(text, "\r\n")
+	if l.Key.Proto != packet.TCP || len(text) > 0 && (text[0] < 'A' || text[0] > 'Z') {
+		return false
+	}
+	line, _, whole := bytes.Cut(text, []byte("\n"))
+	return !whole && o.FromStart || bytes.Contains(line, []byte(" HTTP/1."))
 }
 
 // begin hands the conversation so far to a protocol.
@@ -144,6 +166,11 @@ func (l *layer) remember(from packet.Side, earlier, data []byte) {
 	s := l.search
 	if s.FromStart && len(s.Bytes[0])+len(s.Bytes[1]) <= maxOpening {
 		s.Bytes[from], s.turns = append(earlier, data...), append(s.turns, turn{from, len(data)})
+		return
+	}
+	if s.FromStart && l.opensAsRequest(&s.Opening) {
+		// The rest of a long line could imitate any protocol.
+		l.known, l.search = true, nil
 		return
 	}
 	s.FromStart, s.Bytes, s.turns = false, [2][]byte{}, nil

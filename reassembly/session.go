@@ -33,6 +33,8 @@ type session struct {
 	rolesKnown, spent, ignored bool
 	// keepsTransfer is set, inline, while a file that ends with the connection is kept for a detector.
 	keepsTransfer bool
+	// doubtsReset is set, inline, if the last reset came from a side that may yet finish a message.
+	doubtsReset bool
 	// ignoredPackets counts towards a bypass.
 	ignoredPackets uint8
 }
@@ -48,6 +50,7 @@ func newSession(e *Engine, p *packet.Packet) *session {
 	s := &session{engine: e}
 	s.Flow = flow.Flow{
 		Key: p.Key, Client: p.From, VLAN: p.VLAN, Port: p.Port, Tunnel: p.Tunnel, Start: p.Time, Last: p.Time, FirstSerial: p.Serial,
+		Rank: p.Serial<<16 | uint64(p.Index),
 	}
 	s.top.session, s.open, s.tcp.Inline = s, s.firstTx[:0], e.guard != nil
 	if p.Key.Proto == packet.TCP {
@@ -100,8 +103,13 @@ func (s *session) addSegment(p *packet.Packet) (passes bool) {
 	if p.Flags&packet.SYN != 0 {
 		s.noteHandshake(p)
 	}
+	if s.tcp.Inline && s.misusesUrgency(p) {
+		s.Oddity(oddity.UrgentData)
+		return false
+	}
 	passes = s.tcp.Add(p, s.engine.now, s)
 	if p.Flags&packet.RST != 0 && s.tcp.Reset() {
+		s.doubtsReset = s.tcp.Inline && s.inMessage(p.From)
 		for _, o := range s.open {
 			o.tx.Interrupted()
 		}
@@ -131,14 +139,16 @@ func (s *session) timeoutClass() flow.State {
 		return flow.New
 	case s.tcp.Closed():
 		return flow.Closed
-	case s.tcp.Reset() || s.State == flow.New && s.PayloadBytes == 0:
+	case s.tcp.Reset() && !s.doubtsReset || s.State == flow.New && s.PayloadBytes == 0:
 		return flow.New
 	}
 	return flow.Established
 }
 
 // finished reports whether ending the flow now would lose nothing.
-func (s *session) finished() bool { return s.State == flow.Closed && !s.tcp.Waiting() }
+func (s *session) finished() bool {
+	return s.State == flow.Closed && !s.tcp.Waiting() && !s.doubtsReset
+}
 
 func (s *session) footprint() int {
 	held := sessionOverhead + s.tcp.Held() + s.top.Held()

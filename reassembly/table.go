@@ -40,6 +40,7 @@ type links struct {
 type list struct {
 	head, tail *session
 	links      int
+	size       int
 	timeout    int64
 }
 
@@ -50,7 +51,7 @@ func (l *list) push(s *session) {
 	} else {
 		l.tail.links[l.links].next = s
 	}
-	l.tail = s
+	l.tail, l.size = s, l.size+1
 }
 
 func unlink(s *session, which int) {
@@ -69,6 +70,7 @@ func unlink(s *session, which int) {
 		at.next.links[which].prev = at.prev
 	}
 	s.links[which] = links{}
+	at.list.size--
 }
 
 // table finds sessions by key and by when they are due.

@@ -172,5 +172,5 @@ func takeSum(h hash.Hash) []byte {
 	if h != nil {
 		defer h.Reset()
 	}
-	return sum(h)
+	return sum(h, nil)
 }

@@ -10,6 +10,8 @@ type review struct {
 	listed func(*subject.File) bool
 	// written holds the Writers that have grown since Review.
 	written []*Writer
+	// file is reused, since Review runs for every packet.
+	file subject.File
 }
 
 // Review looks at the open files that have grown since it was last called. A sender may
@@ -20,20 +22,21 @@ func (c *Carver) Review() (listed, kept bool) {
 		if !w.grown {
 			continue
 		}
-		file := subject.File{Size: w.size, SHA1: sum(w.sha1), MD5: sum(w.md5)}
+		file := &c.review.file
+		file.Size, file.SHA1, file.MD5 = w.size, sum(w.sha1, file.SHA1), sum(w.md5, file.MD5)
 		w.sha256.Sum(file.SHA256[:0])
-		w.grown, w.listed = false, !w.gaps && c.review.listed(&file)
+		w.grown, w.listed = false, !w.gaps && c.review.listed(file)
 		listed, kept = listed || w.listed, kept || w.Keeps()
 	}
 	c.review.written = c.review.written[:0]
 	return listed, kept
 }
 
-func sum(h hash.Hash) []byte {
+func sum(h hash.Hash, buffer []byte) []byte {
 	if h == nil {
 		return nil
 	}
-	return h.Sum(nil)
+	return h.Sum(buffer[:0])
 }
 
 // Successor returns a Carver with new options, which also reviews the files of c. c may be nil.

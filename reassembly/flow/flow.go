@@ -82,6 +82,8 @@ type Flow struct {
 	// Start and Last are packet times, in nanoseconds since 1970.
 	Start, Last int64
 	FirstSerial uint64
+	// Rank orders flows by their first packets. No two have the same, even if one frame began both.
+	Rank uint64
 	// Current is the packet being read, which is an earlier one while held data is delivered.
 	Current        packet.Stamp
 	Packets, Bytes [2]uint64

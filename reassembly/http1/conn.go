@@ -161,6 +161,11 @@ func (c *Conn) Close() {
 // Found reports whether there has been any HTTP.
 func (c *Conn) Found() bool { return c.nextID > 0 || c.tunnel != nil }
 
+// Between reports whether a side has ended one message and sent nothing of the next.
+func (c *Conn) Between(side packet.Side) bool {
+	return c.sides[side].state == atStart && len(c.sides[side].partial) == 0
+}
+
 // Done reports whether both sides have turned out to carry something else.
 func (c *Conn) Done() bool {
 	state := c.sides[0].state

@@ -4,6 +4,7 @@ import (
 	"weir/reassembly/carve"
 	"weir/reassembly/coding"
 	"weir/reassembly/multipart"
+	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
 	"weir/reassembly/spool"
 )
@@ -49,6 +50,11 @@ func (p *partial) held() int {
 	return p.bytes.Held() + p.parts.Held()
 }
 
+// full reports whether all of a single range has come.
+func (p *partial) full() bool {
+	return p != nil && p.at.Raw != nil && p.at.Start+p.bytes.Size() > p.at.End
+}
+
 func (p *partial) write(data []byte) {
 	if p.parts != nil {
 		p.parts.Feed(data)
@@ -92,6 +98,9 @@ func (p *partial) offer() {
 	if p.bytes.Size() > 0 {
 		p.reader.handOver(Piece{At: p.at.Start, Size: p.at.Size, Ranged: true, Bytes: &p.bytes})
 		p.at.Start += p.bytes.Size()
+	} else if conn := p.reader.conn; p.bytes.Finish(conn.parser.Carver.Disk()) != nil {
+		conn.out.Oddity(oddity.SpoolFailed)
+		p.at = Range{} // the place of what follows is lost too
 	}
 	p.bytes.Reset()
 }

@@ -75,13 +75,13 @@ func (t *Transaction) Received(from packet.Side) int64 {
 }
 
 // MayBeWhole reports whether a side may have sent the last of its content without saying so yet,
-// in a body that can be judged only at its end: a coded one or, if files count, one that is kept.
+// in a body that can be judged only at its end: a coded one, a range or, if files count, one that is kept.
 func (t *Transaction) MayBeWhole(from packet.Side, files bool) bool {
 	r := t.bodies[from]
-	if r == nil || !r.body.openEnded || r.state == inChunk {
+	if r == nil || !r.body.openEnded || r.state == inChunk || r.body.received < r.body.length {
 		return false
 	}
-	return r.body.codings.Decodable() || files && r.body.file.Keeps()
+	return r.body.codings.Decodable() || r.body.partial.full() || files && r.body.file.Keeps()
 }
 
 func (t *Transaction) fixFields() {

@@ -26,6 +26,7 @@ type Decoder struct {
 	spare int
 	// more holds the packets that More has yet to give, and subframes those of an 802.11 aggregate.
 	more      []Packet
+	given     uint16
 	subframes []byte
 
 	tunnels tunnelCache
@@ -41,7 +42,7 @@ func NewDecoder(fragmentBytes int, vlanInKey bool, report func(oddity.Name)) *De
 func (d *Decoder) Decode(frame *Frame, p *Packet) bool {
 	*p = Packet{Length: frame.Length, Stamp: Stamp{Time: frame.Time}, Port: frame.Port}
 	d.snapped, d.held, d.end = int(frame.Length) > len(frame.Data), false, cap(frame.Data)
-	d.more, d.subframes = d.more[:0], nil
+	d.more, d.given, d.subframes, d.fragments.earlier = d.more[:0], 0, nil, nil
 
 	ok := d.decodeOutermost(linkLayer+layer(frame.Link), frame.Data, p)
 	if d.subframes != nil {
@@ -58,12 +59,20 @@ func (d *Decoder) More(p *Packet) bool {
 		return false
 	}
 	*p = d.more[0]
-	d.more = slices.Delete(d.more, 0, 1)
+	d.more, d.given = slices.Delete(d.more, 0, 1), d.given+1
+	p.Index = d.given
 	return true
 }
 
 // Held reports whether the latest frame was, or carried, a fragment that completed no datagram.
 func (d *Decoder) Held() bool { return d.held }
+
+// Withhold keeps a copy of the latest frame, which must be Held, until its datagram is whole. It
+// reports whether it did: a repeat is not kept, and an overlap gives the whole datagram up.
+func (d *Decoder) Withhold(frame *Frame) bool { return d.fragments.withhold(frame) }
+
+// Withheld returns the earlier frames of the datagram that the latest frame completed.
+func (d *Decoder) Withheld() []Frame { return d.fragments.earlier }
 
 func (d *Decoder) decodeOutermost(first layer, data []byte, p *Packet) bool {
 	ok, odd := d.decodePacket(first, data, p)

@@ -33,6 +33,8 @@ type datagram struct {
 	key      datagramKey
 	since    int64
 	pieces   []fragment
+	frames   []Frame
+	reach    int // where the furthest piece ends
 	covered  [(maxDatagram + 1) / unit / 64]uint64
 	prefix   int // units covered from the start, without a hole
 	size     int // 0 until the last fragment is seen
@@ -47,6 +49,12 @@ type fragmentTable struct {
 	byAge       *list.List
 	held, limit int
 	report      func(oddity.Name)
+
+	// wanting is the datagram that the latest piece added to and left unfinished, or nil.
+	wanting  *list.Element
+	overlaps bool
+	// earlier holds the withheld frames of what the latest frame completed.
+	earlier []Frame
 }
 
 func newFragmentTable(limit int, report func(oddity.Name)) fragmentTable {
@@ -55,7 +63,7 @@ func newFragmentTable(limit int, report func(oddity.Name)) fragmentTable {
 
 // add returns the whole payload if piece completes it, and then sets p's protocol and length.
 func (t *fragmentTable) add(p *Packet, id uint32, piece fragment, last bool) []byte {
-	if !last {
+	if t.wanting = nil; !last {
 		piece.data = piece.data[:len(piece.data)/unit*unit]
 	}
 	end := piece.offset + len(piece.data)
@@ -72,7 +80,9 @@ func (t *fragmentTable) add(p *Packet, id uint32, piece fragment, last bool) []b
 	}
 
 	fresh, seen := d.cover(piece.offset, end)
-	if fresh && seen {
+	d.reach = max(d.reach, end)
+	whole := d.size != 0 && d.prefix*unit >= d.size
+	if t.overlaps = seen && (fresh || whole) || whole && d.reach > d.size; t.overlaps {
 		t.report(oddity.FragmentOverlap)
 	}
 	if fresh {
@@ -83,12 +93,32 @@ func (t *fragmentTable) add(p *Packet, id uint32, piece fragment, last bool) []b
 		d.held += len(piece.data) + fragmentOverhead
 		t.held += len(piece.data) + fragmentOverhead
 	}
-	if d.size == 0 || d.prefix*unit < d.size {
+	if !whole {
+		if fresh {
+			t.wanting = entry
+		}
 		return nil
 	}
 	t.remove(entry)
-	p.Key.Proto, p.Length = d.proto, d.wireSize
+	p.Key.Proto, p.Length, t.earlier = d.proto, d.wireSize, append(d.frames, t.earlier...)
 	return d.join()
+}
+
+func (t *fragmentTable) withhold(frame *Frame) bool {
+	if t.wanting == nil {
+		return false
+	}
+	if t.overlaps {
+		t.remove(t.wanting)
+		return false
+	}
+	d, copied := t.wanting.Value.(*datagram), *frame
+	copied.Data = bytes.Clone(frame.Data)
+	for _, kept := range append(t.earlier, copied) {
+		size := len(kept.Data) + fragmentOverhead
+		d.frames, d.held, t.held = append(d.frames, kept), d.held+size, t.held+size
+	}
+	return true
 }
 
 func (t *fragmentTable) find(p *Packet, id uint32) *list.Element {

@@ -54,7 +54,10 @@ type Key struct {
 	// Port holds, for ICMP, the message types that Community ID pairs up.
 	Port [2]uint16
 	// VLAN is zero unless VLANs separate flows.
-	VLAN    [2]uint16
+	VLAN [2]uint16
+	// Way is zero unless the sensor stands inline. Then it is the port of side 0, so that packets
+	// from the wrong port, be they forged or crossing a second time, make a flow of their own.
+	Way     uint16
 	Proto   uint8
 	Version uint8
 }
@@ -121,6 +124,8 @@ type Packet struct {
 	Wrapped bool
 	// Joined is set if the packet, or one around it, came in fragments.
 	Joined bool
+	// Index counts the packets of one frame from 0.
+	Index uint16
 	// Tunnel is the outermost IP packet around this one, or nil.
 	Tunnel *Tunnel
 	Stamp

@@ -21,6 +21,9 @@ const (
 	overhead     = 512
 	// patience is how long after its last piece a download may still be resumed.
 	patience = int64(time.Hour)
+	// The downloads before the latest may have so many bytes wait on the disk, or less once it is
+	// full. Most never become whole, like a video that was watched from its middle.
+	maxWaiting, maxWaitingIfFull = 4 << 30, 64 << 20
 )
 
 // Resource names a download to one client.
@@ -45,7 +48,9 @@ type download struct {
 	// ranged is set once a client has asked for a part.
 	ranged bool
 	last   int64
-	held   int
+	// held and waiting are as the Table has counted them.
+	held    int
+	waiting int64
 }
 
 type codedBytes struct {
@@ -64,6 +69,7 @@ func (*codedBytes) Gap() {}
 type Table struct {
 	downloads   *simplelru.LRU[Resource, *download]
 	held, limit int
+	waiting     int64
 	decoder     coding.Decoder
 	// Unjoined counts the downloads in ranges that were given up.
 	Unjoined uint64
@@ -73,7 +79,7 @@ type Table struct {
 func NewTable(limit int) *Table {
 	t := &Table{limit: limit}
 	t.downloads, _ = simplelru.NewLRU(maxDownloads, func(_ Resource, d *download) {
-		if t.held -= d.held; d.ranged && d.file != nil {
+		if t.held, t.waiting = t.held-d.held, t.waiting-d.waiting; d.ranged && d.file != nil {
 			t.Unjoined++
 		}
 		d.joiner.Discard()
@@ -96,11 +102,38 @@ func (t *Table) Add(r Resource, name string, piece *http1.Piece, carver *carve.C
 		defer t.downloads.Remove(r)
 		return t.finish(d, name)
 	}
+	t.account(r, d)
+	t.makeRoom(r, d)
+	return nil, nil
+}
+
+func (t *Table) account(r Resource, d *download) {
 	held := overhead + len(r.Host) + len(r.Target) + len(d.etag) + d.joiner.Held() + d.file.Held() + d.coded.Held()
-	for t.held, d.held = t.held+held-d.held, held; t.held > t.limit; {
+	waiting := d.joiner.Waiting() + d.coded.Size()
+	t.held, t.waiting = t.held+held-d.held, t.waiting+waiting-d.waiting
+	d.held, d.waiting = held, waiting
+}
+
+// makeRoom moves pieces to the disk before it gives a download up.
+func (t *Table) makeRoom(r Resource, latest *download) {
+	for others := t.waiting - latest.waiting; others > maxWaiting || others > maxWaitingIfFull && latest.coded.disk.Room() != nil; others = t.waiting - latest.waiting {
 		t.downloads.RemoveOldest()
 	}
-	return nil, nil
+	if t.held > t.limit {
+		t.shrink(r, latest)
+	}
+	for t.held > t.limit {
+		r, oldest, _ := t.downloads.GetOldest()
+		if t.shrink(r, oldest); t.held > t.limit {
+			t.downloads.RemoveOldest()
+		}
+	}
+}
+
+func (t *Table) shrink(r Resource, d *download) {
+	d.joiner.Shrink()
+	d.coded.Shrink(d.coded.disk)
+	t.account(r, d)
 }
 
 func (t *Table) find(r Resource, piece *http1.Piece, carver *carve.Carver, now int64) *download {

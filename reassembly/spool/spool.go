@@ -10,6 +10,9 @@ import (
 // memoryLimit is the most that one Buffer keeps in memory.
 const memoryLimit = 1 << 20
 
+// fileCost is what an open file counts as, so that a bound on memory bounds descriptors too.
+const fileCost = 32 << 10
+
 // Disk is where large content goes.
 type Disk interface {
 	// Create returns an empty file that vanishes when it is closed.
@@ -94,4 +97,18 @@ func (b *Buffer) Reset() {
 }
 
 // Held returns the bytes of memory in use.
-func (b *Buffer) Held() int { return cap(b.memory) }
+func (b *Buffer) Held() int {
+	if b.file != nil {
+		return cap(b.memory) + fileCost
+	}
+	return cap(b.memory)
+}
+
+// Shrink moves the content to the disk, if there is room and that saves memory.
+func (b *Buffer) Shrink(disk Disk) {
+	if cap(b.memory) > fileCost && disk.Room() == nil {
+		b.spill(disk)
+		Recycle(b.memory)
+		b.memory = nil
+	}
+}

@@ -40,11 +40,16 @@ type half struct {
 	fin  uint32
 	// rewindTo is where the stream stood before a skip that the receiver has not confirmed.
 	rewindTo uint32
-	strays   uint8
+	// newISN is, inline, that of a SYN which would begin another connection. redialled says that there was one.
+	newISN    uint32
+	redialled bool
+	strays    uint8
 
 	seen, synced, hasISN, hasData, hasAck, hasFIN, ended, mayRewind bool
 	// calls and answers say which part of the handshake this side sent.
 	calls, answers bool
+	// spoke is set once this side has sent data.
+	spoke bool
 	// stoppedWaiting is set when the peer's data has been awaited in vain.
 	stoppedWaiting bool
 }
@@ -79,6 +84,9 @@ func (c *Conn) Add(p *packet.Packet, now int64, out Handler) (taken bool) {
 	seg := segment{seq: p.Seq, ack: p.Ack, hasAck: p.Flags&packet.ACK != 0, at: now, stamp: p.Stamp, data: p.Payload}
 	switch {
 	case p.Flags&packet.SYN != 0:
+		if c.Redials(p) {
+			h.newISN, h.redialled = p.Seq, true
+		}
 		if !c.synchronise(p) {
 			return len(p.Payload) == 0
 		}
@@ -89,7 +97,7 @@ func (c *Conn) Add(p *packet.Packet, now int64, out Handler) (taken bool) {
 		h.guessStart(&seg, p.Flags&packet.FIN != 0)
 		h.synced = h.synced || c.Inline && h.hasData
 	}
-	if !h.seen {
+	if h.spoke = h.spoke || len(p.Payload) > 0; !h.seen {
 		h.seen, h.firstAt = true, now
 	}
 	if seg.hasAck {
@@ -160,7 +168,9 @@ func (c *Conn) accept(from packet.Side, seg segment, fin bool, missing uint32, o
 // has not acknowledged, those were a decoy, and the stream goes back to deliver these too.
 func (c *Conn) trimRetransmitted(from packet.Side, seg *segment, old int, out Handler) {
 	h := &c.half[from]
-	if back := h.unconfirmed.contradiction(seg.data, old); back > 0 {
+	// A keep-alive may repeat the last byte with any value.
+	keepAlive := old == 1 && len(seg.data) == 1
+	if back := h.unconfirmed.contradiction(seg.data, old); back > 0 && !keepAlive {
 		h.skipTo(h.next - uint32(back))
 		old -= back
 		out.Oddity(oddity.OverlapConflict)
@@ -286,6 +296,9 @@ func (c *Conn) Reset() bool { return c.reset }
 
 // SawStart reports whether a side's stream is known from its first byte.
 func (c *Conn) SawStart(side packet.Side) bool { return c.half[side].hasISN }
+
+// Spoke reports whether a side has sent data.
+func (c *Conn) Spoke(side packet.Side) bool { return c.half[side].spoke }
 
 // Held returns the bytes of memory that copies of data take.
 func (c *Conn) Held() int { return c.half[0].held() + c.half[1].held() }

@@ -52,3 +52,21 @@ func (c *Conn) rewindToUnread(from packet.Side, seg *segment, out Handler) bool 
 	out.Gap(from, UnknownSize)
 	return true
 }
+
+// Redials reports whether, inline, p asks for another connection on the same ports. Only the
+// other end's answer shows that it has given this one up.
+func (c *Conn) Redials(p *packet.Packet) bool {
+	h := &c.half[p.From]
+	return c.Inline && p.Flags&(packet.SYN|packet.ACK|packet.RST) == packet.SYN && h.seen && (!h.hasISN || p.Seq != h.isn)
+}
+
+// peerHasMovedOn reports whether the receiver of p, too, has shown that the connection is over. The
+// sender's word is not enough: a reset or a SYN that the receiver discards would let it send one
+// half of a message to this connection and the other to the next.
+func (c *Conn) peerHasMovedOn(p *packet.Packet) bool {
+	h, peer := &c.half[p.From], &c.half[p.From.Peer()]
+	if c.Redials(p) {
+		return h.calls && peer.ended
+	}
+	return p.Flags&(packet.SYN|packet.RST) == 0 && len(p.Payload) > 0 && !near(h.next, p.Seq) && peer.hasAck && near(peer.ack, p.Seq)
+}

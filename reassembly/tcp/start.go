@@ -45,13 +45,16 @@ func (h *half) guessStart(seg *segment, fin bool) {
 	}
 }
 
-// Unrelated reports whether a SYN is not this connection's own.
-func (c *Conn) Unrelated(syn *packet.Packet) bool { return !c.half[syn.From].fits(syn.Seq) }
-
 // Supersedes reports whether p begins another connection on the same ports.
 func (c *Conn) Supersedes(p *packet.Packet) bool {
 	h, peer := &c.half[p.From], &c.half[p.From.Peer()]
 	over := c.Closed() || c.exactReset
+	if c.Inline && peer.redialled && p.Flags&(packet.SYN|packet.ACK|packet.RST) == packet.SYN|packet.ACK && p.Ack == peer.newISN+1 {
+		return true
+	}
+	if c.Inline && peer.seen && (h.spoke || peer.spoke) {
+		return over && c.peerHasMovedOn(p)
+	}
 	switch p.Flags & (packet.SYN | packet.ACK | packet.RST) {
 	case packet.SYN:
 		// A stray SYN must not unhook a live connection, so there the server's answer decides.

@@ -45,8 +45,7 @@ func (u *unconfirmed) forget() {
 // the copy. If they differ it returns how far back the compared bytes begin, and else 0.
 func (u *unconfirmed) contradiction(data []byte, old int) int {
 	back := min(old, u.size)
-	// A keep-alive may repeat the last byte with any value.
-	if skipped := old - back; len(data) > skipped && (old > 1 || len(data) > 1) {
+	if skipped := old - back; len(data) > skipped {
 		size := min(len(data)-skipped, back)
 		if !bytes.Equal(data[skipped:skipped+size], u.buffer[len(u.buffer)-back:][:size]) {
 			return back

@@ -33,6 +33,8 @@ type block struct {
 	data    []byte
 	frames  []packet.Frame
 	release func()
+	// fragments holds, inline, the earlier frames of the datagram that a frame completes.
+	fragments map[int32][]packet.Frame
 
 	shards   [][]step
 	orders   []order

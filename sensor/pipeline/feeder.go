@@ -32,8 +32,8 @@ type feeder struct {
 	// is worth starting their detectors for: in a replay that has ended another, or that has a state.
 	windows    *usage.Clock
 	judgesLast bool
-	// overlaps is set if the latest frame is a fragment that overlaps another.
-	overlaps bool
+	// inline is set if frames are forwarded, and overlaps if the latest is a fragment that overlaps another.
+	inline, overlaps bool
 }
 
 func newFeeder(c *config.Config, workers int, keys *keylog.Log) *feeder {
@@ -61,13 +61,45 @@ func (f *feeder) addFrame(frame *packet.Frame, index int32) (decoded bool) {
 	s := step{frame: index}
 	for more := f.decoder.Decode(frame, &s.packet); more; more = f.decoder.More(&s.packet) {
 		f.step++
-		if s.number, s.packet.Serial = f.step, f.tally.Counts[tally.Packets]; decoded || f.overlaps {
-			s.frame = noFrame
+		if s.number, s.packet.Serial = f.step, f.tally.Counts[tally.Packets]; f.inline {
+			f.prepareForwarding(&s, decoded)
 		}
 		shard := &f.block.shards[s.packet.Key.Shard(len(f.queues))]
 		*shard, decoded = append(*shard, s), true
 	}
 	return decoded
+}
+
+// prepareForwarding leaves a frame, with the fragments before it, to the worker of its first packet.
+func (f *feeder) prepareForwarding(s *step, further bool) {
+	s.packet.Key.Way = uint16(s.packet.From) ^ uint16(s.packet.Port)
+	switch {
+	case further || f.overlaps || f.decoder.Held():
+		s.frame = noFrame
+	case s.packet.Joined:
+		if f.block.fragments == nil {
+			f.block.fragments = map[int32][]packet.Frame{}
+		}
+		f.block.fragments[s.frame] = f.decoder.Withheld()
+	}
+}
+
+// forward deals with the latest frame unless a worker will. Fragments wait for each other, or a
+// repeat of the last one could complete at the receiver a datagram that was blocked.
+func (f *feeder) forward(frame *packet.Frame, decoded bool, out Forwarder) {
+	earlier := f.decoder.Withheld()
+	switch {
+	case f.decoder.Held() && (!f.overlaps || len(earlier) == 0) && f.decoder.Withhold(frame):
+	case f.decoder.Held() || f.overlaps:
+		f.tally.Counts[tally.Dropped] += uint64(len(earlier)) + 1
+	case !decoded:
+		// What belongs to no flow, such as ARP, has no verdict to wait for.
+		f.tally.Counts[tally.Forwarded] += uint64(len(earlier)) + 1
+		for i := range earlier {
+			out.Forward(&earlier[i])
+		}
+		out.Forward(frame)
+	}
 }
 
 func (f *feeder) tick(time int64) {
@@ -91,6 +123,7 @@ func (f *feeder) order(o order) {
 func (f *feeder) takeBlock() {
 	b := <-f.free
 	b.orders, b.frames, b.release, b.judges = b.orders[:0], b.frames[:0], nil, nil
+	clear(b.fragments)
 	for i := range b.shards {
 		b.shards[i] = b.shards[i][:0]
 	}

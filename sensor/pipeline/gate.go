@@ -32,15 +32,42 @@ type Inline struct {
 	Deadline time.Duration
 }
 
-// hold is the frames of one direction of a flow that wait.
+// hold is the frames of one direction of a flow that wait. They leave in the order in which they came.
 type hold struct {
+	direction
 	frames []heldFrame
 	size   int
-	// awaited counts the verdicts that they wait for. With none, they may be the last of a content.
-	awaited int
-	since   time.Time
-	over    bool
+	// left counts the frames that have left.
+	left int
+	// waits is in the order of their frames. tail, if set, is the one for the end of a content.
+	waits []*wait
+	tail  *wait
 }
+
+// wait keeps a hold's frames back from one of them on: for a verdict, or because that frame may be
+// the last of a content.
+type wait struct {
+	hold             *hold
+	from             int
+	since            time.Time
+	forVerdict, over bool
+}
+
+func (h *hold) await(from int, forVerdict bool) *wait {
+	w := &wait{hold: h, from: from, since: time.Now(), forVerdict: forVerdict}
+	h.waits = append(h.waits, w)
+	return w
+}
+
+// awaitVerdict keeps back the next frame, and those that may have ended the subject's content.
+func (h *hold) awaitVerdict() *wait {
+	if h.tail != nil && !h.tail.over {
+		return h.await(h.tail.from, true)
+	}
+	return h.await(h.next(), true)
+}
+
+func (h *hold) next() int { return h.left + len(h.frames) }
 
 type heldFrame struct {
 	frame  packet.Frame
@@ -80,7 +107,20 @@ func (g *gate) take(b *block, s *step) {
 		return
 	}
 	g.reading = false
-	switch frame, p, f := &b.frames[s.frame], &s.packet, passage.Flow; {
+	if s.packet.Joined {
+		earlier := b.fragments[s.frame]
+		for i := range earlier {
+			g.route(&earlier[i], &s.packet, passage)
+			passage.Grew = false
+		}
+	}
+	g.route(&b.frames[s.frame], &s.packet, passage)
+}
+
+func (g *gate) route(frame *packet.Frame, p *packet.Packet, passage reassembly.Passage) {
+	switch f := passage.Flow; {
+	case passage.Redials:
+		g.forward(frame)
 	case f != nil && f.Blocked:
 		g.refuse(f, frame, p)
 	case passage.Refused:
@@ -107,13 +147,14 @@ func (g *gate) refuse(f *flow.Flow, frame *packet.Frame, p *packet.Packet) {
 
 func (g *gate) pass(frame *packet.Frame, p *packet.Packet, passage reassembly.Passage) {
 	d := direction{passage.Flow, p.From}
-	h := g.holds[d]
-	if h != nil && h.awaited == 0 && (passage.Grew || !passage.MayBeLast) {
-		g.release(d, h)
-		h = nil
+	if h := g.holds[d]; h != nil && h.tail != nil && (passage.Grew || !passage.MayBeLast) {
+		h.tail.over, h.tail = true, nil
+		g.release(h)
 	}
-	if h == nil && passage.Grew {
+	h := g.holds[d]
+	if passage.Grew {
 		h = g.hold(d)
+		h.tail = h.await(h.next(), false)
 	}
 	switch {
 	case h == nil:
@@ -132,26 +173,35 @@ func (g *gate) pass(frame *packet.Frame, p *packet.Packet, passage reassembly.Pa
 func (g *gate) hold(d direction) *hold {
 	h := g.holds[d]
 	if h == nil {
-		h = &hold{since: time.Now()}
+		h = &hold{direction: d}
 		g.holds[d] = h
 	}
 	return h
 }
 
-// release ends a hold. Its frames go on unless the flow is blocked.
-func (g *gate) release(d direction, h *hold) {
-	for i := range h.frames {
-		switch held := &h.frames[i]; {
-		case !d.flow.Blocked:
+// release lets go of the frames that nothing keeps back. They go on unless the flow is blocked.
+func (g *gate) release(h *hold) {
+	for len(h.waits) > 0 && (h.waits[0].over || h.flow.Blocked) {
+		h.waits[0].over, h.waits = true, h.waits[1:]
+	}
+	free := len(h.frames)
+	if len(h.waits) > 0 {
+		free = h.waits[0].from - h.left
+	} else {
+		delete(g.holds, h.direction)
+	}
+	for i := range h.frames[:free] {
+		held := &h.frames[i]
+		switch h.size, g.held = h.size-len(held.frame.Data), g.held-len(held.frame.Data); {
+		case !h.flow.Blocked:
 			g.forward(&held.frame)
 		case i == 0:
-			g.refuse(d.flow, &held.frame, &held.packet)
+			g.refuse(h.flow, &held.frame, &held.packet)
 		default:
 			g.worker.tally.Counts[tally.Dropped]++
 		}
 	}
-	h.frames, h.over, g.held = nil, true, g.held-h.size
-	delete(g.holds, d)
+	h.frames, h.left = h.frames[free:], h.left+free
 }
 
 // block stops a flow. reject resets both ends too.
@@ -176,7 +226,7 @@ func (g *gate) execute() {
 		g.worker.engine.Block(f)
 		for side := range packet.Side(2) {
 			if h := g.holds[direction{f, side}]; h != nil {
-				g.release(direction{f, side}, h)
+				g.release(h)
 			}
 		}
 	}
@@ -184,19 +234,21 @@ func (g *gate) execute() {
 	g.condemned = g.condemned[:0]
 }
 
-// expire ends the holds that are past the deadline.
+// expire ends the waits that are past the deadline.
 func (g *gate) expire(now time.Time) {
-	for d, h := range g.holds {
-		if now.Sub(h.since) < g.Deadline {
-			continue
-		}
-		if h.awaited > 0 {
-			if g.worker.Oddity(d.flow, VerdictLate, true); g.FailClosed && !h.over {
-				g.block(d.flow, true)
+	for _, h := range g.holds {
+		late := false
+		for _, w := range h.waits {
+			if now.Sub(w.since) < g.Deadline {
+				break
 			}
+			late, w.over = late || w.forVerdict && !w.over, true
 		}
-		if !h.over {
-			g.release(d, h)
+		if late && g.FailClosed {
+			g.block(h.flow, true)
+		}
+		if g.release(h); late {
+			g.worker.Oddity(h.flow, VerdictLate, true)
 		}
 	}
 }

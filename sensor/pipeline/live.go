@@ -115,7 +115,7 @@ func (l *Live) end() {
 func (l *Live) feed(ctx context.Context, s *stages) (err error) {
 	f := s.feeder
 	var out Forwarder
-	if l.Inline != nil {
+	if f.inline = l.Inline != nil; f.inline {
 		out = l.Inline.NewForwarder()
 	}
 	for published := time.Now(); ctx.Err() == nil && err == nil; {
@@ -125,14 +125,8 @@ func (l *Live) feed(ctx context.Context, s *stages) (err error) {
 			f.tick(time.Now().UnixNano())
 		}
 		for i := range b.frames {
-			// What belongs to no flow, such as ARP or a fragment, has no verdict to wait for.
-			switch decoded := f.addFrame(&b.frames[i], int32(i)); {
-			case out == nil:
-			case f.overlaps:
-				f.tally.Counts[tally.Dropped]++
-			case !decoded:
-				f.tally.Counts[tally.Forwarded]++
-				out.Forward(&b.frames[i])
+			if decoded := f.addFrame(&b.frames[i], int32(i)); f.inline {
+				f.forward(&b.frames[i], decoded, out)
 			}
 		}
 		if b.backlog = l.Wire.Backlog(); out != nil {
@@ -159,7 +153,7 @@ func (l *Live) exchange(s *stages, backlog float64) *Judges {
 	l.latest, l.pending = next, nil
 	next.users.Add(len(s.workers))
 	s.merger.gate.Store(next.gate)
-	l.blocked.Purge()
+	keepListed(l.blocked, next)
 	l.retiring.Go(func() {
 		old.users.Wait()
 		old.Close()

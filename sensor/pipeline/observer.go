@@ -17,7 +17,7 @@ import (
 // add renders a record now, while it is in the processor's cache, or else defers it to a round.
 func (w *worker) add(rec *record, to *round) {
 	rec.step, rec.stamp = w.step, rec.flow.Current
-	w.advance(position{w.step, rec.flow.FirstSerial})
+	w.advance(position{w.step, rec.flow.Rank})
 	waits := rec.waits(to.batch)
 	if w.gate != nil {
 		w.gate.expect(rec, waits)
@@ -84,7 +84,7 @@ func (w *worker) FlowEnd(f *flow.Flow) {
 }
 
 func (w *worker) InOrder(f *flow.Flow, change func()) {
-	w.advance(position{w.step, f.FirstSerial})
+	w.advance(position{w.step, f.Rank})
 	w.stages.turns.await(w.shard, w.at, w.wake, w.pace.unblock)
 	change()
 }

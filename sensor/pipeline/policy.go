@@ -3,7 +3,6 @@ package pipeline
 import (
 	"slices"
 	"strings"
-	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -17,14 +16,33 @@ import (
 
 // These methods say what a gate waits for, and what it blocks.
 
-// blockedDownloads remembers the alerts on downloads whose end was kept back, since a client
+// blockedDownloads remembers the downloads whose end was kept back, since a client
 // has the rest and may ask for just that.
-type blockedDownloads = *lru.Cache[ranges.Resource, []verdict.Alert]
+type blockedDownloads = *lru.Cache[ranges.Resource, blockedDownload]
+
+type blockedDownload struct {
+	alerts []verdict.Alert
+	// file has only its digests and size.
+	file subject.File
+}
 
 func newBlockedDownloads() blockedDownloads {
 	const downloads = 4096
-	cache, _ := lru.New[ranges.Resource, []verdict.Alert](downloads)
+	cache, _ := lru.New[ranges.Resource, blockedDownload](downloads)
 	return cache
+}
+
+// keepListed forgets the downloads that new judges may let pass.
+func keepListed(blocked blockedDownloads, judges *Judges) {
+	for _, resource := range blocked.Keys() {
+		if download, _ := blocked.Peek(resource); !judges.lists(&download.file) {
+			blocked.Remove(resource)
+		}
+	}
+}
+
+func (j *Judges) lists(file *subject.File) bool {
+	return j.Inspector.Listed(file.SHA256[:], file.SHA1, file.MD5, file.Size)
 }
 
 func downloadOf(f *flow.Flow, tx *http1.Transaction) ranges.Resource {
@@ -53,10 +71,10 @@ func (g *gate) refuseResumed(f *flow.Flow, tx *http1.Transaction, from packet.Si
 	if from == tx.Client || tx.Status != 206 || tx.Range.Whole() || f.Blocked || !g.reading {
 		return
 	}
-	if alerts, blocked := g.blocked.Get(downloadOf(f, tx)); blocked {
+	if download, blocked := g.blocked.Get(downloadOf(f, tx)); blocked {
 		g.block(f, true)
 		g.worker.Oddity(f, ResumeBlocked, true)
-		g.worker.repeat(&record{flow: f, from: from, tx: tx, stamp: f.Current}, alerts)
+		g.worker.repeat(&record{flow: f, from: from, tx: tx, stamp: f.Current}, download.alerts)
 	}
 }
 
@@ -65,18 +83,14 @@ func (g *gate) expect(rec *record, waits bool) {
 	if !waits || !rec.isSubject() || !g.reading {
 		return
 	}
-	file := rec.file
-	listed := file != nil && g.worker.judges.Inspector.Listed(file.SHA256[:], file.SHA1, file.MD5, file.Size)
+	listed := rec.file != nil && g.worker.judges.lists(rec.file)
 	switch {
 	case listed && len(rec.hits) == 0:
 		// The models can only add evidence, and must not make it miss the deadline.
 		g.block(rec.flow, true)
 		g.remember(rec, nil)
 	case g.BlockModels || len(rec.hits) > 0:
-		rec.hold = g.hold(direction{rec.flow, rec.from})
-		if rec.hold.awaited++; rec.hold.awaited == 1 {
-			rec.hold.since = time.Now()
-		}
+		rec.wait = g.hold(direction{rec.flow, rec.from}).awaitVerdict()
 	}
 }
 
@@ -87,8 +101,8 @@ func (g *gate) blocks(alert *verdict.Alert) bool {
 
 // decide acts on a verdict, unless the packet that completed its subject has gone on.
 func (g *gate) decide(rec *record, alerts []verdict.Alert, problems []string) {
-	h := rec.hold
-	if timely := g.reading && rec.step == g.worker.step || h != nil && !h.over; timely || rec.flow.Blocked {
+	w := rec.wait
+	if timely := g.reading && rec.step == g.worker.step || w != nil && !w.over; timely || rec.flow.Blocked {
 		for i := range alerts {
 			if g.blocks(&alerts[i]) {
 				g.block(rec.flow, alerts[i].Action != "drop")
@@ -96,19 +110,19 @@ func (g *gate) decide(rec *record, alerts []verdict.Alert, problems []string) {
 			}
 		}
 	}
-	if h == nil || h.over {
+	if w == nil || w.over {
 		return
 	}
 	if g.FailClosed && slices.ContainsFunc(problems, func(name string) bool { return strings.HasPrefix(name, "detector.") }) {
 		g.block(rec.flow, true)
 	}
-	if h.awaited--; h.awaited == 0 {
-		g.release(direction{rec.flow, rec.from}, h)
-	}
+	w.over = true
+	g.release(w.hold)
 }
 
 func (g *gate) remember(rec *record, alerts []verdict.Alert) {
-	if rec.file != nil && rec.tx != nil && rec.from != rec.tx.Client {
-		g.blocked.Add(downloadOf(rec.flow, rec.tx), alerts)
+	if file := rec.file; file != nil && rec.tx != nil && rec.from != rec.tx.Client {
+		digests := subject.File{SHA256: file.SHA256, SHA1: file.SHA1, MD5: file.MD5, Size: file.Size}
+		g.blocked.Add(downloadOf(rec.flow, rec.tx), blockedDownload{alerts, digests})
 	}
 }

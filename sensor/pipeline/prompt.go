@@ -94,7 +94,7 @@ func (p *prompt) hurry() {
 		return
 	}
 	for _, r := range p.current {
-		if slices.ContainsFunc(r.deferred, func(rec record) bool { return rec.hold != nil }) {
+		if slices.ContainsFunc(r.deferred, func(rec record) bool { return rec.wait != nil }) {
 			p.offer(r.files)
 		}
 	}

@@ -92,7 +92,7 @@ func (r *renderer) render(rec *record, batch *inspect.Batch) {
 		r.endLine(rec, line{health: true})
 	case recordFlow:
 		if f := rec.flow; r.meters && f.Packets != f.Metered.Packets {
-			r.meter(position{rec.step, f.FirstSerial}, f, flow.Totals{Packets: f.Packets, Bytes: f.Bytes})
+			r.meter(position{rec.step, f.Rank}, f, flow.Totals{Packets: f.Packets, Bytes: f.Bytes})
 		}
 		if r.logFlows {
 			r.out.Flow(r.origin(rec))
@@ -114,7 +114,7 @@ func (rec *record) about() eve.About {
 }
 
 func (r *renderer) endLine(rec *record, l line) {
-	l.position, l.start, l.end = position{rec.step, rec.flow.FirstSerial}, r.lineStart, len(r.out.Text)
+	l.position, l.start, l.end = position{rec.step, rec.flow.Rank}, r.lineStart, len(r.out.Text)
 	r.out.lines, r.lineStart = append(r.out.lines, l), l.end
 }
 

@@ -45,8 +45,8 @@ type record struct {
 	event  event.Event
 	hits   []match.Hit
 	oddity oddity.Name
-	// hold is set if packets wait for the verdict.
-	hold *hold
+	// wait is set if packets wait for the verdict.
+	wait *wait
 	// linesBefore is a deferred record's place among the lines that were rendered at once.
 	linesBefore int
 }

@@ -81,7 +81,7 @@ func (w *wire) Read(frames []packet.Frame, wait time.Duration) ([]packet.Frame, 
 	select {
 	case batch := <-w.frames:
 		for _, data := range batch {
-			frames = append(frames, packet.Frame{Data: bytes.Clone(data), Link: packet.LinkEthernet, Length: uint32(len(data)), Time: time.Now().UnixNano()})
+			frames = append(frames, packet.Frame{Data: bytes.Clone(data), Link: packet.LinkEthernet, Length: uint32(len(data)), Time: time.Now().UnixNano(), Port: portOf(data)})
 		}
 	case <-time.After(wait):
 	}
@@ -92,9 +92,24 @@ func (w *wire) Read(frames []packet.Frame, wait time.Duration) ([]packet.Frame, 
 	}, nil
 }
 
+// portOf puts clients on one port and servers on the other, unless a frame is fromWrongPort.
+func portOf(frame []byte) uint8 {
+	const sourceAt, clientNetwork = 26, 10
+	if frame[sourceAt] == clientNetwork {
+		return frame[1]
+	}
+	return frame[1] ^ 1
+}
+
+// fromWrongPort marks a frame in its Ethernet address.
+func fromWrongPort(frame []byte) []byte {
+	frame[1] = 1
+	return frame
+}
+
 func (w *wire) Backlog() float64       { return w.backlog.Load().(float64) }
 func (*wire) Counts() (uint64, uint64) { return 9, 1 }
-func (*wire) Names() []string          { return []string{"span0"} }
+func (*wire) Names() []string          { return []string{"span0", "span1"} }
 func (*wire) Flush()                   {}
 
 func (w *wire) Forward(frame *packet.Frame) {

@@ -8,7 +8,6 @@ import (
 	"weir/reassembly"
 	"weir/reassembly/carve"
 	"weir/reassembly/oddity"
-	"weir/reassembly/subject"
 	"weir/sensor/config"
 	"weir/sensor/match"
 	"weir/sensor/store"
@@ -105,7 +104,7 @@ func (w *worker) carveOptions() carve.Options {
 		files.Keep = func(string) bool { return true }
 	}
 	if w.gate != nil {
-		files.Listed = func(file *subject.File) bool { return inspector.Listed(file.SHA256[:], file.SHA1, file.MD5, file.Size) }
+		files.Listed = w.judges.lists
 	}
 	return files
 }
