@@ -9,7 +9,7 @@ if [ $# -eq 1 ]; then
 	trap 'rm -rf --one-file-system "$scratch"' EXIT
 	# The tools are installed only after the package has shown that it needs none of them.
 	# shellcheck disable=SC2016 # for mmdebstrap's shell
-	mmdebstrap --quiet --variant=minbase --skip=cleanup/apt \
+	mmdebstrap --quiet --variant=minbase --skip=cleanup/apt --aptopt='APT::Install-Recommends false' \
 		--customize-hook='chroot "$1" apt-get install -qq --download-only systemd logrotate' bookworm "$scratch/root"
 	cp "$1" "$scratch/root/root/weir.deb"
 	unshare --mount --net --pid --fork --kill-child --mount-proc "$0" --sealed "$scratch"
@@ -39,6 +39,7 @@ setting() { sed -n "s/^$2=//p" "$root/usr/lib/systemd/system/$1" | xargs; }
 
 mount --bind "$root" "$root"
 mount -t proc proc "$root/proc"
+mount -t sysfs -o ro sysfs "$root/sys"
 ip link set lo up
 
 echo "Installing, and replaying the demo"
@@ -56,9 +57,10 @@ grep '^Detectors:' "$scratch/summary"
 [ -z "$(ls -A "$root/var/log/weir")" ] || fail "a replay wrote to the service's logs"
 
 echo "Verifying the units"
-inside apt-get install -qq --no-download systemd logrotate >/dev/null 2>&1
+inside apt-get install -qq --no-download systemd logrotate >"$log" 2>&1 || fail "installing the tools"
 mapfile -t units < <(cd "$root/usr/lib/systemd/system" && ls weir*)
-inside systemd-analyze verify --man=no "${units[@]}" >"$log" 2>&1 && [ ! -s "$log" ] || fail "systemd-analyze verify"
+inside systemd-analyze verify --man=no "${units[@]}" >"$log" 2>&1 || fail "systemd-analyze verify"
+[ ! -s "$log" ] || fail "systemd-analyze verify warned"
 for unit in "${units[@]}"; do
 	page=$(setting "$unit" Documentation | sed 's/man:\(.*\)(1)/\1.1.gz/')
 	[ -f "$root/usr/share/man/man1/$page" ] || fail "$unit names the manual page $page"
@@ -68,7 +70,7 @@ done
 # start UNIT runs its command as its user, with its capabilities, and with only its folders writable.
 start() {
 	local capabilities
-	capabilities=-all$(setting "$1" AmbientCapabilities | tr A-Z a-z | sed 's/ *cap_/,+/g')
+	capabilities=-all$(setting "$1" AmbientCapabilities | sed 's/ *CAP_\([A-Z_]*\)/,+\L\1/g')
 	inside install -d -o weir -g weir /run/weir
 	# shellcheck disable=SC2016,SC2046 # for the inner shell; a list of words
 	unshare --mount sh -ec '
@@ -95,7 +97,7 @@ stop() {
 	wait "$sensor" || fail "$1 did not end well"
 	! grep -E 'sandboxed|runs alone|cannot|not permitted' "$log" || fail "$1 warned"
 	sed -i '1,/execve("\/usr\/bin\/weir"/d' "$scratch/trace"
-	grep -q 'seccomp(' "$scratch/trace" && grep -q ' bpf(BPF_PROG_LOAD' "$scratch/trace" || fail "the trace is incomplete"
+	for call in ' seccomp(' ' bpf(BPF_PROG_LOAD'; do soon "$call" "$scratch/trace"; done
 	local refused
 	refused=$(
 		# shellcheck disable=SC2046 # a list of words
@@ -125,7 +127,7 @@ soon '"detector":"codebert"' "$root/var/log/weir/eve.json"
 inside sh -c 'umask 077 && cd /root && echo harmless >sample && sha256sum sample >list'
 says "sensor is reloading" sh -c 'umask 077 && weir hashes import /root/list'
 soon "hashes from your lists: 1" "$log"
-says Suppressed weir suppress add --sid 2013028 --source 10.0.0.5
+says Suppressed weir suppress add --sid 2013028 --source 10.0.0.5 --destination 10.0.0.9
 says "is listed as" weir scan /root/sample
 says "need sudo" setpriv --reuid nobody --reset-env weir hashes list
 [ -z "$(inside find /var/lib/weir ! -user weir -o ! -perm -g+r -o -perm /o+rwx)" ] || fail "root left a file that is not the service's"
@@ -137,7 +139,8 @@ attack second
 stop weir.service
 
 echo "Running inline"
-for port in a b; do ip link add "$port" up type veth peer name "$port-peer" && ip link set "$port-peer" up; done
+ip link add name a up type veth peer name a-peer
+ip link add name b up type veth peer name b-peer
 sed -i 's/interfaces: \[lo\]/interfaces: [a, b]/' "$root/etc/weir/weir.yaml"
 start weir-inline.service
 soon "ready: forwarding between a and b" "$log"
