@@ -52,20 +52,36 @@ func (s *settings) override(command *cobra.Command, flag string, apply func(*con
 	})
 }
 
+// addText adds a flag for a setting that is plain text.
+func (s *settings) addText(command *cobra.Command, name, usage string, setting func(*config.Config) *string) {
+	value := command.Flags().String(name, "", usage)
+	s.override(command, name, func(c *config.Config) { *setting(c) = *value })
+}
+
+func (s *settings) addFolderFlag(command *cobra.Command, usage string) {
+	logDir := command.Flags().StringP("log-dir", "l", "", usage)
+	s.override(command, "log-dir", func(c *config.Config) { c.LogDir = *logDir })
+}
+
 func (s *settings) addJudgingFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVar(&s.block, "hashes", nil, "alert on the hashes in this `file` too (repeatable)")
 	flags.StringArrayVar(&s.allow, "allow-hashes", nil, "never alert on the hashes in this `file` (repeatable)")
-	workers := flags.Int("workers", 0, "how many workers to run (default: one on each core, up to 16)")
+	s.addWorkersFlag(command)
+}
+
+func (s *settings) addWorkersFlag(command *cobra.Command) {
+	workers := command.Flags().Int("workers", 0, "how many workers to run (default: one on each core, up to 16)")
 	s.override(command, "workers", func(c *config.Config) { c.Workers = *workers })
 }
 
 func (s *settings) addSensorFlags(command *cobra.Command) {
 	s.addJudgingFlags(command)
 	s.addRuleFlags(command)
+	s.addFolderFlag(command, "write eve.json and health.json in this `folder` (default: the current one)")
+	s.addFleetFlags(command)
+	s.addText(command, "sensor-name", "the sensor's `name` in a fleet (default: the host's)", func(c *config.Config) *string { return &c.Fleet.Name })
 	flags := command.Flags()
-	logDir := flags.StringP("log-dir", "l", "", "write eve.json and health.json in this `folder` (default: the current one)")
-	s.override(command, "log-dir", func(c *config.Config) { c.LogDir = *logDir })
 	flags.StringArrayVar(&s.keyLogs, "keylog", nil, "decrypt TLS with the secrets in this key log `file` (repeatable)")
 	var memory config.Size
 	flags.Var(&memory, "memory", "the budget for flows and their buffers (default 1GiB)")

@@ -48,6 +48,7 @@ is new each time.`,
 			return server.Serve(ctx)
 		},
 	}
+	s.addFleetFlags(command)
 	command.Flags().StringVar(&address, "listen", defaultConsole, "serve at this loopback `address`; port 0 takes a free one")
 	return command
 }
@@ -64,10 +65,16 @@ func openLogs(command *cobra.Command, s *settings, paths []string) (logs *consol
 	if logs.Suppressions, err = suppress.Watch(logs.Store, warn); err != nil {
 		return nil, nil, err
 	}
-	if len(paths) == 0 {
+	var sources []index.Source
+	if command.Flags().Changed("nats") {
+		stream, err := openStream(&c.Fleet, warn)
+		if err != nil {
+			return nil, nil, err
+		}
+		sources, absolute = append(sources, stream), append(absolute, c.Fleet.URL.String())
+	} else if len(paths) == 0 {
 		paths = []string{c.LogDir}
 	}
-	var sources []index.Source
 	for _, path := range paths {
 		more, err := index.Files(path, warn)
 		if err == nil {

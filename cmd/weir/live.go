@@ -48,15 +48,11 @@ eve.json. FILTER is a tcpdump expression.
 // addDaemonFlags adds what live and inline share, and returns the function that runs either.
 func (s *settings) addDaemonFlags(command *cobra.Command) func(inline bool) error {
 	s.addSensorFlags(command)
-	text := func(name, usage string, setting func(*config.Config) *string) {
-		value := command.Flags().String(name, "", usage)
-		s.override(command, name, func(c *config.Config) { *setting(c) = *value })
-	}
-	text("output", "send events to this `kind` of place: file, stdout, unix-stream, unix-dgram or syslog (default file)", func(c *config.Config) *string { return &c.Output.To })
-	text("output-socket", "the `path` of that Unix socket", func(c *config.Config) *string { return &c.Output.Socket })
-	text("metrics", "serve Prometheus metrics at this `address`, or off (default "+config.DefaultMetrics+")", func(c *config.Config) *string { return &c.Live.Metrics })
-	text("user", "once capture is open, run as this `user`", func(c *config.Config) *string { return &c.Live.User })
-	text("pidfile", "write the process ID to this `file`", func(c *config.Config) *string { return &c.Live.PIDFile })
+	s.addText(command, "output", "send events to this `kind` of place: file, stdout, unix-stream, unix-dgram or syslog (default file)", func(c *config.Config) *string { return &c.Output.To })
+	s.addText(command, "output-socket", "the `path` of that Unix socket", func(c *config.Config) *string { return &c.Output.Socket })
+	s.addText(command, "metrics", "serve Prometheus metrics at this `address`, or off (default "+config.DefaultMetrics+")", func(c *config.Config) *string { return &c.Live.Metrics })
+	s.addText(command, "user", "once capture is open, run as this `user`", func(c *config.Config) *string { return &c.Live.User })
+	s.addText(command, "pidfile", "write the process ID to this `file`", func(c *config.Config) *string { return &c.Live.PIDFile })
 	profile := command.Flags().String("cpu-profile", "", "write a Go processor profile to this `file`")
 
 	return func(inline bool) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"weir/reassembly/subject"
+	"weir/sensor/config"
 )
 
 // The exit statuses, as clamscan's.
@@ -36,7 +37,7 @@ func main() {
 		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 			message = strings.TrimPrefix(message, pathError.Op+" ")
 		}
-		fmt.Fprintln(os.Stderr, "weir:", subject.Printable(strings.Join(strings.Fields(message), " ")))
+		fmt.Fprintln(os.Stderr, "weir:", subject.Printable(strings.Join(strings.Fields(config.Redact(message)), " ")))
 		os.Exit(int(exitError))
 	}
 }
@@ -59,7 +60,7 @@ machine-learning detectors and hash lists, and writes Suricata's EVE events.`,
 		return fmt.Errorf("%w (see %s --help)", err, command.CommandPath())
 	})
 	s := newSettings(root)
-	root.AddCommand(replayCommand(s), liveCommand(s), inlineCommand(s), scanCommand(s), behaviourCommand(s), reportCommand(s), consoleCommand(s), suppressCommand(s), enrichCommand(s), configCommand(s), hashesCommand(s.load), rulesCommand(s), modelsCommand(s.load), featuresCommand(), detectorCommand())
+	root.AddCommand(replayCommand(s), liveCommand(s), inlineCommand(s), scanCommand(s), behaviourCommand(s), reportCommand(s), consoleCommand(s), suppressCommand(s), enrichCommand(s), configCommand(s), hashesCommand(s.load), rulesCommand(s), modelsCommand(s.load), workerCommand(s), fleetCommand(s), featuresCommand(), detectorCommand())
 	return root
 }
 

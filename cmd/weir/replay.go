@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"weir/sensor/capture"
+	"weir/sensor/fleet"
 	"weir/sensor/pipeline"
 	"weir/sensor/summary"
 )
@@ -66,7 +67,14 @@ func replay(command *cobra.Command, s *settings, paths []string, state string) (
 	if len(skipped) > 0 {
 		console.Warn(fmt.Sprintf("skipped %s, such as %s: %v", english.Plural(len(skipped), "file", ""), skipped[0], capture.ErrNotCapture))
 	}
-	if run.Judges, err = pipeline.OpenJudges(command.Context(), run.Config, console.Warn); err != nil {
+	// A replay keeps the lists, rules and models that it began with.
+	member, err := fleet.Join(command.Context(), run.Config, fleet.Replay, func() {}, console.Warn)
+	if err != nil {
+		return err
+	}
+	defer member.Close(command.Context())
+	run.Tee = member.Tee
+	if run.Judges, err = member.OpenJudges(command.Context(), run.Config, console.Warn); err != nil {
 		return err
 	}
 	defer run.Judges.Close()
@@ -87,9 +95,11 @@ func replay(command *cobra.Command, s *settings, paths []string, state string) (
 	if stopProgress(); err != nil {
 		return err
 	}
+	member.Close(command.Context())
 	summary.Print(command.OutOrStdout(), summary.Run{
 		Judges: run.Judges, Captures: len(run.Sources), Events: filepath.Join(run.Config.LogDir, "eve.json"), Elapsed: time.Since(start),
 	}, report)
+	member.Counts().Summarise(command.OutOrStdout())
 	if ctx.Err() != nil {
 		console.Warn("interrupted; the rest of the input was not read")
 		return exitInterrupted

@@ -70,6 +70,8 @@ type Result struct {
 	Hosts []*plugin.HostReport
 	// Failed lists the subjects that were not judged. They have no findings, but are not clean.
 	Failed []Failure
+	// By is set if the findings are those of another model than the detector describes.
+	By *plugin.Description
 }
 
 // Failure is a subject that was not judged.

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -129,7 +130,7 @@ func earlierMessage(f *finding.Finding, kind plugin.Subject, index int) *plugin.
 
 func (h *hearing) addFiles(files []*entry) {
 	for _, e := range files {
-		if !wantsFile(h.description, e.file.MediaType) || h.docket.spares(h.description, e) {
+		if !wantsEither(h.description, e.file) || h.docket.spares(h.description, e) {
 			continue
 		}
 		if h.description.ReadsEarlier {
@@ -183,7 +184,7 @@ func (h *hearing) hold(ctx context.Context, detector Detector) {
 		return
 	}
 	result := detector.Judge(ctx, &h.batch, h.spooled)
-	by := detector.Description()
+	by := cmp.Or(result.By, detector.Description())
 	for _, failure := range result.Failed {
 		if failure.Subject == plugin.Subject_SUBJECT_FILE {
 			h.docket.panel.blame(by, h.files[failure.Index], failure.Reason)
@@ -192,6 +193,7 @@ func (h *hearing) hold(ctx context.Context, detector Detector) {
 	}
 	for _, remark := range result.Remarks {
 		e := h.files[remark.Index]
+		e.work += workOf(remark.Work)
 		if e.outcome.addProblem(remark.NotInspected); remark.HasMembers && !slices.Contains(e.holders, detector) {
 			e.holders = append(e.holders, detector)
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,9 +15,10 @@ const staleAfter = 100 * time.Millisecond
 
 // Watcher keeps up with a Store. It is safe for concurrent use. A nil Watcher has no suppressions.
 type Watcher struct {
-	store Store
-	warn  func(line string)
-	set   atomic.Pointer[Set]
+	store  Store
+	shared []Suppression
+	warn   func(line string)
+	set    atomic.Pointer[Set]
 
 	looking sync.Mutex
 	looked  time.Time
@@ -25,8 +27,10 @@ type Watcher struct {
 
 // Watch loads a store. A damaged one is an error now, and later a warning that leaves the last
 // good suppressions in force. One that may not be read is always a warning, since no alert is lost by it.
-func Watch(store Store, warn func(line string)) (*Watcher, error) {
-	w := &Watcher{store: store, warn: warn}
+// The shared suppressions apply beside the store's.
+func Watch(store Store, warn func(line string), shared ...Suppression) (*Watcher, error) {
+	w := &Watcher{store: store, shared: shared, warn: warn}
+	w.set.Store(newSet(shared))
 	w.changed()
 	if err := w.load(); errors.Is(err, fs.ErrPermission) {
 		warn("no suppressions apply: " + err.Error())
@@ -77,7 +81,7 @@ func (w *Watcher) changed() bool {
 func (w *Watcher) load() error {
 	set, err := w.store.Load()
 	if err == nil {
-		w.set.Store(set)
+		w.set.Store(newSet(slices.Concat(set.All, w.shared)))
 	}
 	return err
 }

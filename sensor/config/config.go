@@ -12,6 +12,7 @@ import (
 
 	"weir/reassembly"
 	"weir/rules/hashes"
+	"weir/rules/suppress"
 	"weir/sensor/service"
 )
 
@@ -36,6 +37,10 @@ type Config struct {
 	Live         Live      `yaml:"live"`
 	Inline       Inline    `yaml:"inline"`
 	Output       Output    `yaml:"output"`
+	Fleet        Fleet     `yaml:"fleet"`
+
+	// SharedSuppressions come from the fleet, and apply beside those in the file.
+	SharedSuppressions []suppress.Suppression `yaml:"-"`
 }
 
 // Flows are the settings of the flow table.
@@ -97,6 +102,7 @@ func Default() *Config {
 		Live:         defaultLive(),
 		Inline:       defaultInline(),
 		Output:       defaultOutput(),
+		Fleet:        defaultFleet(),
 	}
 }
 
@@ -149,6 +155,7 @@ func (c *Config) Validate() error {
 	c.Live.validate(&v)
 	c.Inline.validate(&v)
 	c.Output.validate(&v)
+	c.Fleet.validate(&v)
 	for _, feed := range c.Hashes.Feeds {
 		err := feed.Validate()
 		v.require(err == nil, "hashes.feeds", fmt.Sprint(err))

@@ -97,7 +97,7 @@ func lineOf(document *yaml.Node, key string) (line int) {
 
 // Inputs returns the settings that name a file or folder to read. Some may be empty.
 func (c *Config) Inputs() []*string {
-	paths := slices.Concat([]*string{&c.Suppressions, &c.Hashes.Database}, c.Detectors.Paths(), c.Rules.Paths())
+	paths := slices.Concat([]*string{&c.Suppressions, &c.Hashes.Database}, c.Detectors.Paths(), c.Rules.Paths(), c.Fleet.Paths())
 	for _, list := range [][]string{c.Hashes.Block, c.Hashes.Allow, c.KeyLogs} {
 		for i := range list {
 			paths = append(paths, &list[i])

@@ -21,6 +21,8 @@ type Rules struct {
 	Variables map[string]string `yaml:"variables"`
 	// InspectEncrypted makes rules read the raw payload of TLS and SSH after the handshake too.
 	InspectEncrypted bool `yaml:"inspect-encrypted"`
+	// Confined is the folder of the rules that came from the fleet.
+	Confined string `yaml:"-"`
 }
 
 // Paths returns the settings that name files.

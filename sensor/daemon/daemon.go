@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"weir/sensor/config"
+	"weir/sensor/fleet"
 	"weir/sensor/live"
 	"weir/sensor/output"
 	"weir/sensor/pipeline"
@@ -40,6 +41,8 @@ type Daemon struct {
 	wire           *live.Wire
 	run            *pipeline.Live
 	events, health *output.Log
+	// fleet is nil without NATS.
+	fleet *fleet.Sensor
 	// listener is nil without metrics.
 	listener net.Listener
 
@@ -63,10 +66,14 @@ func (d *Daemon) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := d.joinFleet(ctx, reloads); err != nil {
+		return err
+	}
+	defer d.fleet.Close(ctx)
 	if err := d.openLogs(); err != nil {
 		return err
 	}
-	judges, err := pipeline.OpenJudges(ctx, d.Config, d.warn)
+	judges, err := d.fleet.OpenJudges(ctx, d.Config, d.warn)
 	if err != nil {
 		d.closeLogs()
 		return err
@@ -100,6 +107,7 @@ func (d *Daemon) Run(ctx context.Context) (err error) {
 	if d.closeLogs(); err != nil {
 		return err
 	}
+	d.fleet.Close(ctx)
 	d.printSummary(console, report, time.Since(start))
 	if cause := context.Cause(running); !errors.Is(cause, context.Canceled) {
 		return cause
@@ -128,8 +136,9 @@ func (d *Daemon) pipeline(judges *pipeline.Judges) *pipeline.Live {
 	c := d.Config
 	run := &pipeline.Live{
 		Config: c, Judges: judges, Wire: d.wire, Bypass: d.wire.Bypass(),
-		Events: d.events, Health: d.health, StatsInterval: c.Live.StatsInterval, Warn: d.warn,
+		StatsInterval: c.Live.StatsInterval, Warn: d.warn,
 	}
+	run.Events, run.Health = d.fleet.Tee(d.events, d.health)
 	if d.Inline {
 		run.Inline = &pipeline.Inline{
 			NewForwarder: func() pipeline.Forwarder { return d.wire.NewForwarder() },
@@ -144,7 +153,7 @@ func (d *Daemon) reload(ctx context.Context) {
 	c, err := d.Load()
 	var judges *pipeline.Judges
 	if err == nil {
-		judges, err = pipeline.OpenJudges(ctx, c, d.warn)
+		judges, err = d.fleet.OpenJudges(ctx, c, d.warn)
 	}
 	if err != nil {
 		d.failedReloads.Add(1)
@@ -188,6 +197,7 @@ func (d *Daemon) printSummary(console io.Writer, report *pipeline.Report, elapse
 	}
 	var text strings.Builder
 	summary.Print(&text, summary.Run{Judges: d.run.Current(), Events: d.events.String(), Elapsed: elapsed}, report)
+	d.fleet.Counts().Summarise(&text)
 	if n := d.events.Counts().DroppedLines; n > 0 {
 		fmt.Fprintf(&text, "%d events were dropped, because they could not be written there.\n", n)
 	}

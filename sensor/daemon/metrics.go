@@ -24,7 +24,7 @@ func (d *Daemon) state() *metrics.State {
 	return &metrics.State{
 		Advancing: d.advancing(), Snapshot: d.run.Snapshot(), Capture: d.wire.Tally(), LinksUp: d.wire.Up(), CanBypass: d.wire.Bypass() != nil,
 		Outputs: map[string]output.Counts{"events": d.events.Counts(), "health": d.health.Counts()},
-		Reloads: d.reloads.Load(), FailedReloads: d.failedReloads.Load(),
+		Reloads: d.reloads.Load(), FailedReloads: d.failedReloads.Load(), Fleet: d.fleet.Counts(),
 	}
 }
 

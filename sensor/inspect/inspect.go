@@ -33,7 +33,7 @@ type Inspector struct {
 // from several goroutines at once. Large members of archives are spooled in c.LogDir.
 // Several Inspectors may be open at a time.
 func Open(ctx context.Context, c *config.Config, warn func(line string)) (*Inspector, error) {
-	suppressions, err := suppress.Watch(suppress.Store(c.Suppressions), warn)
+	suppressions, err := suppress.Watch(suppress.Store(c.Suppressions), warn, c.SharedSuppressions...)
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func Read(c *config.Rules, home config.HomeNet) (*Rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	set, err := signature.Load(signature.Sources{Paths: c.Files, Classification: beside(c.Files, c.Classification, "classification.config"), Lists: lists})
+	set, err := signature.Load(signature.Sources{Paths: c.Files, Classification: beside(c.Files, c.Classification, "classification.config"), Lists: lists, Confined: c.Confined})
 	if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,8 @@ type Replay struct {
 	Progress Progress
 	// State, if set, is a file that carries what is learnt of hosts from one replay to the next.
 	State string
+	// Tee, if set, returns what is written to in the place of the two log files.
+	Tee func(events, health Log) (Log, Log)
 	// Warn gets lines for the user, possibly from several goroutines at once.
 	Warn func(line string)
 }
@@ -64,7 +66,9 @@ func (r *Replay) Run(ctx context.Context) (*Report, error) {
 	if err != nil {
 		return nil, errors.Join(err, events.Close())
 	}
-	s.merger.events, s.merger.health, s.merger.stop = events, health, stop
+	if s.merger.events, s.merger.health, s.merger.stop = events, health, stop; r.Tee != nil {
+		s.merger.events, s.merger.health = r.Tee(events, health)
+	}
 	report, readErr := s.run(ctx, func() error { return reader.run(ctx, r.Sources) }, func() { s.merger.mergeInOrder(s.workers) })
 	s.writeTotals(&report.Tally, r.Judges)
 	writeErr := events.Close()

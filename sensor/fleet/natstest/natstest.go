@@ -1,0 +1,100 @@
+// Package natstest runs a real NATS server on loopback, for tests.
+package natstest
+
+import (
+	"net"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"weir/sensor/config"
+	"weir/sensor/fleet/link"
+)
+
+// Server keeps its port and its store when it is stopped and started again.
+type Server struct {
+	URL string
+
+	t       testing.TB
+	options *server.Options
+	running *server.Server
+}
+
+// Start runs a server with JetStream until the test ends. edits may change its options.
+func Start(t testing.TB, edits ...func(*server.Options)) *Server {
+	t.Helper()
+	s := &Server{t: t, options: &server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true,
+		JetStream: true, StoreDir: t.TempDir(), JetStreamMaxStore: 16 << 30, JetStreamMaxMemory: 1 << 30,
+	}}
+	for _, edit := range edits {
+		edit(s.options)
+	}
+	s.Restart()
+	t.Cleanup(s.Stop)
+	s.options.Port, s.URL = s.running.Addr().(*net.TCPAddr).Port, s.running.ClientURL()
+	return s
+}
+
+// Stop takes the server away.
+func (s *Server) Stop() {
+	if s.running != nil {
+		s.running.Shutdown()
+		s.running.WaitForShutdown()
+		s.running = nil
+	}
+}
+
+// Restart stops the server if it runs, and starts it.
+func (s *Server) Restart() {
+	s.t.Helper()
+	s.Stop()
+	running, err := server.NewServer(s.options.Clone())
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.running = running
+	if running.Start(); !running.ReadyForConnections(20 * time.Second) {
+		s.t.Fatal("the NATS server did not start")
+	}
+}
+
+// Settings returns the default ones for this server.
+func (s *Server) Settings() *config.Fleet {
+	c := config.Default().Fleet
+	c.URL = config.Servers(s.URL)
+	return &c
+}
+
+// Dial returns a session that lasts until the test ends or the server stops.
+func (s *Server) Dial() *link.Session {
+	s.t.Helper()
+	session, err := link.Dial(s.t.Context(), s.Settings())
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.t.Cleanup(session.Close)
+	return session
+}
+
+// Link returns a link that lasts until the test ends.
+func (s *Server) Link() *link.Link {
+	s.t.Helper()
+	l, err := link.Open(s.Settings(), "the test waits", func(string) {})
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.t.Cleanup(l.Close)
+	return l
+}
+
+// Until waits for something to become true.
+func Until(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for start := time.Now(); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Since(start) > time.Minute {
+			t.Fatalf("waited in vain until %s", what)
+		}
+	}
+}
