@@ -57,7 +57,7 @@ func (s *Subject) page() (site, path string) {
 			return "", ""
 		case h.Is("host"):
 			named := siteName(subject.Text(h.Value))
-			if site != "" && site != named {
+			if named == "" || site != "" && site != named {
 				return "", ""
 			}
 			site = named

@@ -83,7 +83,7 @@ func (s Scope) normal() (Scope, error) {
 
 // siteName is a host without its port, in lower case.
 func siteName(host string) string {
-	if name, _, err := net.SplitHostPort(host); err == nil {
+	if name, port, err := net.SplitHostPort(host); err == nil && strings.Trim(port, "0123456789") == "" {
 		host = name
 	}
 	return strings.ToLower(strings.Trim(host, "[]"))

@@ -155,14 +155,14 @@ func (l *Log) find() {
 	}
 }
 
-// replaced reports whether another file has taken the log's name, and has been written to.
+// replaced reports whether another file has taken the log's name, and has a line to be known by.
 func (l *Log) replaced() bool {
 	named, err := os.Stat(l.path)
-	if err != nil || named.Size() == 0 {
+	if err != nil {
 		return false
 	}
 	open, err := l.file.Stat()
-	return err == nil && !os.SameFile(named, open)
+	return err == nil && !os.SameFile(named, open) && firstLineOf(l.path) != ""
 }
 
 // overwritten reports whether the file no longer holds what was read from it.

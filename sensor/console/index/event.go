@@ -49,6 +49,7 @@ type event struct {
 	TLS struct {
 		SNI string `json:"sni"`
 	} `json:"tls"`
+	DNS   dnsQuestion `json:"dns"`
 	Files []struct {
 		Name   string `json:"filename"`
 		SHA256 string `json:"sha256"`
@@ -57,6 +58,21 @@ type event struct {
 		Sent     uint64 `json:"bytes_toserver"`
 		Received uint64 `json:"bytes_toclient"`
 	} `json:"flow"`
+}
+
+// dnsQuestion is in one place in Suricata's alerts, and in another in weir's and in events.
+type dnsQuestion struct {
+	Name  string `json:"rrname"`
+	Query []struct {
+		Name string `json:"rrname"`
+	} `json:"query"`
+}
+
+func (q *dnsQuestion) name() string {
+	if len(q.Query) > 0 {
+		return q.Query[0].Name
+	}
+	return q.Name
 }
 
 type finding struct {
@@ -131,7 +147,7 @@ func (e *event) gist() string {
 	if findings := e.Alert.Context.Findings; len(findings) > 0 {
 		return cmp.Or(findings[0].Excerpt, query)
 	}
-	return query
+	return cmp.Or(query, e.DNS.name())
 }
 
 // idOf names an alert by its line, so that a link to it holds in the report, in the console and

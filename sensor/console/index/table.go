@@ -108,7 +108,7 @@ func (x *Index) Table(from Cursor) []byte {
 	}
 	rows := t.rows[from.Rows:]
 	head := map[string]any{"from": from, "to": to, "groups": len(t.groups.values), "words": t.words.values[from.Words:], "kinds": t.kinds.values[from.Kinds:]}
-	out, _ := json.Append(make([]byte, 8), head, 0) // plain types
+	out, _ := json.Append(make([]byte, 8), head, json.SortMapKeys) // plain types
 	out = append(out, "        "[:7-(len(out)+7)%8]...)
 	le, n := binary.LittleEndian, len(rows)
 	le.PutUint32(out, uint32(len(out)-8))

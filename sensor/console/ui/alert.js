@@ -6,7 +6,7 @@ import { evidenceCards } from "./evidence.js";
 import { flowCard, rawEvent } from "./flow.js";
 import { bases, dateTime, endpoint, number, titleOf } from "./format.js";
 import { logs } from "./logs.js";
-import { card, copyLinkButton, copyable, empty, facts, heading, hostLink, sentence, severityBadge } from "./parts.js";
+import { card, copyLinkButton, copyable, empty, facts, heading, hostLink, lastList, sentence, severityBadge } from "./parts.js";
 import { askFalseAlarm, undoControl } from "./suppressions.js";
 
 function alertFacts(alert, event) {
@@ -29,7 +29,7 @@ function alertFacts(alert, event) {
 
 function wiresharkCard({ filter, event }) {
   const packet = event.pcap_cnt > 0 && h("p.note", `Packet ${event.pcap_cnt}`, event.pcap_filename && [" of ", h("code", event.pcap_filename)]);
-  return filter && card("Wireshark filter", undefined, copyable(filter), packet);
+  return filter && card("Wireshark filter", undefined, copyable(filter, filter.split(/(?<=&& )/).map((term) => h("span", term))), packet);
 }
 
 function leftOut(alert) {
@@ -50,7 +50,7 @@ export async function alertPage(id) {
   const basis = (alert.kind.basis || "foreign").split("+").filter((name) => Object.hasOwn(bases, name));
   const canMark = !alert.dismissed && covering.length === 0 && alert.kind.basis && !details?.refusal;
   return [
-    link(".back", href(["alerts"]), "← Alerts"),
+    link(".back", lastList.address, "← Alerts"),
     heading(
       titleOf(alert.kind.signature),
       [severityBadge(alert.kind.severity), basis.map((name) => h("span.tag", bases[name])), alert.blocked && h("span.tag", "Blocked"), h("span", dateTime(alert.time))],

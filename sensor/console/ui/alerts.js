@@ -6,7 +6,7 @@ import { attrs, button, fill, h, href, link } from "./dom.js";
 import { highest, histogram, select, tally } from "./filter.js";
 import { bases, counted, dateTime, number, severities, titleOf } from "./format.js";
 import { logs } from "./logs.js";
-import { alertRow, copyLinkButton, empty, heading } from "./parts.js";
+import { alertRow, copyLinkButton, empty, heading, lastList } from "./parts.js";
 
 const pageSize = 50;
 
@@ -74,6 +74,7 @@ export function alertsPage(initial) {
       const value = name === "from" || name === "to" ? dateTime(Number(query[name])) : query[name];
       return button(".chip", [h("span.faint", label), h("span", value), h("span", attrs({ "aria-label": "remove" }), "×")], () => change({ [name]: "" }));
     }));
+    lastList.address = href(["alerts"], query);
     for (const menu of menus) menu.value = query[menu.name] ?? "";
     fill(found, results(query, limit, change, showMore));
   };

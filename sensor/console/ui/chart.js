@@ -28,7 +28,8 @@ function colour(box, name) {
 
 const day = 86_400;
 const clock = [
-  [day, "{MMM} {D}", "\n{YYYY}", null, null, null, null, null, 1],
+  [30 * day, "{MMM} {YYYY}", null, null, null, null, null, null, 1],
+  [day, "{MMM} {D}", null, null, null, null, null, null, 1],
   [60, "{HH}:{mm}", "\n{MMM} {D}", null, "\n{MMM} {D}", null, null, null, 1],
   [0.001, "{HH}:{mm}:{ss}", "\n{MMM} {D}", null, "\n{MMM} {D}", null, null, null, 1],
 ];
@@ -51,13 +52,13 @@ function timeChart({ selector, label, times, series, format, padding = 0, whole,
     const picked = (plot) => plot.select.width > 2 && onSelect(...[0, plot.select.width].map((x) => 1000 * plot.posToVal(plot.select.left + x, "x")));
     const options = {
       ...size,
-      padding: [10, 16, 0, 0],
+      padding: [10, 20, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: Boolean(onSelect), setScale: false } },
       hooks: { setCursor: [showTip], setSelect: onSelect ? [picked] : [] },
       scales: { x: { range: () => [times[0] - (padding || 1), times.at(-1) + (padding || 1)] }, y: { range: (_, _min, max) => [0, 1.08 * (max || 1)] } },
       axes: [
-        { ...axis, grid: { show: false }, size: 38, gap: 2, space: 80, values: clock, incrs: [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10_800, 21_600, 43_200, ...[1, 2, 7, 30, 90, 365, 3650, 36_500].map((n) => n * day)] },
+        { ...axis, grid: { show: false }, size: 42, gap: 7, space: 60, values: clock, incrs: [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10_800, 21_600, 43_200, ...[1, 2, 7, 30, 90, 365, 3650, 36_500].map((n) => n * day)] },
         { ...axis, grid, size: 50, space: 28, values: (_, ticks) => ticks.map((tick) => (whole && !Number.isInteger(tick) ? "" : (whole ? shortNumber : format)(tick))) },
       ],
       series: [{}, ...series.map((s) => ({ points: { show: false }, ...s.style(colour(box, s.tone)) }))],
@@ -103,10 +104,15 @@ export function stackedChart(label, start, step, stacks, format) {
   return barChart({ start, step, stacks, format, label, selector: ".middling" });
 }
 
+// A point between two gaps makes no line.
+function lonePoints({ data }, series) {
+  return [...data[series].keys()].filter((i) => (data[series][i - 1] ?? data[series][i + 1] ?? null) === null);
+}
+
 // What was observed, as an area, and what to compare it with, as a dashed line.
 export function comparisonChart(label, times, [observed, reference], format) {
   const series = [
-    { ...observed, style: (paint) => ({ stroke: paint, width: 1.5, fill: paint.replace(")", ", 0.12)"), points: { show: times.length < 30, size: 4, fill: paint } }) },
+    { ...observed, style: (paint) => ({ stroke: paint, width: 1.5, fill: paint.replace(")", ", 0.12)"), points: { show: true, filter: lonePoints, size: 4, fill: paint } }) },
     { ...reference, style: (paint) => ({ stroke: paint, width: 1.5, dash: [4, 4] }) },
   ];
   return timeChart({ selector: ".short", label, times, series, format });

@@ -43,6 +43,10 @@ export function period(first, last) {
   return `${from} to ${from.slice(0, 10) === to.slice(0, 10) ? to.slice(11) : to}`;
 }
 
+export function duration(seconds) {
+  return seconds < 120 ? counted(seconds, "second") : counted(Math.round(seconds / 60), "minute");
+}
+
 export function endpoint(address, port) {
   if (!port) return address;
   return String(address).includes(":") ? `[${address}]:${port}` : `${address}:${port}`;

@@ -5,7 +5,7 @@ import { backend } from "./backend.js";
 import { comparisonChart, legend, stackedChart } from "./chart.js";
 import { attrs, fill, h, href, link, listOf } from "./dom.js";
 import { highest, select, tally } from "./filter.js";
-import { bytes, counted, measureFormat, measureName, number, timeOf } from "./format.js";
+import { bytes, counted, duration, measureFormat, measureName, number, timeOf } from "./format.js";
 import { logs } from "./logs.js";
 import { card, copyLinkButton, empty, grid, heading, hostLink } from "./parts.js";
 
@@ -53,18 +53,26 @@ export async function hostsPage() {
 
 const usageKeys = [{ label: "Observed", tone: "accent" }, { label: "Expected", tone: "faint" }];
 
-// A host has no line for a window in which it was silent, so the curves break there.
-function windowsOf(usage) {
-  const byTime = new Map(usage.filter((line) => line.detector === usage.at(-1).detector).map((line) => [timeOf(line.timestamp) / 1000, line]));
-  const windows = [...byTime].toSorted(([a], [b]) => a - b);
-  return windows.flatMap(([time, line], i) => (windows[i + 1]?.[0] > time + 1.5 * line.seconds ? [[time, line], [time + line.seconds, {}]] : [[time, line]]));
+const maxPoints = 96;
+
+// Shares the windows out among equal steps. A host has no line for a window in which it was silent.
+function stepsOf(usage) {
+  const { detector, seconds } = usage.at(-1);
+  const timed = usage.filter((line) => line.detector === detector).map((line) => [timeOf(line.timestamp) / 1000, line]);
+  const first = Math.min(...timed.map(([time]) => time));
+  const length = Math.max(...timed.map(([time]) => time)) - first;
+  const step = (seconds || 1) * Math.max(1, Math.ceil(length / (seconds || 1) / maxPoints));
+  const windows = Array.from({ length: Math.floor(length / step) + 1 }, () => []);
+  for (const [time, line] of timed) windows[Math.floor((time - first) / step)].push(line);
+  return { step, windows, times: windows.map((_, i) => first + i * step) };
 }
 
 function usageCard(usage) {
-  const windows = windowsOf(usage);
-  const times = windows.map(([time]) => time);
+  const { step, windows, times } = stepsOf(usage);
   const figure = (title, keys, picks, format) => {
-    const series = keys.map((key, i) => ({ ...key, values: windows.map(([, line]) => picks[i](line) ?? null) }));
+    // The peak, since a mean would hide a burst.
+    const peaks = (pick) => windows.map((lines) => lines.map(pick).filter(Number.isFinite)).map((values) => (values.length > 0 ? Math.max(...values) : null));
+    const series = keys.map((key, i) => ({ ...key, values: peaks(picks[i]) }));
     return series[0].values.some((value) => value > 0) && h("figure", h("figcaption", title), comparisonChart(title, times, series, format));
   };
   const latest = usage.at(-1);
@@ -72,7 +80,7 @@ function usageCard(usage) {
   return card(
     "Usage against what was expected",
     legend(usageKeys),
-    h("p.note", `For each ${number(latest.seconds / 60)} minutes.`, latest.status === "learning" && " weir is still learning this host, so it expects nothing yet."),
+    h("p.note", `Counted in windows of ${duration(latest.seconds)}.`, step > latest.seconds && ` A point is the highest window in ${duration(step)}.`, latest.status === "learning" && " weir is still learning this host, so it expects nothing yet."),
     h(
       "div.figures-grid",
       figure("Score against its threshold", scoreKeys, [(line) => line.score, (line) => line.threshold], (value) => Number(Number(value).toFixed(2))),

@@ -1,6 +1,6 @@
 // The first page: how many alerts, when, of what and between whom.
 
-import { alertChart, legend, levelTones, severityKeys } from "./chart.js";
+import { alertChart, legend, severityKeys } from "./chart.js";
 import { coverageCard } from "./coverage.js";
 import { h, href, link } from "./dom.js";
 import { highest, histogram, select, tally } from "./filter.js";
@@ -15,8 +15,8 @@ function tile(address, label, figure, note) {
 }
 
 function ranking(title, entries) {
-  const lines = entries.map(({ address, name, count, level }) => {
-    const bar = h(`i.${levelTones[level]}`);
+  const lines = entries.map(({ address, name, count }) => {
+    const bar = h("i");
     bar.style.width = `${(100 * count) / entries[0].count}%`;
     return link(".rank", address, h("span", name), h("span.figure", number(count)), h("span.track", bar));
   });
@@ -27,15 +27,14 @@ function classesOf(table, byKind) {
   const classes = new Map();
   for (const kind of byKind.values) {
     const name = classOf(table.kinds[kind]);
-    const { count = 0, level = 2 } = classes.get(name) ?? {};
-    classes.set(name, { name, address: href(["alerts"], { class: name }), count: count + byKind.counts[kind], level: Math.min(level, table.levels[kind]) });
+    classes.set(name, { name, address: href(["alerts"], { class: name }), count: (classes.get(name)?.count ?? 0) + byKind.counts[kind] });
   }
   return highest([...classes.values()], (entry) => entry.count, topCount);
 }
 
-function busiest(table, { values, counts, example }) {
+function busiest(table, { values, counts }) {
   return highest(values, (word) => counts[word], topCount + 1).filter((word) => word !== 0).slice(0, topCount).map((word) => ({
-    name: h("span.mono", table.words[word]), address: href(["hosts", table.words[word]]), count: counts[word], level: table.levels[table.kind[example[word]]],
+    name: h("span.mono", table.words[word]), address: href(["hosts", table.words[word]]), count: counts[word],
   }));
 }
 

@@ -57,17 +57,22 @@ export function copyButton(selector, label, textOf) {
   });
 }
 
+// The way back to the list of alerts, with the filters that it last had.
+export const lastList = { address: href(["alerts"]) };
+
 export function copyLinkButton() {
   return copyButton("", "Copy link", () => location.href);
 }
 
-export function copyable(text) {
-  return h("div.copyable", h("code", text), copyButton(".small", "Copy", () => text));
+// shown may break the same text into parts that wrap as wholes.
+export function copyable(text, shown = text) {
+  return h("div.copyable", h("code", shown), copyButton(".small", "Copy", () => text));
 }
 
 // One line of a list of alerts. title and count are for a line that stands for several.
 export function alertRow(alert, { address = href(["alerts", alert.id]), title = titleOf(alert.kind.signature), count = 1 } = {}) {
   const fields = alert.fields.replaceAll("\n", ", ");
+  const gist = alert.gist === alert.path ? alert.hash : alert.gist;
   return h(
     `a.row${alert.dismissed ? ".dismissed" : ""}`,
     attrs({ href: address }),
@@ -75,7 +80,7 @@ export function alertRow(alert, { address = href(["alerts", alert.id]), title = 
     h(
       "span.what",
       h("span.title", h("span", title), alert.blocked && h("span.tag", "Blocked"), alert.dismissed && h("span.tag", "False alarm"), !alert.kind.basis && h("span.tag", "Other sensor")),
-      h("span.where", [alert.site + alert.path, fields].filter(Boolean).map((text) => h("span", text)), alert.gist && h("span.gist", alert.gist)),
+      h("span.where", [alert.site + alert.path, fields].filter(Boolean).map((text) => h("span", text)), gist && h("span.gist", gist)),
     ),
     h("span.hosts", h("span", alert.source), alert.destination && h("span", `→ ${alert.destination}`)),
     h("span.when", dateTime(alert.time)),
