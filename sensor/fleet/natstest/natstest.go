@@ -2,11 +2,15 @@
 package natstest
 
 import (
+	"errors"
 	"net"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"weir/sensor/config"
 	"weir/sensor/fleet/link"
@@ -96,5 +100,61 @@ func Until(t testing.TB, what string, done func() bool) {
 		if time.Since(start) > time.Minute {
 			t.Fatalf("waited in vain until %s", what)
 		}
+	}
+}
+
+// Text returns the messages of the stream of events under a subject, one after another.
+func (s *Server) Text(subject string) (text []byte) {
+	s.t.Helper()
+	session := s.Dial()
+	defer session.Close()
+	for next := uint64(1); ; {
+		m, err := session.Events.GetMsg(session, next, jetstream.WithGetMsgSubject(subject))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return text
+		} else if err != nil {
+			s.t.Fatal(err)
+		}
+		text, next = append(text, m.Data...), m.Sequence+1
+	}
+}
+
+// Lines collects warnings. It is safe for concurrent use.
+type Lines struct {
+	mutex sync.Mutex
+	text  strings.Builder
+}
+
+// Warn adds a line.
+func (l *Lines) Warn(line string) { _, _ = l.Write([]byte(line + "\n")) }
+
+func (l *Lines) Write(text []byte) (int, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.text.Write(text)
+}
+
+func (l *Lines) String() string {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.text.String()
+}
+
+// Await waits until a text has been said.
+func (l *Lines) Await(t testing.TB, text string) {
+	t.Helper()
+	defer func() {
+		if t.Failed() {
+			t.Log(l)
+		}
+	}()
+	Until(t, text+" was said", func() bool { return strings.Contains(l.String(), text) })
+}
+
+// Must ends the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }
