@@ -72,7 +72,9 @@ type state struct {
 	unparsed bool
 	// encrypted is set once the payload is no longer inspected.
 	encrypted bool
-	gaveUp    signature.Surrender
+	// idle is set once no rule can match any more.
+	idle   bool
+	gaveUp signature.Surrender
 	// blocked is the action of a rule that blocks the current packet, if isBlocked is set.
 	blocked   signature.Action
 	isBlocked bool
@@ -152,6 +154,7 @@ func keep[T any](spare *[]*T, item *T) {
 func (m *Matcher) rescope(f *flow.Flow, st *state) {
 	reloaded := st.rules != m.rules
 	st.rules, st.app, st.carried, st.client = m.rules, f.App, f.Carried, f.Client
+	st.idle = false
 	for i := range st.sides {
 		s, from := &st.sides[i], packet.Side(i)
 		if reloaded {
@@ -315,10 +318,13 @@ func (m *Matcher) Wants(f *flow.Flow) bool {
 	}
 	for i := range st.sides {
 		s := &st.sides[i]
-		if !s.opened || s.header.Lasting || !st.encrypted && !s.payload.Empty() || f.App == flow.SSH && !s.sawBanner {
-			return st.passed == nil
+		if st.passed == nil && (!s.opened || !s.named || s.header.Lasting || !st.encrypted && !s.payload.Empty() || f.App == flow.SSH && !s.sawBanner) {
+			return true
 		}
 	}
+	st.idle = true
+	st.sides[0].window.Reset()
+	st.sides[1].window.Reset()
 	return false
 }
 
@@ -328,7 +334,11 @@ func (m *Matcher) Held(f *flow.Flow) int {
 	if st == nil {
 		return 0
 	}
-	held := int(unsafe.Sizeof(*st)) + cap(st.pending)*int(unsafe.Sizeof(pending{})) + st.sides[0].window.Held() + st.sides[1].window.Held()
+	held := int(unsafe.Sizeof(*st))
+	if st.idle {
+		return held
+	}
+	held += cap(st.pending)*int(unsafe.Sizeof(pending{})) + st.sides[0].window.Held() + st.sides[1].window.Held()
 	for _, b := range st.bodies {
 		held += b.held()
 	}

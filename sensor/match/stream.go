@@ -111,7 +111,9 @@ type fingerprint struct {
 // Packet implements reassembly.Tap.
 func (m *Matcher) Packet(f *flow.Flow, p *packet.Packet) {
 	st := m.state(f)
-	m.shared = nil
+	if m.shared = nil; st.idle && len(st.pending) == 0 {
+		return
+	}
 	if s := &st.sides[p.From]; !s.opened || !s.named && s.scope.App != 0 || !s.header.Empty() || !st.encrypted && (len(p.Payload) > 0 || p.Key.Proto != packet.TCP || p.Flags&^packet.ACK != 0) {
 		m.inspectPacket(f, st, p)
 	}

@@ -14,7 +14,7 @@ var ordinary string
 
 // byteFrequency holds the share of traffic that each byte may have.
 var byteFrequency = func() (share [256]float32) {
-	text := ordinary + strings.Repeat("\x00\x00\x00\x00\xff\x01\r\t\t  ", 40)
+	text := ordinary + strings.Repeat("\x00\x00\x00\x00\xff\x01\r\t\t  00000123456789ABCDEFSTR_,", 30)
 	for c := range share {
 		share[c] = float32(2+strings.Count(text, string([]byte{byte(c)}))) / float32(len(text))
 	}

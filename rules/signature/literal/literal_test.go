@@ -31,7 +31,7 @@ func plainIndex(n *Needle, data []byte) int {
 // checkSet takes patterns out of data, and wants exactly those that stand in it, however it is cut up.
 func checkSet(t *testing.T, r *rand.Rand, data []byte) {
 	var patterns []Pattern
-	for range 1 + r.IntN(40) {
+	for range 1 + r.IntN(150) {
 		text := randomText(r, 1+r.IntN(20))
 		if len(data) >= len(text) && r.IntN(2) == 0 {
 			copy(text, data[r.IntN(len(data)-len(text)+1):])
@@ -74,7 +74,7 @@ func isCutOff(n *Needle, data []byte) bool {
 
 func TestSetsAndNeedlesAgreeWithAPlainSearch(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	for range 400 {
+	for range 200 {
 		checkSet(t, r, randomText(r, r.IntN(200)))
 	}
 }
@@ -94,7 +94,7 @@ func TestVectorCodeAgreesWithItsPlainTwin(t *testing.T) {
 		}
 		set, count := NewSet(patterns), (len(data)-blockExcess)/blockSize
 		got, want := make([]uint32, count), make([]uint32, count)
-		if markSieved(&set.short.sieve, data, got) != markSievedPlain(&set.short.sieve, data, want) || !slices.Equal(got, want) {
+		if markSieved(&set.short[0].sieve, data, got) != markSievedPlain(&set.short[0].sieve, data, want) || !slices.Equal(got, want) {
 			t.Fatalf("the sieve marks %b in %q, not %b", got, data, want)
 		}
 		if markStrided(set.long, data, got) != markStridedPlain(set.long, data, want) || !slices.Equal(got, want) {

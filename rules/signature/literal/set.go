@@ -33,7 +33,7 @@ func (p *Pattern) AtStart() bool { return len(p.Text) < MinLong && 0 < p.Depth &
 // Long patterns have a hashed filter that tries every fourth place, short ones a sieve.
 type Set struct {
 	long         *strided
-	short, start *short
+	short, start []*short
 }
 
 const (
@@ -58,7 +58,7 @@ func NewSet(patterns []Pattern) *Set {
 			brief = append(brief, int32(i))
 		}
 	}
-	return &Set{newStrided(patterns, long), newShort(patterns, brief), newShort(patterns, atStart)}
+	return &Set{newStrided(patterns, long), newShorts(patterns, brief), newShorts(patterns, atStart)}
 }
 
 // Scan appends the patterns in data, except those that ScanStart finds. If data has grown
@@ -76,7 +76,7 @@ func (s *Set) ScanStart(found []int32, data []byte) []int32 {
 }
 
 // scan lets the filters read into data's spare capacity, which can only mark places in vain.
-func scan(long *strided, brief *short, found []int32, data []byte, at int) []int32 {
+func scan(long *strided, brief []*short, found []int32, data []byte, at int) []int32 {
 	var marks [maxBlocks]uint32
 	for at < len(data) {
 		readable := data[at:cap(data)]
@@ -91,9 +91,11 @@ func scan(long *strided, brief *short, found []int32, data []byte, at int) []int
 				found = long.confirm(found, data, place)
 			}
 		}
-		if brief != nil && markSieved(&brief.sieve, readable, blocks) {
-			for place := range marked(blocks, at, len(data)) {
-				found = brief.confirm(found, data, place)
+		for _, some := range brief {
+			if markSieved(&some.sieve, readable, blocks) {
+				for place := range marked(blocks, at, len(data)) {
+					found = some.confirm(found, data, place)
+				}
 			}
 		}
 		at += len(blocks) * blockSize

@@ -35,12 +35,21 @@ type entry struct {
 
 func pairOf(word uint64) int32 { return int32(word&31<<5 | word>>8&31) }
 
-func newShort(patterns []Pattern, members []int32) *short {
-	if len(members) == 0 {
-		return nil
-	}
+// newShorts returns two if one sieve would be so full that what it lets through costs more than a second pass.
+func newShorts(patterns []Pattern, members []int32) []*short {
+	const full = 4 * lanes
 	// Those that let most through choose their lanes first.
 	slices.SortStableFunc(members, func(a, b int32) int { return cmp.Compare(len(patterns[a].Text), len(patterns[b].Text)) })
+	switch half := len(members) / 2; {
+	case len(members) == 0:
+		return nil
+	case len(members) > full && !patterns[members[0]].AtStart():
+		return []*short{newShort(patterns, members[:half]), newShort(patterns, members[half:])}
+	}
+	return []*short{newShort(patterns, members)}
+}
+
+func newShort(patterns []Pattern, members []int32) *short {
 	s := &short{}
 	var entries []entry
 	var shares [lanes]float32

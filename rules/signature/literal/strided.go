@@ -36,11 +36,13 @@ type gram struct {
 }
 
 func newStrided(patterns []Pattern, members []int32) *strided {
-	const minBits, maxBits = 6, 15
+	// A small filter stays in the cache anyway, and so can afford to be emptier.
+	const smallBits, maxBits = 11, 15
 	if len(members) == 0 {
 		return nil
 	}
-	size := min(max(bits.Len(uint(len(members)*stride*2)), minBits), maxBits)
+	size := bits.Len(uint(len(members) * stride * 2))
+	size = min(max(size, min(size+3, smallBits)), maxBits)
 	t := &strided{filter: make([]uint32, 1<<size), shift: uint32(32 - size)}
 	grams := make([]gram, 0, len(members)*stride)
 	homes := make([]int, 0, cap(grams))
