@@ -13,7 +13,7 @@ const (
 	// blockSize also bounds a frame, and offloaded ones reach it.
 	blockSize = 512 << 10
 	// blockTimeout is how long the kernel keeps a block that is not full. It adds to an alert's delay.
-	blockTimeout = 10 * time.Millisecond
+	blockTimeout = 20 * time.Millisecond
 	// blocksPerRead keeps the reads that are outstanding from holding much of the ring.
 	blocksPerRead = 4
 

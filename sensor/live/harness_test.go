@@ -104,7 +104,7 @@ func (w *tester) close() {
 // all returns copies of the frames that the kernel has captured and that are not read yet.
 func (w *tester) all() (all []packet.Frame) {
 	w.t.Helper()
-	for quiet := time.Now(); time.Since(quiet) < 5*blockTimeout; {
+	for quiet := time.Now(); time.Since(quiet) < 3*blockTimeout; {
 		frames, release, err := w.Read(nil, blockTimeout)
 		must(w.t, err)
 		for _, frame := range frames {

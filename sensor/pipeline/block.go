@@ -41,6 +41,8 @@ type block struct {
 	lastStep uint64
 	users    atomic.Int32
 
+	// reached is the time up to which the Wire has been read.
+	reached int64
 	// backlog is that of the Wire. judges, if set, apply from this block on.
 	backlog float64
 	judges  *Judges

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// quietWait is how often a link without traffic moves the clock.
-	quietWait       = 20 * time.Millisecond
+	// quietWait is how often a link without traffic moves the clock. It is longer than a ring keeps frames back.
+	quietWait       = 25 * time.Millisecond
 	publishInterval = 100 * time.Millisecond
 )
 
@@ -122,7 +122,10 @@ func (l *Live) feed(ctx context.Context, s *stages) (err error) {
 		f.takeBlock()
 		b := f.block
 		if b.frames, b.release, err = l.Wire.Read(b.frames, quietWait); len(b.frames) == 0 {
-			f.tick(time.Now().UnixNano())
+			b.reached = time.Now().UnixNano()
+			f.tick(b.reached)
+		} else {
+			b.reached = b.frames[len(b.frames)-1].Time
 		}
 		for i := range b.frames {
 			if decoded := f.addFrame(&b.frames[i], int32(i)); f.inline {
@@ -183,7 +186,7 @@ func (l *Live) Current() *Judges {
 	return l.latest
 }
 
-// Beats advances whenever every worker has finished a block, which on a quiet link is 50 times a second.
+// Beats advances whenever every worker has finished a block, which on a quiet link is 40 times a second.
 func (l *Live) Beats() uint64 { return l.beats.Load() }
 
 func (l *Live) merge(s *stages) {

@@ -29,6 +29,7 @@ type prompt struct {
 	current  [2]*round
 	inFlight [2][]*round
 	backlog  float64
+	reached  int64
 	// patient is set if the run would sooner fall behind than shed.
 	patient   bool
 	published time.Time
@@ -84,6 +85,7 @@ func (p *prompt) added(to *round) {
 }
 
 func (p *prompt) played(b *block) {
+	p.reached = b.reached
 	p.backlog, p.engine.Shedding = b.backlog, b.backlog >= backlogForFlows && !p.patient
 	p.hurry()
 }
@@ -112,7 +114,7 @@ func (p *prompt) due() {
 	now := time.Now()
 	p.offer(false)
 	p.offer(true)
-	p.releaseOverdue(now.Add(-statusPatience).UnixNano())
+	p.releaseOverdue(p.reached - statusPatience.Nanoseconds())
 	if p.send(); p.gate != nil {
 		p.gate.expire(now)
 		p.gate.flush()

@@ -21,7 +21,7 @@ type pace interface {
 	added(to *round)
 	// played follows each block.
 	played(b *block)
-	// due is called roundDelay after a block.
+	// due is called at most roundDelay after a block.
 	due()
 	// judged takes a round back from the detectors.
 	judged(r *round)
@@ -53,6 +53,7 @@ type worker struct {
 	spare    []*round
 	delay    *time.Timer
 	armed    bool
+	lastDue  time.Time
 
 	chunks, spareChunks chan *chunk
 	renderer
@@ -128,8 +129,7 @@ func (w *worker) run(ctx context.Context) {
 		case r := <-w.verdicts:
 			w.pace.judged(r)
 		case <-w.delay.C:
-			w.armed = false
-			w.pace.due()
+			w.due()
 		}
 	}
 }
@@ -146,10 +146,19 @@ func (w *worker) process(b *block, take func(*block, *step)) {
 	if w.pace.played(b); w.stages.feeder.release(b) && w.stages.live != nil {
 		w.stages.live.beats.Add(1)
 	}
-	if !w.armed {
+	// On a link that is not busy, blocks are about roundDelay apart. Not to wait again saves a wake-up and time.
+	if w.stages.live != nil && time.Since(w.lastDue) >= roundDelay*3/4 {
+		w.due()
+	} else if !w.armed {
 		w.armed = true
 		w.delay.Reset(roundDelay)
 	}
+}
+
+func (w *worker) due() {
+	w.delay.Stop()
+	w.armed, w.lastDue = false, time.Now()
+	w.pace.due()
 }
 
 func (w *worker) take(_ *block, s *step) { w.read(s) }
