@@ -21,3 +21,8 @@ live:
 #    - name: vendor
 #      url: https://feeds.example.com/exports/{key}/full.csv.zip
 #      key-env: VENDOR_KEY
+
+# The NATS server of a fleet, for a sensor and for weir-worker.
+#fleet:
+#  url: tls://nats.example.com:4222
+#  creds: /etc/weir/sensor.creds

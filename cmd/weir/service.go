@@ -51,6 +51,8 @@ func (s *settings) edited(c *config.Config) (path string, needsReload bool) {
 		return emberFolder(&c.Detectors), true
 	case s.runs("suppress", "console"):
 		return c.Suppressions, false
+	case s.runs("worker", "fleet send"):
+		return c.LogDir, false
 	}
 	return "", false
 }
@@ -62,14 +64,20 @@ func (s *settings) editAsService(c *config.Config) error {
 	if path == "" || !installed.Managed() || !installed.Owns(path) {
 		return nil
 	}
+	if needsReload {
+		s.reloadIfChanged(path)
+	}
+	return installed.Become()
+}
+
+// reloadIfChanged acts when the command ends, even in an error: one feed may fail while the others are stored.
+func (s *settings) reloadIfChanged(path string) {
 	before, _ := os.Stat(path)
-	// Also after an error: one feed may fail while the others are stored.
 	cobra.OnFinalize(func() {
 		after, err := os.Stat(path)
 		changed := err == nil && (!os.SameFile(before, after) || !before.ModTime().Equal(after.ModTime()))
-		if changed && needsReload && service.Reload(service.PIDFile) {
+		if changed && service.Reload(service.PIDFile) {
 			sayLine(s.command.ErrOrStderr(), "weir: the running sensor is reloading")
 		}
 	})
-	return installed.Become()
 }

@@ -79,3 +79,20 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "weir on {{ $labels.instance }} loses packets that it has passed."
+      - alert: WeirLostFleet
+        expr: weir_fleet_connected == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "weir on {{ $labels.instance }} cannot reach NATS, so it judges alone and spools its events."
+      - alert: WeirSpoolFull
+        expr: increase(weir_fleet_dropped_lines_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "weir on {{ $labels.instance }} leaves lines out of the fleet's stream."
+      - alert: WeirRefusesPublished
+        expr: weir_fleet_items{state="failed"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "weir on {{ $labels.instance }} cannot use a published list, rule set or model."

@@ -132,3 +132,33 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: weir, instance: bad}
             exp_annotations: {summary: "weir on bad loses packets that it has passed."}
+  - interval: 1m
+    input_series:
+      - {series: 'weir_fleet_connected{job="weir", instance="bad"}', values: 0x30}
+      - {series: 'weir_fleet_connected{job="weir", instance="good"}', values: 1x30}
+    alert_rule_test:
+      - alertname: WeirLostFleet
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: weir, instance: bad}
+            exp_annotations: {summary: "weir on bad cannot reach NATS, so it judges alone and spools its events."}
+  - interval: 1m
+    input_series:
+      - {series: 'weir_fleet_dropped_lines_total{job="weir", instance="bad", log="events"}', values: 0+1x30}
+      - {series: 'weir_fleet_dropped_lines_total{job="weir", instance="good", log="events"}', values: 3x30}
+    alert_rule_test:
+      - alertname: WeirSpoolFull
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: weir, instance: bad, log: events}
+            exp_annotations: {summary: "weir on bad leaves lines out of the fleet's stream."}
+  - interval: 1m
+    input_series:
+      - {series: 'weir_fleet_items{job="weir", instance="bad", state="failed"}', values: 1x30}
+      - {series: 'weir_fleet_items{job="weir", instance="good", state="failed"}', values: 0x30}
+    alert_rule_test:
+      - alertname: WeirRefusesPublished
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: weir, instance: bad, state: failed}
+            exp_annotations: {summary: "weir on bad cannot use a published list, rule set or model."}

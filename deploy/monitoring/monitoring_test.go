@@ -17,6 +17,7 @@ import (
 	"weir/detectors/host"
 	"weir/detectors/plugin"
 	"weir/reassembly/oddity"
+	"weir/sensor/fleet"
 	"weir/sensor/metrics"
 	"weir/sensor/output"
 	"weir/sensor/pipeline"
@@ -38,7 +39,7 @@ var (
 	span     = regexp.MustCompile(`\[[^\]]*\]|\b(and|or|unless)\b`)
 )
 
-// exported returns the label=value pairs of each metric that an inline sensor with a detector serves.
+// exported returns the label=value pairs of each metric that an inline sensor of a fleet serves.
 func exported(t *testing.T) map[string][]string {
 	// A deferred detector has no process until it is asked.
 	detector := must(host.Start(context.Background(), host.Spec{
@@ -47,7 +48,7 @@ func exported(t *testing.T) map[string][]string {
 	defer detector.Close()
 	state := &metrics.State{
 		Snapshot: &pipeline.Snapshot{Detectors: []*host.Detector{detector}},
-		LinksUp:  map[string]bool{"eth1": true}, Outputs: map[string]output.Counts{"events": {}},
+		LinksUp:  map[string]bool{"eth1": true}, Outputs: map[string]output.Counts{"events": {}}, Fleet: &fleet.Counts{},
 	}
 	state.Inline, state.Oddities = true, map[string]uint64{string(oddity.FlowEvicted): 1}
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
