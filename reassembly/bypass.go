@@ -47,9 +47,9 @@ func (e *Engine) busyInKernel(s *session) bool {
 	}
 	counts := e.bypass.Counts(&s.Key)
 	packets := counts.Packets[0] + counts.Packets[1]
-	busy := packets > s.BypassedPackets
+	grew := packets > s.BypassedPackets
 	s.BypassedPackets = packets
-	return busy
+	return grew
 }
 
 // endBypass adds what the kernel has counted to the flow.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"weir/reassembly/packet"
 	"weir/reassembly/synth"
@@ -87,6 +88,18 @@ func TestBrokenDownloadIsJoinedWithItsResumption(t *testing.T) {
 			expect(t, b.wholeFiles, whole(content))
 		}
 	}
+}
+
+func TestStalledDownloadIsJoinedWithItsResumption(t *testing.T) {
+	b, c, content := newBench(1<<30), sameClient(0), noise(2, 9000)
+	b.add(slices.Concat(c.Open(), c.Send(synth.Client, []byte(request)), c.Send(synth.Server, []byte("HTTP/1.1 200 OK\r\nContent-Length: 9000\r\n\r\n")))...)
+	for _, part := range []string{content[:2000], content[2000:5000]} {
+		b.add(c.Send(synth.Server, []byte(part))...)
+		b.wait(6 * time.Second)
+	}
+	b.add(sameClient(1).Exchange(request, rangeOf(content, 5000, len(content)))...)
+	expect(t, b.wholeFiles, whole(content))
+	expect(t, b.flows)
 }
 
 func TestSeveralRangesInOneResponseAreJoined(t *testing.T) {

@@ -129,9 +129,13 @@ func (e *Engine) Packet(p *packet.Packet) (passage Passage) {
 func (e *Engine) Tick(now int64) {
 	e.now = now
 	for _, s := range inOrder(e.table.due(now)) {
-		if e.table.expired(s, now) && e.busyInKernel(s) {
+		switch {
+		case !e.table.expired(s, now):
+		case e.busyInKernel(s):
 			e.table.touch(s, now)
-		} else if e.table.expired(s, now) {
+		case e.table.stalls(s, now):
+			s.interrupt()
+		default:
 			e.end(s, flow.Timeout)
 			continue
 		}

@@ -110,11 +110,15 @@ func (s *session) addSegment(p *packet.Packet) (passes bool) {
 	passes = s.tcp.Add(p, s.engine.now, s)
 	if p.Flags&packet.RST != 0 && s.tcp.Reset() {
 		s.doubtsReset = s.tcp.Inline && s.inMessage(p.From)
-		for _, o := range s.open {
-			o.tx.Interrupted()
-		}
+		s.interrupt()
 	}
 	return passes
+}
+
+func (s *session) interrupt() {
+	for _, o := range s.open {
+		o.tx.Interrupted()
+	}
 }
 
 func (s *session) noteHandshake(p *packet.Packet) {
@@ -141,6 +145,8 @@ func (s *session) timeoutClass() flow.State {
 		return flow.Closed
 	case s.tcp.Reset() && !s.doubtsReset || s.State == flow.New && s.PayloadBytes == 0:
 		return flow.New
+	case len(s.open) > 0:
+		return busy
 	}
 	return flow.Established
 }

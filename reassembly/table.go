@@ -25,6 +25,13 @@ var DefaultTimeouts = Timeouts{New: 30 * time.Second, Established: 10 * time.Min
 // watchInterval is how often a flow that holds back data is looked at.
 const watchInterval = int64(time.Second)
 
+// A flow with a transaction under way is busy, which is a class of time-out beside those of flow.State.
+// After stallTimeout its downloads may be resumed elsewhere, and it counts as flow.Established.
+const (
+	busy         = flow.Closed + 1
+	stallTimeout = 5 * time.Second
+)
+
 // A session is on one idle list, and on the watch list while it holds back data.
 const (
 	idleLinks = iota
@@ -76,14 +83,16 @@ func unlink(s *session, which int) {
 // table finds sessions by key and by when they are due.
 type table struct {
 	sessions map[packet.Key]*session
-	// idle is indexed by flow.State.
-	idle    [3]*list
+	// idle is indexed by the class of time-out.
+	idle    [busy + 1]*list
 	watched *list
 }
 
 func newTable(timeouts Timeouts) table {
 	t := table{sessions: map[packet.Key]*session{}, watched: &list{links: watchLinks}}
-	for state, timeout := range [...]time.Duration{flow.New: timeouts.New, flow.Established: timeouts.Established, flow.Closed: timeouts.Closed} {
+	for state, timeout := range [...]time.Duration{
+		flow.New: timeouts.New, flow.Established: timeouts.Established, flow.Closed: timeouts.Closed, busy: min(stallTimeout, timeouts.Established),
+	} {
 		t.idle[state] = &list{links: idleLinks, timeout: int64(timeout)}
 	}
 	return t
@@ -110,6 +119,18 @@ func (t *table) watch(s *session, now int64) {
 
 func (t *table) expired(s *session, now int64) bool {
 	return now-s.touched > s.links[idleLinks].list.timeout
+}
+
+// stalls moves an expired flow that was busy to the established ones, unless it is too late for those too.
+func (t *table) stalls(s *session, now int64) bool {
+	established := t.idle[flow.Established]
+	if s.links[idleLinks].list != t.idle[busy] || now-s.touched > established.timeout {
+		return false
+	}
+	unlink(s, idleLinks)
+	established.push(s)
+	s.touched = now
+	return true
 }
 
 // due lists the sessions that have expired or need a look. One may be listed twice.

@@ -30,6 +30,9 @@ type body struct {
 	partial *partial
 	// length is what the head declared, or 0.
 	length, received int64
+	// offered is how much had been received when it was last handed over as a Piece.
+	offered       int64
+	interruptions int
 
 	parts *multipart.Parser
 	// isForm is set for multipart/form-data, which as a whole is no file.
@@ -44,8 +47,8 @@ type body struct {
 	// keepsRaw is set if a server might read the bytes as they were sent.
 	keepsRaw bool
 	// openEnded is set if only later bytes, or the stream's end, will show where the content ends.
-	openEnded                         bool
-	started, gaps, overLimit, offered bool
+	openEnded                bool
+	started, gaps, overLimit bool
 }
 
 func (b *body) held() int {

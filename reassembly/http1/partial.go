@@ -5,7 +5,6 @@ import (
 	"weir/reassembly/coding"
 	"weir/reassembly/multipart"
 	"weir/reassembly/oddity"
-	"weir/reassembly/packet"
 	"weir/reassembly/spool"
 )
 
@@ -110,12 +109,13 @@ func (r *reader) offerPiece() {
 	switch b := &r.body; {
 	case b.partial != nil:
 		b.partial.offer()
-	case r.isRequest || r.tx.Status/100 != 2 || b.length == 0 || b.gaps || b.offered || !b.started:
+	case r.isRequest || r.tx.Status/100 != 2 || b.length == 0 || b.gaps || b.offered == b.received:
 	case b.codings.Decodable():
 		r.handOver(Piece{Size: b.length, Bytes: &b.coded})
 	default:
 		r.handOver(Piece{Size: b.length, Prefix: b.file})
 	}
+	r.body.offered = r.body.received
 }
 
 func (r *reader) handOver(piece Piece) {
@@ -125,13 +125,13 @@ func (r *reader) handOver(piece Piece) {
 	}
 }
 
-// Interrupted says that the connection was reset. The response stays open in case the
-// reset was false, but the client may resume the download at once.
+// Interrupted says that the connection was reset, or has fallen silent. The response stays open in
+// case it goes on, but the client may resume the download at once.
 func (t *Transaction) Interrupted() {
-	for side := range packet.Side(2) {
-		if r := t.bodies[side]; r != nil {
-			r.offerPiece()
-			r.body.offered = true
-		}
+	// Each time may copy all that has come.
+	const maxInterruptions = 4
+	if r := t.bodies[t.Client.Peer()]; r != nil && r.body.offered < r.body.received && r.body.interruptions < maxInterruptions {
+		r.body.interruptions++
+		r.offerPiece()
 	}
 }

@@ -143,6 +143,7 @@ func TestResumptionIsBlockedForAsLongAsTheFileIsListed(t *testing.T) {
 			t.Errorf("with %d lists the client got %q", len(lists), c.received(synth.Server))
 		}
 	}
+	w.stop() // before the later sensors' clean-up closes their judges
 }
 
 func TestChunkedLastRangeIsKeptBack(t *testing.T) {

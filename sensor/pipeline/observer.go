@@ -46,8 +46,10 @@ func (w *worker) File(f *flow.Flow, tx *http1.Transaction, from packet.Side, fil
 	if w.matcher != nil {
 		rec.hits = w.matcher.File(f, tx, from, file)
 	}
-	if w.gate != nil && tx != nil {
-		w.gate.refuseResumed(f, tx, from)
+	if tx != nil {
+		if rec.length = tx.Length; w.gate != nil {
+			w.gate.refuseResumed(f, tx, from)
+		}
 	}
 	to := w.pace.open(true)
 	rec.ticket = to.batch.AddFile(file)

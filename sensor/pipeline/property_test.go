@@ -149,3 +149,36 @@ func TestWorkersChangeNoEvent(t *testing.T) {
 		}
 	}
 }
+
+// Workers take turns at downloads in ranges, here also within ticks and after resets.
+func TestJoinedDownloadsDoNotDependOnTheNumberOfWorkers(t *testing.T) {
+	const downloads = 60
+	var starts, ends [][]byte
+	for n := range downloads {
+		content, request := "MZ"+strings.Repeat("x", 3000+n)+marker, []byte(strings.Replace(get, "file", fmt.Sprint(n), 1))
+		first, reply := sameHosts(uint16(2*n)), sized("HTTP/1.1 200 OK", content)
+		starts = slices.Concat(starts, first.Open(), first.Send(synth.Client, request), first.Send(synth.Server, []byte(reply[:2000])),
+			sameHosts(uint16(2*n+1)).Exchange(string(request), part(content, 1000, len(content))))
+		if n%2 == 0 {
+			starts = append(starts, first.Segment(synth.Client, packet.RST, nil))
+		}
+		if n%4 == 0 {
+			starts = append(starts, first.Send(synth.Server, []byte(reply[2000:2100]))...)
+		}
+		ends = append(ends, first.Segment(synth.Server, packet.RST, nil))
+	}
+	s, path := newSensor(t), saveCapture(t, append(starts, ends...), 20*time.Millisecond)
+	var want []byte
+	for _, workers := range []int{1, 2, 7} {
+		s.config.Workers = workers
+		if r := s.replay(path); r.Counts[tally.Alerts]+r.Counts[tally.SuppressedAlerts] < downloads {
+			t.Fatalf("%d workers: %d alerts", workers, r.Counts[tally.Alerts])
+		}
+		got, _, _ := bytes.Cut(s.log("eve.json"), []byte(`"event_type":"stats"`))
+		if want == nil {
+			want = got
+		} else if !bytes.Equal(got, want) {
+			t.Errorf("%d workers give another log", workers)
+		}
+	}
+}

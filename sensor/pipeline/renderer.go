@@ -141,6 +141,11 @@ func (r *renderer) problem(rec *record, name string) {
 
 func (r *renderer) file(rec *record, batch *inspect.Batch) {
 	defer rec.file.Release()
+	if tx := rec.tx; tx != nil {
+		// The lines must not depend on how long the verdict took.
+		defer func(latest int64) { tx.Length = latest }(tx.Length)
+		tx.Length = rec.length
+	}
 	alerts, keep := r.verdict(rec, batch)
 	about, policy := rec.about(), r.config.Files.Store
 	if rec.file.Incomplete != "" {

@@ -45,6 +45,8 @@ type record struct {
 	event  event.Event
 	hits   []match.Hit
 	oddity oddity.Name
+	// length is that of a file's response so far. One that completes a download in ranges may go on.
+	length int64
 	// wait is set if packets wait for the verdict.
 	wait *wait
 	// linesBefore is a deferred record's place among the lines that were rendered at once.
