@@ -65,7 +65,7 @@ type background struct {
 	natstest.Lines
 }
 
-func startWeir(t *testing.T, args ...string) (*background, io.WriteCloser) {
+func startWeir(t testing.TB, args ...string) (*background, io.WriteCloser) {
 	t.Helper()
 	p := &background{Cmd: weirProcess(t, args...)}
 	p.Stdout, p.Stderr = &p.Lines, &p.Lines

@@ -28,7 +28,7 @@ type outcome struct {
 }
 
 // weirProcess is weir, apart from the user's own hash database.
-func weirProcess(t *testing.T, args ...string) *exec.Cmd {
+func weirProcess(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()
 	if err != nil {
@@ -51,7 +51,7 @@ func runWeir(t *testing.T, stdin io.Reader, args ...string) outcome {
 	return outcome{stdout.String(), stderr.String(), command.ProcessState.ExitCode()}
 }
 
-func saveFile(t *testing.T, name string, content []byte) string {
+func saveFile(t testing.TB, name string, content []byte) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, content, 0o600); err != nil {

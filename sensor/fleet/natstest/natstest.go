@@ -119,6 +119,14 @@ func (s *Server) Text(subject string) (text []byte) {
 	}
 }
 
+// Received returns the bytes that clients have published since the server started.
+func (s *Server) Received() uint64 {
+	s.t.Helper()
+	state, err := s.running.Varz(nil)
+	Must(s.t, err)
+	return uint64(state.InBytes)
+}
+
 // Lines collects warnings. It is safe for concurrent use.
 type Lines struct {
 	mutex sync.Mutex
