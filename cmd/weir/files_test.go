@@ -44,14 +44,22 @@ func zipped(members ...packed) []byte {
 	return out.Bytes()
 }
 
-func tarredAndGzipped(m packed) []byte {
+func tarred(members ...packed) []byte {
 	var out bytes.Buffer
-	compressor := gzip.NewWriter(&out)
-	w := tar.NewWriter(compressor)
-	_ = w.WriteHeader(&tar.Header{Name: m.name, Size: int64(len(m.content))})
-	_, _ = w.Write(m.content)
+	w := tar.NewWriter(&out)
+	for _, m := range members {
+		_ = w.WriteHeader(&tar.Header{Name: m.name, Size: int64(len(m.content))})
+		_, _ = w.Write(m.content)
+	}
 	w.Close()
-	compressor.Close()
+	return out.Bytes()
+}
+
+func gzipped(content []byte) []byte {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	_, _ = w.Write(content)
+	w.Close()
 	return out.Bytes()
 }
 
@@ -72,12 +80,28 @@ func fileCases() (cases map[string]fileCase, block, allow string) {
 	for range 9 {
 		deep = zipped(packed{"deeper", deep})
 	}
+	after := func(start string, content []byte) []byte { return append([]byte(start), content...) }
+	library := func(overlay string) []byte {
+		return petest.Image{DLL: true, Is64: true, Overlay: []byte(overlay)}.Build()
+	}
 	return map[string]fileCase{
+		"script.pdf":     {after("#!/bin/sh\n", script.content), "1990101"},
+		"large.rtf":      {append(after(`{\rtf1 `, script.content), bytes.Repeat([]byte(" "), 1<<20)...), "1990101"},
+		"late.pdf":       {after(strings.Repeat("x", 1024), script.content), "1990101"},
+		"dashless.pdf":   {bytes.Replace(script.content, []byte("%PDF-"), []byte("%PDF "), 1), "1990101"},
+		"also.zip":       {append(zipped(packed{"a.txt", []byte("a")}), script.content...), "1990101"},
+		"first.tar":      {tarred(script), "1990101 a.pdf"},
+		"script.tar":     {tarred(packed{"#!", byMD5.content}), "1990900 #!"},
+		"package.deb":    {fmt.Appendf(nil, "!<arch>\n%-48s%-10d`\n%s", "data/", len(byMD5.content), byMD5.content), "1990900 data"},
+		"mention.txt":    {[]byte("It begins with %PDF-1.7."), ""},
+		"picture.jpg":    {after("\xff\xd8\xff"+strings.Repeat("x", 2000), zipped(script)), "archive.unopened"},
+		"image.iso":      {append(make([]byte, 32768), "\x01CD001\x01"...), "archive.unopened"},
+		"setup.exe":      {library("\x00\x00\x00\x00\xef\xbe\xad\xdeNullsoftInst"), "archive.installer"},
 		"plain.pdf":      {script.content, "1990101"},
 		"escaped.pdf":    {escaped.Build(), "1990101"},
 		"hidden.pdf":     {hidden.Build(), "1990101"},
 		"zipped.zip":     {zipped(packed{"form.pdf", pdftest.Form().Build()}, script), "1990101 a.pdf"},
-		"nested.tgz":     {tarredAndGzipped(packed{"in/b.zip", zipped(script)}), "1990101 in/b.zip a.pdf"},
+		"nested.tgz":     {gzipped(tarred(packed{"in/b.zip", zipped(script)})), "1990101 in/b.zip a.pdf"},
 		"stump.exe":      {program[:0x1a0], "file.part_missing"},
 		"form.pdf":       {pdftest.Form().Build(), ""},
 		"suspect.exe":    {program, "1990100"},
@@ -193,18 +217,15 @@ func TestTruncatedDownloadsAreJudgedByWhatCame(t *testing.T) {
 }
 
 func TestMembersPastWhatIsHeldAtOnceAreJudged(t *testing.T) {
-	var out bytes.Buffer
-	w := tar.NewWriter(&out)
+	var members []packed
 	for i := range 20 {
 		content := petest.Image{DLL: true, Is64: true, Overlay: make([]byte, 1<<20+i)}.Build()
 		if i >= 18 {
 			content = headertest.Suspect(make([]byte, (i-18)<<20))
 		}
-		_ = w.WriteHeader(&tar.Header{Name: fmt.Sprint(i), Size: int64(len(content))})
-		_, _ = w.Write(content)
+		members = append(members, packed{fmt.Sprint(i), content})
 	}
-	w.Close()
-	result := scanned(t, saveFile(t, "many.tar", out.Bytes()))[0]
+	result := scanned(t, saveFile(t, "many.tar", tarred(members...)))[0]
 	var flagged []string
 	for _, alert := range result.Alerts {
 		for _, e := range alert.Evidence {
@@ -213,6 +234,14 @@ func TestMembersPastWhatIsHeldAtOnceAreJudged(t *testing.T) {
 	}
 	if !slices.Equal(slices.Compact(flagged), []string{"18", "19"}) || result.Error != "" {
 		t.Errorf("%+v", result)
+	}
+}
+
+func TestScanOpensBzip2UnlessFormatsAreChosen(t *testing.T) {
+	const path = "../../detectors/archive/testdata/v7.tar.bz2"
+	chosen := saveFile(t, "weir.yaml", []byte("detectors: {files: {open: [zip]}}"))
+	if usual, narrow := scanned(t, path)[0], scanned(t, "-c", chosen, path)[0]; usual.Verdict != scan.Clean || narrow.Error != "not inspected: archive.unopened" {
+		t.Errorf("%+v\n%+v", usual, narrow)
 	}
 }
 

@@ -37,6 +37,7 @@ inspected, such as an encrypted archive.`,
 			if err != nil {
 				return err
 			}
+			c.Detectors.Files.Unhurried()
 			c.LogDir = os.TempDir() // nothing is logged, but large members of archives go there
 			in, err := inspect.Open(command.Context(), c, (&summary.Console{Out: command.ErrOrStderr()}).Warn)
 			if err != nil {

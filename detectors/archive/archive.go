@@ -1,4 +1,4 @@
-// Package archive walks the members of zip and tar files and of gzip, bzip2, xz and zstd streams.
+// Package archive walks the members of zip, tar, ar and OLE files and of gzip, bzip2, xz and zstd streams.
 //
 // It reads what any common unpacker would, so it checks no checksum and believes no declared size.
 // A Budget bounds the work, and records what was left uninspected.
@@ -7,14 +7,11 @@ package archive
 import (
 	"bufio"
 	"bytes"
-	"compress/bzip2"
-	"errors"
 	"io"
 	"path"
 	"strings"
 
-	"github.com/klauspost/compress/zstd"
-	"github.com/mikelolasagasti/xz"
+	"weir/reassembly/carve"
 )
 
 type format int
@@ -27,6 +24,8 @@ const (
 	formatXz
 	formatZstd
 	formatDeflate64
+	formatAr
+	formatCompound
 	formatOther
 )
 
@@ -41,6 +40,8 @@ var magics = []struct {
 	{"\xfd7zXZ\x00", formatXz},
 	{"\x28\xb5\x2f\xfd", formatZstd},
 	{"\x50\x2a\x4d\x18", formatZstd}, // a skippable frame, as pzstd writes first
+	{arMagic, formatAr},
+	{"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", formatCompound},
 	{"7z\xbc\xaf\x27\x1c", formatOther},
 	{"Rar!\x1a\x07", formatOther},
 	{"MSCF\x00\x00\x00\x00", formatOther},
@@ -64,7 +65,7 @@ func hasPrefix(data []byte, prefix string) bool {
 
 // Begins reports whether a file that starts with head, of 512 bytes or more, is an archive.
 // That includes 7z, RAR and cabinet files, which Walk records as Unsupported.
-func Begins(head []byte) bool { return formatOf(head) != none || isTar(head) }
+func Begins(head []byte) bool { return formatOf(head) != none || carve.IsTar(head) }
 
 // Is reports whether data is an archive, or ends with a zip as a self-extracting program does.
 func Is(data []byte) bool { return Begins(data) || len(readDirectory(data, 1, false)) > 0 }
@@ -76,12 +77,16 @@ func Walk(name string, data []byte, b *Budget, visit Visitor) {
 	kind := formatOf(data)
 	switch kind {
 	case none, formatZip:
+	case formatAr:
+		walkAr(data, b, visit)
+	case formatCompound:
+		walkCompound(data, b, visit)
 	case formatOther:
 		b.skip(Unsupported)
 	default:
 		walkCompressed(name, kind, data, b, visit)
 	}
-	tarred := isTar(data)
+	tarred := carve.IsTar(data)
 	if tarred {
 		walkTar(bytes.NewReader(data), b, visit)
 	}
@@ -108,47 +113,9 @@ func walkCompressed(name string, kind format, data []byte, b *Budget, visit Visi
 	// An error here comes again with the next read.
 	head, _ := content.Peek(tarBlock)
 	// A tar's first name can be the start of a program or document, so that one is shown whole.
-	if isTar(head) && !hasPrefix(head, "MZ") && !bytes.Contains(head, []byte("%PDF")) && formatOf(head) == none {
+	if carve.IsTar(head) && !hasPrefix(head, "MZ") && carve.PDFHeader(head) < 0 && formatOf(head) == none {
 		walkTar(content, b, visit)
 	} else {
 		b.offer(&Member{Name: name, rest: content}, visit)
 	}
-}
-
-// sticky repeats the first error, and names those that are limits.
-type sticky struct {
-	from io.Reader
-	err  error
-}
-
-func (s *sticky) Read(p []byte) (n int, err error) {
-	if s.err == nil {
-		n, s.err = s.from.Read(p)
-	}
-	if errors.Is(s.err, zstd.ErrWindowSizeExceeded) || errors.Is(s.err, xz.ErrMemlimit) {
-		s.err = TooLarge
-	}
-	return n, s.err
-}
-
-// maxWindow is what zstd itself accepts unasked, and twice the dictionary of xz -9.
-const maxWindow = 128 << 20
-
-func decompress(kind format, from *bytes.Reader) (io.ReadCloser, error) {
-	switch kind {
-	case formatDeflate64:
-		return io.NopCloser(&inflater64{from: from}), nil
-	case formatBzip2:
-		return io.NopCloser(bzip2.NewReader(from)), nil
-	case formatXz:
-		stream, err := xz.NewReader(from, maxWindow)
-		return io.NopCloser(stream), err
-	case formatZstd:
-		stream, err := zstd.NewReader(from, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.IgnoreChecksum(true))
-		if err != nil {
-			return nil, err
-		}
-		return stream.IOReadCloser(), nil
-	}
-	return nil, Unsupported
 }

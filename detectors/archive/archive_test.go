@@ -144,6 +144,30 @@ func TestRealPackers(t *testing.T) {
 	}
 }
 
+// GNU ar and libgsf wrote these files.
+func TestPackagesAndCompoundFiles(t *testing.T) {
+	library, compound := must(os.ReadFile("testdata/gnu.a")), must(os.ReadFile("testdata/package.ole"))
+	const streams = "odd=odd large=4500:2376c009 a.txt=dragged in"
+	looped := slices.Clone(compound)
+	directory, links := le.Uint32(compound[48:]), le.Uint32(compound[76:])
+	le.PutUint32(looped[512*(links+1)+4*directory:], directory)
+	for name, c := range map[string]struct {
+		data []byte
+		want string
+	}{
+		"ar":          {library, "odd=odd a-name-of-more-than-16=51200:6a72a150"},
+		"BSD's names": {fmt.Appendf(nil, "%s%-48s%-10d`\nname\x00one", arMagic, "#1/5", 8), "name=one"},
+		"cut ar":      {library[:20], "archive_damaged"},
+		"OLE":         {compound, streams},
+		"looped OLE":  {looped, streams + " archive_damaged"},
+		"cut OLE":     {compound[:2000], "archive_damaged"},
+	} {
+		if got := list("", c.data, DefaultLimits()); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
 func TestLimits(t *testing.T) {
 	large := strings.Repeat("x", 5000)
 	for name, c := range map[string]struct {

@@ -48,7 +48,8 @@ type Skip struct {
 type Budget struct {
 	limits  Limits
 	members int
-	bytes   int64
+	// bytes is what is left of granted.
+	bytes, granted int64
 	// outOfBytes is the limit that bytes stands for.
 	outOfBytes Reason
 	skips      []Skip
@@ -60,8 +61,12 @@ func NewBudget(limits Limits, size int64) *Budget {
 	if byRatio := max(ratioFloor, float64(size)*float64(limits.Ratio)); byRatio < float64(b.bytes) {
 		b.bytes, b.outOfBytes = int64(byRatio), TooDense
 	}
+	b.granted = b.bytes
 	return b
 }
+
+// Spent returns the bytes that have been charged, also for what yielded no member.
+func (b *Budget) Spent() int64 { return b.granted - b.bytes }
 
 // Skips lists what was not inspected so far. A file with any is not known to be clean.
 func (b *Budget) Skips() []Skip { return b.skips }

@@ -25,6 +25,9 @@ const bufferSize = 32 << 10
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
+// Head returns the start of the content, as much as was unpacked at once. It must come before WriteTo.
+func (m *Member) Head() []byte { return m.next }
+
 // WriteTo streams the content to w, once. With an error only its start was written, which is still worth
 // inspecting but does not have the member's hash. Unless the error is w's, the budget records it.
 func (m *Member) WriteTo(w io.Writer) (written int64, _ error) {

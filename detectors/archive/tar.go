@@ -5,33 +5,10 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"strconv"
 	"strings"
 )
 
 const tarBlock = 512
-
-// isTar goes by the header's checksum, since the oldest format has no magic number.
-func isTar(head []byte) bool {
-	const from, to = 148, 156
-	if len(head) < tarBlock || head[from] > '7' {
-		return false
-	}
-	digits := bytes.Trim(head[from:to], " \x00")
-	if len(digits) == 0 || len(bytes.Trim(digits, "01234567")) > 0 {
-		return false
-	}
-	want, err := strconv.ParseInt(string(digits), 8, 32)
-	unsigned, signed := int64(0), int64(0)
-	for i, c := range head[:tarBlock] {
-		if i >= from && i < to {
-			c = ' '
-		}
-		unsigned += int64(c)
-		signed += int64(int8(c))
-	}
-	return err == nil && (want == unsigned || want == signed)
-}
 
 // walkTar reads on after a bad header, as GNU tar does, and after the end marker, as it does on request.
 func walkTar(from io.Reader, b *Budget, visit Visitor) {

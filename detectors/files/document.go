@@ -3,12 +3,31 @@ package files
 import (
 	"bytes"
 
+	"weir/detectors/archive"
 	"weir/detectors/pdf"
 	"weir/detectors/plugin"
 )
 
 // noteworthy is the score of a document whose structure is worth knowing of, but is no cause for an alert.
 const noteworthy = 0.5
+
+// documentIn returns nil unless content is a PDF file, which a program or an archive can be at the same time.
+func documentIn(file *plugin.File, content []byte, read func([]byte) *pdf.Document) *pdf.Document {
+	if !pdf.Is(content) || isArchive(file) && headerIsMembers(content) {
+		return nil
+	}
+	if document := read(content); !document.MerelyMentioned() {
+		return document
+	}
+	return nil
+}
+
+// headerIsMembers reports whether the PDF header near an archive's start is only that of an early member.
+func headerIsMembers(content []byte) (found bool) {
+	early := archive.NewBudget(archive.Limits{Members: 32, TotalSize: 64 << 10}, 0)
+	archive.Walk("", content, early, func(m *archive.Member) { found = found || pdf.Is(m.Head()) })
+	return found
+}
 
 func (d *detector) judgeDocument(h *hearing, document *pdf.Document, content []byte) error {
 	if d.pdf == nil {

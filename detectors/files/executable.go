@@ -9,6 +9,9 @@ import (
 	"weir/detectors/plugin"
 )
 
+// TooMuchCode is the problem of a program of which a model that may alert read only the start.
+const TooMuchCode = "file.too_much_code"
+
 // opinion is a model's finding before it is known whether its reasons will be read.
 type opinion struct {
 	finding *plugin.Finding
@@ -48,6 +51,9 @@ func (d *detector) judgeExecutable(h *hearing, f *pe.File) error {
 		if !model.EvidenceOnly || h.file.AllScores || h.flagged() {
 			if o, ok := model.Judge(f); ok {
 				add(opcode.Name, o.Score, model.Threshold, model.EvidenceOnly, cut, func() []string { return o.Reasons })
+				if o.Cut && !model.EvidenceOnly {
+					h.problems = append(h.problems, TooMuchCode)
+				}
 			}
 		}
 	}

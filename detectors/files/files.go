@@ -27,9 +27,13 @@ const typeExecutable, typePDF, typeZip = "application/x-dosexec", "application/p
 var containers = map[string]string{
 	typePDF: "pdf", typeZip: "zip", "application/gzip": "gzip", "application/x-tar": "tar",
 	"application/x-bzip2": "bzip2", "application/x-xz": "xz", "application/zstd": "zstd",
+	"application/x-archive": "ar", "application/x-ole-storage": "ole",
 }
 
-var neverOpened = []string{"application/x-7z-compressed", "application/x-rar-compressed", "application/vnd.ms-cab-compressed", "application/x-archive"}
+var neverOpened = []string{
+	"application/x-7z-compressed", "application/x-rar-compressed", "application/vnd.ms-cab-compressed",
+	"application/x-rpm", "application/x-lz4", "application/x-lzip", "application/x-ms-wim", "application/x-vhd",
+}
 
 // Containers returns the names of the formats whose members can be taken out.
 func Containers() []string { return slices.Sorted(maps.Values(containers)) }
@@ -138,23 +142,28 @@ func (d *detector) Judge(ctx context.Context, batch *plugin.Batch) (findings []*
 			if err := d.judgeExecutable(&h, program); err != nil {
 				return nil, err
 			}
+			if isInstaller(program) {
+				h.problems = append(h.problems, Installer)
+			}
 		}
-		document := documentIn(file, content)
+		document := documentIn(file, content, pdf.Read)
 		if document != nil {
 			if err := d.judgeDocument(&h, document, content); err != nil {
 				return nil, err
 			}
 		}
 		// An archive at the end of a program or a document is a zip.
-		if isArchive(file) || d.opens(typeZip) && archive.Is(content) {
+		if isArchive(file) && d.opens(file.MediaType) || d.opens(typeZip) && !isArchive(file) && archive.Is(content) {
 			plugin.HasMembers(ctx, i)
 		}
-		if document != nil && hasAttachments(document, len(content)) {
-			if d.opens(typePDF) {
+		if document != nil {
+			budget := newBudget(len(content))
+			if attached := hasAttachments(document, budget); attached && d.opens(typePDF) {
 				plugin.HasMembers(ctx, i)
-			} else {
+			} else if attached {
 				plugin.NotInspected(ctx, i, judge.Unopened)
 			}
+			plugin.Worked(ctx, i, document.Work()+budget.Spent())
 		}
 		for _, problem := range h.problems {
 			plugin.NotInspected(ctx, i, problem)
@@ -169,13 +178,4 @@ func (d *detector) Judge(ctx context.Context, batch *plugin.Batch) (findings []*
 
 func isArchive(file *plugin.File) bool {
 	return containers[file.MediaType] != "" && file.MediaType != typePDF
-}
-
-// documentIn returns nil unless content is a PDF file, which an executable can be at the same time.
-// An archive is not one merely because its first member is.
-func documentIn(file *plugin.File, content []byte) *pdf.Document {
-	if isArchive(file) || !pdf.Is(content) {
-		return nil
-	}
-	return pdf.Read(content)
 }

@@ -47,8 +47,7 @@ func newBudget(size int) *archive.Budget {
 	return archive.NewBudget(archive.DefaultLimits(), int64(size))
 }
 
-func hasAttachments(document *pdf.Document, size int) (found bool) {
-	budget := newBudget(size)
+func hasAttachments(document *pdf.Document, budget *archive.Budget) (found bool) {
 	document.Attachments(budget, func(*archive.Member) { found = true })
 	return found || len(budget.Skips()) > 0
 }
@@ -61,9 +60,10 @@ func (d *detector) Unpack(ctx context.Context, file *plugin.File, members *plugi
 	budget := newBudget(len(content))
 	send := func(m *archive.Member) { err = members.Add(m.Name, m) }
 	var reasons []archive.Reason
-	if document := documentIn(file, content); document != nil && d.opens(typePDF) {
+	var work int64
+	if document := documentIn(file, content, pdf.ReadAttachments); document != nil && d.opens(typePDF) {
 		document.Attachments(budget, send)
-		reasons = document.Skipped()
+		reasons, work = document.Skipped(), document.Work()
 	}
 	archive.Walk("", content, budget, send)
 	for _, skip := range budget.Skips() {
@@ -72,5 +72,5 @@ func (d *detector) Unpack(ctx context.Context, file *plugin.File, members *plugi
 	for _, reason := range reasons {
 		err = cmp.Or(err, members.NotInspected(problemOf(reason)))
 	}
-	return err
+	return cmp.Or(err, members.Worked(work+budget.Spent()))
 }

@@ -9,8 +9,10 @@ import (
 const (
 	// roundSize bounds the content of members that is at hand at once.
 	roundSize = 16 << 20
-	// spilledCost is what a member on disk counts towards that. It bounds the open descriptors.
-	spilledCost = roundSize / 16
+	// roundMembers bounds the open descriptors, and how far a round can overdraw the allowance of work.
+	roundMembers = 16
+	// spilledCost is what a member on disk counts towards roundSize.
+	spilledCost = roundSize / roundMembers
 )
 
 // member is a file from inside another.
@@ -65,6 +67,7 @@ func (c *contents) Take(piece *plugin.Piece) bool {
 		return false
 	}
 	c.problems.addProblem(piece.NotInspected)
+	c.left.work -= workOf(piece.Work)
 	if c.name == "" {
 		return true
 	}
@@ -125,14 +128,14 @@ func (m *member) lose() {
 	m.outcome.addProblem(NoRoom)
 }
 
-// nextRound takes as many members as may be at hand at once, with their content.
+// nextRound takes some members, with their content. Each is on disk or small, so they fit in roundSize.
 func (c *contents) nextRound() (round []*member) {
-	for held := 0; len(c.members) > 0 && held <= roundSize; c.members = c.members[1:] {
+	for ; len(c.members) > 0 && len(round) < roundMembers; c.members = c.members[1:] {
 		m := c.members[0]
 		if m.shelved && c.carver.Unshelve(m.file) != nil {
 			m.lose()
 		}
-		round, held = append(round, m), held+heldBy(m.file)
+		round = append(round, m)
 	}
 	return round
 }

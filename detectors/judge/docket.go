@@ -40,6 +40,8 @@ type entry struct {
 	listed bool
 	// holders are the detectors that found members in the file.
 	holders []Detector
+	// work is what the detectors say that judging the file took.
+	work int64
 	// refs[firstRef:endRef] are the subject's values that were not known to be clean.
 	firstRef, endRef int32
 	waits            bool

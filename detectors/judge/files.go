@@ -31,6 +31,7 @@ type fileKey struct {
 type fileOutcome struct {
 	Outcome
 	hasMembers bool
+	work       int64
 }
 
 type killerKey struct {
@@ -58,8 +59,8 @@ func newFileMemory() *fileMemory {
 }
 
 func (p *Panel) fileEntry(file *subject.File, listed bool) entry {
-	e := entry{file: file, listed: listed, waits: file.Kept() && p.WantsFile(file.MediaType)}
-	if p.cannotOpen(file.MediaType) {
+	e := entry{file: file, listed: listed, waits: file.Kept() && file.WantedBy(p.WantsFile)}
+	if p.cannotOpen(file.MediaType) || file.LateType != "" && p.overlooks(file) {
 		e.outcome.addProblem(Unopened)
 	}
 	return e
@@ -75,6 +76,18 @@ func (p *Panel) cannotOpen(mediaType string) (unopened bool) {
 		unopened = unopened || slices.Contains(d.UnopenedTypes, mediaType)
 	}
 	return unopened
+}
+
+// overlooks reports whether a detector that opens archives will not open what a file turned out to be.
+func (p *Panel) overlooks(file *subject.File) bool {
+	return slices.ContainsFunc(p.detectors, func(detector Detector) bool {
+		d := detector.Description()
+		return len(d.UnopenedTypes) > 0 && !(wantsEither(d, file) && wantsFile(d, file.LateType))
+	})
+}
+
+func wantsEither(d *plugin.Description, file *subject.File) bool {
+	return file.WantedBy(func(mediaType string) bool { return wantsFile(d, mediaType) })
 }
 
 func (p *Panel) keyOf(file *subject.File) fileKey {
@@ -164,7 +177,7 @@ func (d *Docket) recall(e *entry, isMember bool) bool {
 		known, ok = d.panel.files.wordy.Get(key)
 	}
 	if ok = ok && (!isMember || !known.hasMembers); ok {
-		e.outcome = known.Outcome
+		e.outcome, e.work = known.Outcome, known.work
 	}
 	return ok
 }
@@ -177,7 +190,7 @@ func (d *Docket) remember(e *entry) {
 	if len(e.outcome.Doubts) > 0 || slices.ContainsFunc(e.outcome.Findings, func(f finding.Finding) bool { return f.Member != nil || f.Reasons != nil }) {
 		cache = d.panel.files.wordy
 	}
-	cache.Add(d.panel.keyOf(e.file), fileOutcome{e.outcome, len(e.holders) > 0})
+	cache.Add(d.panel.keyOf(e.file), fileOutcome{e.outcome, len(e.holders) > 0, e.work})
 }
 
 // mayPass reports whether a problem may say more of the moment than of the file.

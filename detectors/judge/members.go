@@ -11,11 +11,12 @@ import (
 
 // Why members were not inspected. These names are logged and never change.
 const (
-	TooDeep  = "archive.too_deep"
-	TooLarge = "archive.too_large"
-	TooMany  = "archive.too_many"
-	Unopened = "archive.unopened"
-	NoRoom   = "archive.no_room"
+	TooDeep   = "archive.too_deep"
+	TooLarge  = "archive.too_large"
+	TooMany   = "archive.too_many"
+	TooCostly = "archive.too_costly"
+	Unopened  = "archive.unopened"
+	NoRoom    = "archive.no_room"
 )
 
 // The limits on all that one file holds.
@@ -25,6 +26,8 @@ const (
 	maxRatio      = 200
 	leastUnpacked = 16 << 20
 	mostUnpacked  = 2 << 30
+	// The detectors may work on leastWork bytes, and on workRatio for each that may be unpacked.
+	leastWork, workRatio = 128 << 20, 4
 	// A member counts as this many bytes at least, for the work that it makes.
 	memberCost = 512
 
@@ -54,19 +57,27 @@ type Carver interface {
 
 // allowance is what may still be taken out of one file, at any depth.
 type allowance struct {
-	bytes   int64
-	members int
+	bytes, work int64
+	members     int
 }
 
 func newAllowance(size int64) *allowance {
-	return &allowance{bytes: min(leastUnpacked+size*maxRatio, mostUnpacked), members: maxMembers}
+	bytes := min(leastUnpacked+size*maxRatio, mostUnpacked)
+	return &allowance{bytes: bytes, work: leastWork + workRatio*bytes, members: maxMembers}
 }
+
+// workOf keeps a detector's figure from overflowing a sum.
+func workOf(claimed uint64) int64 { return int64(min(claimed, mostUnpacked)) }
 
 // openMembers adds the outcomes of a file's members, which lie at depth, to its own.
 func (d *Docket) openMembers(ctx context.Context, e *entry, left *allowance, depth int) {
 	for _, holder := range e.holders {
 		if depth > maxDepth {
 			e.outcome.addProblem(TooDeep)
+			return
+		}
+		if left.work < 0 {
+			e.outcome.addProblem(TooCostly)
 			return
 		}
 		c := &contents{panel: d.panel, before: *left, left: *left}
@@ -88,6 +99,10 @@ func (d *Docket) judgeMembers(ctx context.Context, container *entry, members []*
 	var open []*entry
 	first := map[fileKey]*entry{}
 	for _, m := range members {
+		if m.waits && left.work < 0 {
+			m.waits = false
+			m.outcome.addProblem(TooCostly)
+		}
 		if key := d.panel.keyOf(m.file); m.waits && first[key] == nil {
 			if first[key] = &m.entry; !d.recall(&m.entry, true) {
 				open = append(open, &m.entry)
@@ -95,6 +110,10 @@ func (d *Docket) judgeMembers(ctx context.Context, container *entry, members []*
 		}
 	}
 	d.hear(ctx, nil, nil, open)
+	// Remembered work counts too, or the outcome would depend on what is remembered.
+	for _, e := range first {
+		left.work -= e.work
+	}
 	for _, e := range open {
 		if d.openMembers(ctx, e, left, depth+1); len(e.holders) == 0 {
 			d.remember(e)

@@ -66,6 +66,8 @@ type Opinion struct {
 	// Score is from 0 to 1, and is to be compared with the model's Threshold.
 	Score   float64
 	Reasons []string
+	// Cut is set if there was more code than is read.
+	Cut bool
 }
 
 // Judge scores f. It has no opinion of a file without x86 code, or outside the model's Settings.
@@ -78,7 +80,7 @@ func (m *Model) Judge(f *pe.File) (o Opinion, ok bool) {
 			return
 		}
 		x := m.trees.Vector(l)
-		o = Opinion{m.trees.Score(x), m.trees.Reasons(0, x)}
+		o = Opinion{m.trees.Score(x), m.trees.Reasons(0, x), l.Cut}
 		if l.Cut {
 			o.Reasons = append(o.Reasons, fmt.Sprintf("only the first %d MiB of its code were read", MaxCode>>20))
 		}

@@ -83,6 +83,16 @@ func (d *Document) findActiveContent() {
 			d.findTriggers(o.value(), 0)
 		}
 	}
+	for _, o := range d.objects {
+		if o.stream > 0 && o.names.has(nameEmbeddedFile) {
+			d.addAttachment("", o.value())
+		}
+	}
+}
+
+// readActions follows the triggers that were found, and judges the scripts that they lead to.
+func (d *Document) readActions() {
+	c := &d.content
 	for when, roots := range c.roots {
 		for _, root := range roots {
 			d.reach(root, c.seenActions, []string{"Next", "Names", "Kids"}, func(action value) { d.readAction(action, trigger(when)) })
@@ -90,11 +100,6 @@ func (d *Document) findActiveContent() {
 	}
 	for _, form := range c.forms {
 		d.readXFA(form)
-	}
-	for _, o := range d.objects {
-		if o.stream > 0 && o.names.has(nameEmbeddedFile) {
-			d.addAttachment("", o.value())
-		}
 	}
 	d.judgeScripts()
 	if d.names.escaped > 0 {

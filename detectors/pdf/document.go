@@ -6,10 +6,10 @@
 package pdf
 
 import (
-	"bytes"
 	"slices"
 
 	"weir/detectors/archive"
+	"weir/reassembly/carve"
 )
 
 // Why a document was not inspected, or only in part.
@@ -29,9 +29,8 @@ const (
 	maxDecoded = 256 << 20
 	maxObjects = 2_000_000
 	maxDepth   = 64
-	// headerSearch is how far into a file viewers look for the header.
-	headerSearch = 1024
-	headSize     = headerSearch + 16
+	// headSize is enough of an attachment to tell its kind.
+	headSize = 1040
 )
 
 // Document is a file that has been read. It refers to the file's bytes, and is not safe for concurrent use.
@@ -61,26 +60,21 @@ type Document struct {
 
 // Is reports whether viewers would take a file that starts with head for a PDF.
 // head is the first 1,040 bytes or more.
-func Is(head []byte) bool { return headerOffset(head) >= 0 }
-
-func headerOffset(data []byte) int {
-	head := data[:min(len(data), headSize)]
-	if at := bytes.Index(head, []byte("%PDF")); at >= 0 && at <= headerSearch {
-		return at
-	}
-	// Acrobat takes this form too.
-	if at := bytes.Index(head, []byte("%!PS-Adobe-")); at >= 0 && bytes.Contains(head[at:min(len(head), at+24)], []byte(" PDF-")) {
-		return at
-	}
-	return -1
-}
+func Is(head []byte) bool { return carve.PDFHeader(head) >= 0 }
 
 // Read reads whatever it can of data, which may be damaged or cut short, and is not changed.
 func Read(data []byte) *Document {
+	d := ReadAttachments(data)
+	d.readActions()
+	return d
+}
+
+// ReadAttachments is Read for a document that is not to be judged. It leaves out actions and scripts.
+func ReadAttachments(data []byte) *Document {
 	d := &Document{
 		data:   data,
-		header: max(0, headerOffset(data)),
-		work:   min(baseWork+workPerByte*len(data), maxWork),
+		header: max(0, carve.PDFHeader(data)),
+		work:   workFor(data),
 		latest: map[int]*object{}, current: map[int]*object{},
 	}
 	d.scanObjects()
@@ -94,6 +88,14 @@ func Read(data []byte) *Document {
 	d.findActiveContent()
 	return d
 }
+
+func workFor(data []byte) int { return min(baseWork+workPerByte*len(data), maxWork) }
+
+// Work returns roughly how many bytes have been parsed and decoded so far.
+func (d *Document) Work() int64 { return int64(workFor(d.data) - d.work) }
+
+// MerelyMentioned reports whether the file has no object, and a header only as a text about PDF would.
+func (d *Document) MerelyMentioned() bool { return len(d.objects) == 0 && d.header > 0 }
 
 // Skipped lists why parts of the document were not inspected. Ask after judging it.
 // A document with any such reason is not known to be clean.

@@ -10,7 +10,7 @@ import (
 )
 
 func encodeRandomBatch(t *testing.T, random *rand.Rand) []byte {
-	batch := &Batch{Files: []*File{{Size: random.Uint64()}}}
+	batch := &Batch{Files: []*File{{Size: random.Uint64(), Content: []byte("content")[random.IntN(8):], Listed: true}}}
 	for range random.IntN(5) {
 		batch.Values = append(batch.Values, bytes.Repeat([]byte{byte(random.IntN(16))}, random.IntN(3)*random.IntN(100)))
 		batch.Places = append(batch.Places, Place(random.IntN(9)))

@@ -1441,7 +1441,9 @@ type Remark struct {
 	// A stable name, such as "file.encrypted", for why some of the file was not inspected.
 	NotInspected string `protobuf:"bytes,2,opt,name=not_inspected,json=notInspected,proto3" json:"not_inspected,omitempty"`
 	// Asks the sensor to call Unpack.
-	HasMembers    bool `protobuf:"varint,3,opt,name=has_members,json=hasMembers,proto3" json:"has_members,omitempty"`
+	HasMembers bool `protobuf:"varint,3,opt,name=has_members,json=hasMembers,proto3" json:"has_members,omitempty"`
+	// Roughly the bytes that were parsed or decoded. The sensor bounds their sum over an archive's members.
+	Work          uint64 `protobuf:"varint,4,opt,name=work,proto3" json:"work,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1497,6 +1499,13 @@ func (x *Remark) GetHasMembers() bool {
 	return false
 }
 
+func (x *Remark) GetWork() uint64 {
+	if x != nil {
+		return x.Work
+	}
+	return 0
+}
+
 type UnpackRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	File          *File                  `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
@@ -1550,8 +1559,9 @@ type Piece struct {
 	Data []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	// Set if the member is not whole.
 	Truncated bool `protobuf:"varint,3,opt,name=truncated,proto3" json:"truncated,omitempty"`
-	// As in Remark.
+	// These are as in Remark.
 	NotInspected  string `protobuf:"bytes,4,opt,name=not_inspected,json=notInspected,proto3" json:"not_inspected,omitempty"`
+	Work          uint64 `protobuf:"varint,5,opt,name=work,proto3" json:"work,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1612,6 +1622,13 @@ func (x *Piece) GetNotInspected() string {
 		return x.NotInspected
 	}
 	return ""
+}
+
+func (x *Piece) GetWork() uint64 {
+	if x != nil {
+		return x.Work
+	}
+	return 0
 }
 
 type Finding struct {
@@ -1862,19 +1879,21 @@ const file_detector_proto_rawDesc = "" +
 	"\aEpisode\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x03R\x05since\x125\n" +
 	"\bmeasures\x18\x02 \x03(\v2\x19.weir.detector.v1.MeasureR\bmeasures\x12,\n" +
-	"\x05peers\x18\x03 \x03(\v2\x16.weir.detector.v1.PeerR\x05peers\"d\n" +
+	"\x05peers\x18\x03 \x03(\v2\x16.weir.detector.v1.PeerR\x05peers\"x\n" +
 	"\x06Remark\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12#\n" +
 	"\rnot_inspected\x18\x02 \x01(\tR\fnotInspected\x12\x1f\n" +
 	"\vhas_members\x18\x03 \x01(\bR\n" +
-	"hasMembers\";\n" +
+	"hasMembers\x12\x12\n" +
+	"\x04work\x18\x04 \x01(\x04R\x04work\";\n" +
 	"\rUnpackRequest\x12*\n" +
-	"\x04file\x18\x01 \x01(\v2\x16.weir.detector.v1.FileR\x04file\"r\n" +
+	"\x04file\x18\x01 \x01(\v2\x16.weir.detector.v1.FileR\x04file\"\x86\x01\n" +
 	"\x05Piece\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x1c\n" +
 	"\ttruncated\x18\x03 \x01(\bR\ttruncated\x12#\n" +
-	"\rnot_inspected\x18\x04 \x01(\tR\fnotInspected\"\xe6\x02\n" +
+	"\rnot_inspected\x18\x04 \x01(\tR\fnotInspected\x12\x12\n" +
+	"\x04work\x18\x05 \x01(\x04R\x04work\"\xe6\x02\n" +
 	"\aFinding\x123\n" +
 	"\asubject\x18\x01 \x01(\x0e2\x19.weir.detector.v1.SubjectR\asubject\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +

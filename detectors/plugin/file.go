@@ -65,6 +65,12 @@ func HasMembers(ctx context.Context, index int) {
 	callOf(ctx).remark(&Remark{Index: uint32(index), HasMembers: true})
 }
 
+// Worked tells the sensor roughly how many bytes were parsed or decoded for a batch's file, so that it can
+// stop an archive of many small files that are each dear. The number must depend on the file alone.
+func Worked(ctx context.Context, index int, work int64) {
+	callOf(ctx).remark(&Remark{Index: uint32(index), Work: uint64(work)})
+}
+
 type fileCallKey struct{}
 
 // fileCall owns the descriptors and mappings that one call has fetched, and its remarks.

@@ -35,6 +35,13 @@ func (m *Members) NotInspected(reason string) error {
 	return m.err
 }
 
+// Worked is as the function [Worked], for the work of unpacking.
+func (m *Members) Worked(work int64) error {
+	m.piece.Work = uint64(work)
+	m.send()
+	return m.err
+}
+
 func (m *Members) send() {
 	if m.err == nil {
 		m.err = m.stream.Send(m.piece)

@@ -52,7 +52,8 @@ type Writer struct {
 	sha256, sha1, md5 hash.Hash
 	size              int64
 	start             [sniffLength]byte
-	mediaType         string
+	mediaType, second string
+	marks             marks
 	keep, gaps        bool
 	content           spool.Buffer
 	tee               io.WriteCloser
@@ -93,6 +94,7 @@ func (w *Writer) Write(data []byte) (int, error) {
 	if w.md5 != nil {
 		w.md5.Write(data)
 	}
+	w.marks.note(data, w.size)
 	rest := data
 	if w.size < sniffLength {
 		if rest = data[copy(w.start[w.size:], data):]; w.size+int64(len(data)) >= sniffLength {
@@ -109,13 +111,19 @@ func (w *Writer) Write(data []byte) (int, error) {
 func (w *Writer) identify(start []byte) {
 	options := &w.carver.options
 	w.mediaType = MediaType(start)
-	if w.keep = options.Keep != nil && options.Keep(w.mediaType); w.keep {
+	w.second = secondType(start, w.mediaType)
+	if w.keep = w.carver.keeps(w.mediaType, w.second); w.keep {
 		w.content.Append(start, options.Disk)
 	}
 }
 
 func (c *Carver) wants(start []byte) bool {
-	return c.options.Keep != nil && c.options.Keep(MediaType(start))
+	mediaType := MediaType(start)
+	return c.keeps(mediaType, secondType(start, mediaType))
+}
+
+func (c *Carver) keeps(mediaType, second string) bool {
+	return c.options.Keep != nil && (&subject.File{MediaType: mediaType, SecondType: second}).WantedBy(c.options.Keep)
 }
 
 // Tee makes the bytes go to a second writer too, which is closed with the file. It may be nil.
@@ -153,6 +161,7 @@ func (w *Writer) Close(name string, incomplete oddity.Name) (*subject.File, erro
 		incomplete = ""
 	}
 	file := &subject.File{Name: name[:min(len(name), MaxName)], MediaType: w.mediaType, Size: w.size, Incomplete: string(incomplete), Gaps: w.gaps}
+	file.SecondType, file.LateType, w.marks = w.second, w.marks.mediaType(), marks{}
 	w.sha256.Sum(file.SHA256[:0])
 	w.sha256.Reset()
 	if sha1, md5 := takeSum(w.sha1), takeSum(w.md5); incomplete == "" {

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// sniffLength is how far into a file PDF readers look for its header.
-const sniffLength = 1024
+// sniffLength is how far into a file PDF readers look for its header, and the header itself.
+const sniffLength = 1024 + 16
 
 // textSample is enough to tell text from binary, which is the dearest test.
 const textSample = 128
@@ -42,6 +42,12 @@ var magics = []magic{
 	{0, "\x28\xb5\x2f\xfd", "application/zstd"},
 	{0, "\x50\x2a\x4d\x18", "application/zstd"},
 	{0, "MSCF\x00\x00\x00\x00", "application/vnd.ms-cab-compressed"},
+	{0, "\xed\xab\xee\xdb", "application/x-rpm"},
+	{0, "\x04\x22\x4d\x18", "application/x-lz4"},
+	{0, "LZIP\x01", "application/x-lzip"},
+	{0, "MSWIM\x00", "application/x-ms-wim"},
+	{0, "conectix\x00", "application/x-vhd"},
+	{0, "vhdxfile", "application/x-vhd"},
 	{0, "!<arch>\n", "application/x-archive"},
 	{0, "\xd4\xc3\xb2\xa1", Capture},
 	{0, "\xa1\xb2\xc3\xd4", Capture},

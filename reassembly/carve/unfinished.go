@@ -60,7 +60,7 @@ func (c *Carver) Detach() *Carver {
 func (w *Writer) Fork() *Writer {
 	fork := &Writer{
 		carver: w.carver.Detach(), sha256: clone(w.sha256), sha1: clone(w.sha1), md5: clone(w.md5),
-		size: w.size, start: w.start, mediaType: w.mediaType, keep: w.keep, gaps: w.gaps,
+		size: w.size, start: w.start, mediaType: w.mediaType, second: w.second, marks: w.marks, keep: w.keep, gaps: w.gaps,
 	}
 	if w.content.CopyTo(contentOf{fork}, 0) != nil {
 		fork.content.Reset()

@@ -11,6 +11,9 @@ type File struct {
 	Name string
 	// MediaType is told from the content, never from what the sender claims.
 	MediaType string
+	// SecondType is set if the file's start is that of a PDF file or a tar as well. LateType is set
+	// if it turned out to be a disk image or a zip after it was decided whether to keep it.
+	SecondType, LateType string
 	// Size and the digests cover the bytes that were seen.
 	Size   int64
 	SHA256 [32]byte
@@ -27,6 +30,11 @@ type File struct {
 
 // Kept reports whether the content is at hand.
 func (f *File) Kept() bool { return f.Content != nil || f.Spilled != nil }
+
+// WantedBy reports whether wants accepts a type that the file's start showed.
+func (f *File) WantedBy(wants func(mediaType string) bool) bool {
+	return wants(f.MediaType) || f.SecondType != "" && wants(f.SecondType)
+}
 
 // Reader returns a reader of the kept content.
 func (f *File) Reader() io.Reader {

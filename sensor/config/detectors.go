@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	"weir/detectors/files"
@@ -62,8 +63,15 @@ func defaultDetectors() Detectors {
 		Files: FileModels{
 			Enabled: true, Header: on, Opcode: on, Family: on, PDF: on, Ember: on,
 			// bzip2 is left out: less than half a megabyte of it can take a second to decode.
-			Open: []string{"zip", "gzip", "tar", "zstd", "xz", "pdf"},
+			Open: []string{"zip", "gzip", "tar", "zstd", "xz", "pdf", "ar", "ole"},
 		},
+	}
+}
+
+// Unhurried opens every format, unless the user chose them. It is for work with no traffic to keep up with.
+func (f *FileModels) Unhurried() {
+	if slices.Equal(f.Open, defaultDetectors().Files.Open) {
+		f.Open = files.Containers()
 	}
 }
 

@@ -67,7 +67,7 @@ func (r *Run) readStored(sum []byte, logged *subject.File) (*subject.File, error
 	writer := r.carver.Open()
 	_, readErr := io.Copy(writer, content)
 	file, err := writer.Close(logged.Name, oddity.Name(logged.Incomplete))
-	if err = errors.Join(readErr, err); err != nil || !r.wanted(file.MediaType) {
+	if err = errors.Join(readErr, err); err != nil || !file.WantedBy(r.wanted) {
 		content.Close()
 		return file, err
 	}

@@ -76,7 +76,9 @@ func (w witness) Judge(ctx context.Context, batch *plugin.Batch) (findings []*pl
 			plugin.NotInspected(ctx, i, "witness.sealed")
 		case "shout":
 			plugin.NotInspected(ctx, i, "Not\na name")
-		case "box", "trap", "endless":
+		case "dear":
+			plugin.Worked(ctx, i, 20<<20)
+		case "box", "trap", "endless", "hollow":
 			plugin.HasMembers(ctx, i)
 		}
 	}
@@ -88,6 +90,9 @@ func (witness) Unpack(_ context.Context, file *plugin.File, members *plugin.Memb
 	err := members.Add(verb, strings.NewReader(rest))
 	if verb == "trap" {
 		os.Exit(3)
+	}
+	if verb == "hollow" {
+		return members.Worked(100 << 20)
 	}
 	for verb == "endless" && err == nil {
 		err = members.Add(verb, bytes.NewReader(make([]byte, 1<<20)))
@@ -208,6 +213,18 @@ func TestPluginsGiveAndGetMembersAndReadEarlierFindings(t *testing.T) {
 	if models := b.Models(); !slices.Equal(models, []string{"header", "witness"}) {
 		t.Error(models)
 	}
+}
+
+func TestWorkOnMembersIsBoundedWhateverIsRemembered(t *testing.T) {
+	b := open(t, nil)
+	var dear []string
+	for i := range 16 {
+		dear = append(dear, fmt.Sprint("dear ", i))
+	}
+	b.expect(inspect.ShedNothing, "archive.too_costly", zipped(append(dear, "evil first")...))
+	b.expect(inspect.ShedNothing, "archive.too_costly", zipped(append(dear, "evil second")...))
+	b.expect(inspect.ShedNothing, "8>witness evil", zipped(append(dear[:8], "evil third")...))
+	b.expect(inspect.ShedNothing, "archive.too_costly", zipped("hollow 1", "hollow 2", "box evil"))
 }
 
 func TestEvidenceOnOneFileIsBounded(t *testing.T) {

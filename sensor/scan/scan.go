@@ -209,7 +209,7 @@ func (s *scanner) read(path string) (file *subject.File, err error) {
 	// Without the wrapper, the file would copy itself with a new buffer each time.
 	_, readErr := io.CopyBuffer(writer, struct{ io.Reader }{input}, s.buffer)
 	file, spoolErr := writer.Close(path, "")
-	if carver == s.hasher && s.wanted(file.MediaType) {
+	if carver == s.hasher && file.WantedBy(s.wanted) {
 		file.Spilled = input
 	} else {
 		input.Close()
