@@ -67,7 +67,7 @@ func openLogs(command *cobra.Command, s *settings, paths []string) (logs *consol
 	}
 	var sources []index.Source
 	if command.Flags().Changed("nats") {
-		stream, err := openStream(&c.Fleet, warn)
+		stream, err := openStream(command.Context(), &c.Fleet, warn)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"text/tabwriter"
@@ -160,8 +161,8 @@ func sendCommand(s *settings) *cobra.Command {
 }
 
 // openStream returns the events of a whole fleet, for the console.
-func openStream(c *config.Fleet, warn func(line string)) (index.Source, error) {
-	l, err := link.Open(c, "the console shows no new events", warn)
+func openStream(ctx context.Context, c *config.Fleet, warn func(line string)) (index.Source, error) {
+	l, err := link.Open(ctx, c, "the console shows no new events", warn)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,10 @@ import (
 	"weir/sensor/fleet/natstest"
 )
 
-var programs = flag.String("programs", "", "a folder of benign files for BenchmarkFleet/files")
+var (
+	programs    = flag.String("programs", "", "a folder of benign files for BenchmarkFleet/files")
+	emberBundle = flag.String("ember", "", "the folder of an EMBER model for it")
+)
 
 // BenchmarkFleet replays a capture alone, and then with one worker, and reports the processor time
 // of each side for each subject. What a process takes to start is measured too, and left out.
@@ -42,7 +45,7 @@ func BenchmarkFleet(b *testing.B) {
 	})
 	b.Run("values", func(b *testing.B) {
 		measureFleet(b, `values judged by workers: (\d+)`, func(exchange func(target string, body []byte)) {
-			for n := range 20_000 {
+			for n := range 10_000 {
 				exchange("/?id="+url.QueryEscape(fmt.Sprint(n, "' UNION SELECT name, password FROM users--")), nil)
 			}
 		})
@@ -93,7 +96,7 @@ func measureFleet(b *testing.B, judged string, traffic func(exchange func(target
 }
 
 func replayInFleet(b *testing.B, capture string) (cost fleetCost) {
-	settings := saveFile(b, "weir.yaml", fmt.Appendf(nil, "detectors: {codebert: {runtime: %q}}", os.Getenv("WEIR_ONNXRUNTIME")))
+	settings := saveFile(b, "weir.yaml", fmt.Appendf(nil, "detectors: {codebert: {runtime: %q}, files: {ember: {bundle: %q}}}", os.Getenv("WEIR_ONNXRUNTIME"), *emberBundle))
 	finish := func(p *background) time.Duration {
 		natstest.Must(b, p.Wait())
 		return p.ProcessState.UserTime() + p.ProcessState.SystemTime()

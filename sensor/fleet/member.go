@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"weir/sensor/config"
 	"weir/sensor/fleet/link"
@@ -48,15 +47,15 @@ func (m *member) claim(logDir, name string) (err error) {
 }
 
 // connect opens the link. meanwhile says what happens while NATS is away.
-func (m *member) connect(c *config.Fleet, meanwhile string) (err error) {
-	m.link, err = link.Open(c, meanwhile, m.warn)
+func (m *member) connect(waiting context.Context, c *config.Fleet, meanwhile string) (err error) {
+	m.link, err = link.Open(waiting, c, meanwhile, m.warn)
 	return err
 }
 
-// follow returns when the published items are on disk, NATS is away, or wait has passed.
+// follow returns when the published items are on disk, NATS is away, or waiting has ended.
 // changed is called whenever there are others.
-func (m *member) follow(ctx context.Context, wants func(policy.Item) bool, wait time.Duration, changed func()) (err error) {
-	current, arrived := context.WithTimeout(ctx, wait)
+func (m *member) follow(waiting context.Context, wants func(policy.Item) bool, changed func()) (err error) {
+	current, arrived := context.WithCancel(waiting)
 	defer arrived()
 	m.mirror, err = policy.NewMirror(filepath.Join(m.folder, "policy"), wants, func() {
 		// What comes before that is in the first set that is opened.

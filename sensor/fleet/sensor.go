@@ -26,17 +26,12 @@ const (
 	Inline
 )
 
-const (
-	// A sensor on the wire waits this long for what is published before it captures, and for its spool at the end.
-	liveWait   = 5 * time.Second
-	replayWait = 24 * time.Hour
-)
-
-func (m Mode) wait() time.Duration {
+// patience bounds how long a sensor on the wire waits for NATS before it captures, and for its spool at the end.
+func (m Mode) patience(ctx context.Context) (context.Context, context.CancelFunc) {
 	if m == Replay {
-		return replayWait
+		return context.WithCancel(ctx)
 	}
-	return liveWait
+	return context.WithTimeout(ctx, 5*time.Second)
 }
 
 func (m Mode) limits(c *config.Config) work.Limits {
@@ -68,26 +63,28 @@ func Join(ctx context.Context, c *config.Config, mode Mode, changed func(), warn
 	if c.Fleet.URL == "" {
 		return nil, nil
 	}
-	s, err := joinToSend(c, mode, "this sensor judges alone and spools its events", warn)
+	waiting, stop := mode.patience(ctx)
+	defer stop()
+	s, err := joinToSend(waiting, c, mode, "this sensor judges alone and spools its events", warn)
 	if err != nil {
 		return nil, err
 	}
 	if c.Fleet.Delegate {
-		s.client = work.NewClient(s.link, mode.limits(c), warn)
+		s.client = work.NewClient(waiting, s.link, mode.limits(c), warn)
 	}
-	if err := s.follow(ctx, func(item policy.Item) bool { return !item.WorkersOnly }, mode.wait(), changed); err != nil {
+	if err := s.follow(waiting, func(item policy.Item) bool { return !item.WorkersOnly }, changed); err != nil {
 		s.Close(ctx)
 		return nil, err
 	}
 	return s, nil
 }
 
-func joinToSend(c *config.Config, mode Mode, meanwhile string, warn func(string)) (_ *Sensor, err error) {
+func joinToSend(waiting context.Context, c *config.Config, mode Mode, meanwhile string, warn func(string)) (_ *Sensor, err error) {
 	s := &Sensor{member: member{warn: warn}, mode: mode}
 	if err := s.claim(c.LogDir, "sensor"); err != nil {
 		return nil, err
 	}
-	if err = s.connect(&c.Fleet, meanwhile); err == nil {
+	if err = s.connect(waiting, &c.Fleet, meanwhile); err == nil {
 		err = s.openOutlets(c)
 	}
 	if err != nil {
@@ -99,7 +96,7 @@ func joinToSend(c *config.Config, mode Mode, meanwhile string, warn func(string)
 
 // Send publishes what sensors have left in the spool of c's log folder, and returns the counts.
 func Send(ctx context.Context, c *config.Config, warn func(line string)) (Counts, error) {
-	s, err := joinToSend(c, Replay, "events cannot be sent", warn)
+	s, err := joinToSend(ctx, c, Replay, "events cannot be sent", warn)
 	if err != nil {
 		return Counts{}, err
 	}
@@ -134,7 +131,7 @@ func (s *Sensor) Close(ctx context.Context) {
 	if s == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.mode.wait())
+	ctx, cancel := s.mode.patience(ctx)
 	defer cancel()
 	s.events.close(ctx)
 	s.health.close(ctx)

@@ -56,10 +56,10 @@ func (w *Worker) Run(ctx context.Context) error {
 		return err
 	}
 	defer w.leave()
-	if err := w.connect(&c.Fleet, "this worker waits for it"); err != nil {
+	if err := w.connect(ctx, &c.Fleet, "this worker waits for it"); err != nil {
 		return err
 	}
-	if err := w.follow(ctx, func(item policy.Item) bool { return item.Kind == policy.Model }, replayWait, w.change); err != nil {
+	if err := w.follow(ctx, func(item policy.Item) bool { return item.Kind == policy.Model }, w.change); err != nil {
 		return err
 	}
 	current, err := w.begin(ctx)

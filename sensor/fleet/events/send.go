@@ -157,11 +157,14 @@ func (s *Spool) Drain(ctx context.Context, l *link.Link) {
 }
 
 func (s *Spool) await(ctx context.Context, l *link.Link, done func() bool) {
-	for session := l.Session(); session != nil && !done(); {
+	for !done() {
+		session := l.Await(ctx)
+		if session == nil {
+			return
+		}
 		select {
 		case <-s.taken:
 		case <-session.Done():
-			return
 		case <-ctx.Done():
 			return
 		}

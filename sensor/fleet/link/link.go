@@ -19,6 +19,7 @@ const (
 	// RequestTimeout bounds one exchange with the server.
 	RequestTimeout = 5 * time.Second
 	retryWait      = 500 * time.Millisecond
+	restartTime    = 5 * time.Second
 	// A server that misses three pings is away.
 	pingInterval = 2 * time.Second
 )
@@ -32,6 +33,8 @@ type Session struct {
 
 	// Fail ends the session for a reason. Its Link then starts another, which makes any store that has gone.
 	Fail context.CancelCauseFunc
+
+	ended atomic.Pointer[time.Time]
 }
 
 // Dial connects once.
@@ -88,7 +91,10 @@ func dial(ctx context.Context, c *config.Fleet, options nats.Options) (_ *Sessio
 		s.Fail(err)
 		return nil, err
 	}
-	context.AfterFunc(s, s.Conn.Close)
+	context.AfterFunc(s, func() {
+		s.ended.Store(new(time.Now()))
+		s.Conn.Close()
+	})
 	if err := s.Explain(s.open(s, s.Conn, c)); err != nil {
 		s.Fail(err)
 		return nil, err
@@ -128,9 +134,9 @@ type Link struct {
 	changed chan struct{}
 }
 
-// Open returns once the first attempt to connect has ended either way. It fails only on settings
-// that cannot work. warn is told when NATS comes and goes, and what that means is in meanwhile.
-func Open(c *config.Fleet, meanwhile string, warn func(line string)) (*Link, error) {
+// Open waits for the first attempt to connect, until waiting ends. It fails only on settings that
+// cannot work. warn is told when NATS comes and goes, and what that means is in meanwhile.
+func Open(waiting context.Context, c *config.Fleet, meanwhile string, warn func(line string)) (*Link, error) {
 	options, err := optionsOf(c)
 	if err != nil {
 		return nil, err
@@ -149,29 +155,32 @@ func Open(c *config.Fleet, meanwhile string, warn func(line string)) (*Link, err
 			}
 		})
 	}()
-	<-tried
+	select {
+	case <-tried:
+	case <-waiting.Done():
+	}
 	return l, nil
 }
 
 func (l *Link) keep(ctx context.Context, c *config.Fleet, options nats.Options, tried func(), report func(trouble error)) {
-	// A trouble that lasts, such as a missing permission, is reported once a minute.
-	var reported time.Time
-	for away := false; ctx.Err() == nil; Sleep(ctx, retryWait) {
+	// said is the trouble that the user was last told of, if it has not ended since.
+	var said string
+	var saidAt time.Time
+	for ; ctx.Err() == nil; Sleep(ctx, retryWait) {
 		s, err := dial(ctx, c, options)
 		if err == nil {
 			l.announce(s, make(chan struct{}))
-			if tried(); away {
+			// A session that ends at once, as for a missing permission, is no return.
+			if tried(); said != "" && Sleep(s, retryWait) {
+				said = ""
 				report(nil)
 			}
-			began := time.Now()
 			<-s.Done()
-			if err, away = context.Cause(s), false; time.Since(began) > 2*RequestTimeout {
-				reported = time.Time{}
-			}
+			err = context.Cause(s)
 		}
-		if ctx.Err() == nil && time.Since(reported) > time.Minute {
+		if ctx.Err() == nil && (said == "" || said != err.Error() && time.Since(saidAt) > time.Minute) {
+			said, saidAt = err.Error(), time.Now()
 			report(err)
-			reported, away = time.Now(), true
 		}
 		tried()
 	}
@@ -189,6 +198,19 @@ func (l *Link) announce(s *Session, next chan struct{}) {
 func (l *Link) Session() *Session {
 	if s := l.current.Load(); s != nil && s.Err() == nil {
 		return s
+	}
+	return nil
+}
+
+// Await is Session, but gives a server that has only just gone the time for a restart.
+func (l *Link) Await(ctx context.Context) *Session {
+	for s := l.current.Load(); s != nil; s = l.current.Load() {
+		if s.Err() == nil {
+			return s
+		}
+		if ended := s.ended.Load(); ended != nil && time.Since(*ended) > restartTime || !Sleep(ctx, retryWait/10) {
+			break
+		}
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ func TestAPasswordWorksAndIsNeverRepeated(t *testing.T) {
 	wantLogin(t, nats, func(c *config.Fleet) { c.URL = with("s3cret%2F@") })
 	c, said := nats.Settings(), new(natstest.Lines)
 	c.URL = with("s3cret-wrong")
-	l, err := link.Open(c, "nothing happens", said.Warn)
+	l, err := link.Open(t.Context(), c, "nothing happens", said.Warn)
 	must(t, err)
 	l.Close()
 	if text := said.String(); strings.Contains(text, "s3cret") || !strings.Contains(text, "Authorization Violation") {

@@ -85,7 +85,7 @@ func (s *Server) Dial() *link.Session {
 // Link returns a link that lasts until the test ends.
 func (s *Server) Link() *link.Link {
 	s.t.Helper()
-	l, err := link.Open(s.Settings(), "the test waits", func(string) {})
+	l, err := link.Open(s.t.Context(), s.Settings(), "the test waits", func(string) {})
 	if err != nil {
 		s.t.Fatal(err)
 	}

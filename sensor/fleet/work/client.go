@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	pool "github.com/libp2p/go-buffer-pool"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -62,10 +62,10 @@ type Client struct {
 	workerFiles, sharedFiles, localFiles, workerValues, localValues, sentBytes atomic.Uint64
 }
 
-// NewClient returns when it knows the workers of the moment, or that NATS is away.
-func NewClient(l *link.Link, limits Limits, warn func(line string)) *Client {
+// NewClient returns when it knows the workers of the moment, that NATS is away, or waiting has ended.
+func NewClient(waiting context.Context, l *link.Link, limits Limits, warn func(line string)) *Client {
 	c := &Client{link: l, limits: limits, warn: warn}
-	known, complete := context.WithTimeout(context.Background(), link.RequestTimeout)
+	known, complete := context.WithCancel(waiting)
 	defer complete()
 	l.Each(context.Background(), func(ctx context.Context, session *link.Session) error {
 		defer complete()
@@ -196,15 +196,15 @@ func (e *errand) queue(ctx context.Context) (err error) {
 }
 
 func (e *errand) pack(ctx context.Context) (*nats.Msg, error) {
-	m := &nats.Msg{Subject: queueOf(e.fingerprint) + e.key, Data: e.head, Header: nats.Header{headHeader: {strconv.Itoa(len(e.head))}}}
-	if e.spooled == nil && len(e.head)+len(e.content) <= e.session.Room() {
-		m.Data = slices.Concat(e.head, e.content)
+	m := &nats.Msg{Subject: queueOf(e.fingerprint) + e.key, Data: e.data, Header: nats.Header{headHeader: {strconv.Itoa(e.head)}}}
+	if e.spooled == nil && len(e.data) <= e.session.Room() {
 		return m, nil
 	}
 	if !e.isFile {
 		return nil, nats.ErrMaxPayload
 	}
-	var content io.Reader = bytes.NewReader(e.content)
+	m.Data = e.data[:e.head]
+	var content io.Reader = bytes.NewReader(e.data[e.head:])
 	if e.spooled != nil {
 		content = io.NewSectionReader(e.spooled, 0, e.size)
 	}
@@ -224,6 +224,7 @@ func (e *errand) pack(ctx context.Context) (*nats.Msg, error) {
 
 // clear removes what the server still holds of the job. If that fails, the stores' age limits do.
 func (e *errand) clear() {
+	pool.Put(e.data)
 	ctx, cancel := context.WithTimeout(e.session, link.RequestTimeout)
 	defer cancel()
 	if e.sequence != 0 {

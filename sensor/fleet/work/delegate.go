@@ -127,7 +127,7 @@ func (d *delegate) sendFiles(ctx context.Context, own *plugin.Description, batch
 		if own.Name == files.Name && files.OnlyOpens(file) {
 			continue
 		}
-		if local++; float64(file.Size) <= min(MaxFile, c.limits.Files.Seconds()*bytesPerSecond) {
+		if local++; float64(file.Size) <= min(maxFile, c.limits.Files.Seconds()*bytesPerSecond) {
 			parts, indexes = append(parts, host.Select(batch, spooled, plugin.Subject_SUBJECT_FILE, i, i+1)), append(indexes, i)
 		}
 	}

@@ -15,7 +15,9 @@ import (
 	"os"
 	"slices"
 
+	pool "github.com/libp2p/go-buffer-pool"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"weir/detectors/host"
 	"weir/detectors/plugin"
@@ -32,8 +34,8 @@ const (
 	headHeader   = "Weir-Head"
 	objectHeader = "Weir-Object"
 
-	// MaxFile is the size of the largest file that travels.
-	MaxFile = 256 << 20
+	// maxFile is the size of the largest file that travels.
+	maxFile = 256 << 20
 	// valuesPerJob spreads a batch over the workers.
 	valuesPerJob = 64
 )
@@ -54,27 +56,31 @@ type job struct {
 	fingerprint string
 	// key is random for values, whose hash would give a password away.
 	key string
-	// head is the batch, without a file's content.
-	head []byte
+	// data is from the pool. Its first head bytes are the batch without a file's content, and the rest is that content.
+	data []byte
+	head int
 
 	isFile  bool
-	content []byte
 	spooled *os.File
 	size    int64
 }
 
 func newJob(fingerprint string, part host.Part) *job {
 	j, batch := &job{fingerprint: fingerprint, isFile: len(part.Batch.Files) > 0}, part.Batch
+	var content []byte
 	if j.isFile {
-		f := batch.Files[0]
-		j.content, j.spooled, j.size = slices.Clone(f.Content), part.Spooled[0], int64(f.Size)
-		batch = &plugin.Batch{Earlier: batch.Earlier, Files: []*plugin.File{
-			{MediaType: f.MediaType, Size: f.Size, Sha256: f.Sha256, Truncated: f.Truncated, Listed: f.Listed, AllScores: f.AllScores},
-		}}
+		file, bare := batch.Files[0], new(plugin.File)
+		file.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+			bare.ProtoReflect().Set(field, value)
+			return true
+		})
+		content, bare.Content, j.spooled, j.size = file.Content, nil, part.Spooled[0], int64(file.Size)
+		batch = &plugin.Batch{Earlier: batch.Earlier, Files: []*plugin.File{bare}}
 	}
-	j.head, _ = proto.MarshalOptions{Deterministic: true}.Marshal(batch) // its texts have been checked
+	head, _ := proto.MarshalOptions{Deterministic: true}.Marshal(batch) // its texts have been checked
+	j.data, j.head = append(append(pool.Get(len(head) + len(content))[:0], head...), content...), len(head)
 	if j.key = rand.Text(); j.isFile {
-		j.key = fileKey(fingerprint, j.head)
+		j.key = fileKey(fingerprint, head)
 	}
 	return j
 }
@@ -95,7 +101,7 @@ func parseHead(fingerprint, key string, head []byte) (*plugin.Batch, error) {
 	}
 	batch, kind, count := &plugin.Batch{Values: sent.Values, Places: sent.Places, Earlier: sent.Earlier}, plugin.Subject_SUBJECT_VALUE, len(sent.Values)
 	if len(key) == 2*sha256.Size {
-		if len(sent.Files) != 1 || key != fileKey(fingerprint, head) || sent.Files[0].Size > MaxFile || sent.Files[0].Handle != 0 {
+		if len(sent.Files) != 1 || key != fileKey(fingerprint, head) || sent.Files[0].Size > maxFile || sent.Files[0].Handle != 0 {
 			return nil, errors.New("it is not the file that its subject names")
 		}
 		batch, kind, count = &plugin.Batch{Files: sent.Files, Earlier: sent.Earlier}, plugin.Subject_SUBJECT_FILE, 1

@@ -92,7 +92,7 @@ type sensor struct {
 // startSensor asks the last of the detectors that are seated.
 func startSensor(t *testing.T, server *natstest.Server, limits Limits, settings config.Detectors, local ...judge.Detector) *sensor {
 	s := &sensor{t: t}
-	s.Client = NewClient(server.Link(), limits, s.said.Warn)
+	s.Client = NewClient(t.Context(), server.Link(), limits, s.said.Warn)
 	seated := s.Seat(local, &settings)
 	s.seated = seated[len(seated)-1]
 	return s
@@ -206,9 +206,9 @@ func TestNoSensorCanClearAFileWithOtherContent(t *testing.T) {
 	evil := jobOn(&plugin.Batch{Files: []*plugin.File{fileOf("evil")}}, plugin.Subject_SUBJECT_FILE)
 	good := jobOn(&plugin.Batch{Files: []*plugin.File{fileOf("good")}}, plugin.Subject_SUBJECT_FILE)
 	value := jobOn(&plugin.Batch{Values: [][]byte{{'a'}}, Places: []plugin.Place{0}}, plugin.Subject_SUBJECT_VALUE)
-	for _, head := range [][]byte{evil.head, good.head, value.head} {
+	for _, j := range []*job{evil, good, value} {
 		_, err := session.JetStream.PublishMsg(session, &nats.Msg{
-			Subject: queueOf(fingerprint) + evil.key, Header: nats.Header{headHeader: {strconv.Itoa(len(head))}}, Data: slices.Concat(head, good.content),
+			Subject: queueOf(fingerprint) + evil.key, Header: nats.Header{headHeader: {strconv.Itoa(j.head)}}, Data: slices.Concat(j.data[:j.head], []byte("good")),
 		})
 		must(t, err)
 		wantNothingLeft(t, server)
@@ -307,7 +307,7 @@ func FuzzMessages(f *testing.F) {
 	part := host.Select(batch, nil, plugin.Subject_SUBJECT_FILE, 0, 1)
 	answer, _ := encodeAnswer(host.Result{Findings: []*plugin.Finding{{Subject: plugin.Subject_SUBJECT_FILE, Class: d.Threats[0].Class}}})
 	f.Add(answer)
-	f.Add(newJob("f", part).head)
+	f.Add(newJob("f", part).data)
 	f.Fuzz(func(t *testing.T, message []byte) {
 		new(Roster).note("worker", message)
 		for _, key := range []string{"values", fileKey("f", message)} {
