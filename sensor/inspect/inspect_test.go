@@ -112,6 +112,7 @@ func open(t *testing.T, change func(*config.Config)) *bench {
 	folder, c, off := t.TempDir(), config.Default(), config.Model{}
 	b := &bench{t: t, diary: filepath.Join(folder, "diary")}
 	c.LogDir, c.Hashes.Database, c.Detectors.Payload = folder, filepath.Join(folder, "none.db"), off
+	c.Detectors.Behaviour.Enabled = false
 	c.Detectors.Files = config.FileModels{Enabled: true, Open: []string{"zip"}, Header: config.Model{Enabled: true}}
 	c.Detectors.Plugins = []config.Plugin{{Command: []string{os.Args[0], "witness", b.diary}, Env: []string{"GORACE=atexit_sleep_ms=0"}}}
 	if change != nil {
