@@ -164,15 +164,20 @@ func TestWebSocketsGiveTheirFilesAndWhatTheyTunnel(t *testing.T) {
 
 func FuzzConversation(f *testing.F) {
 	f.Add(connect, established+"\x16\x03\x01", request, rangeOf("abcd", 0, 2), uint8(0))
-	f.Add(request, "HTTP/1.1 101 OK\r\nUpgrade: websocket\r\n\r\n", socketFrame(0x82, "abcd", "MZ"), socketFrame(1, "", "x"), uint8(7))
+	f.Add(request, "HTTP/1.1 101 OK\r\nUpgrade: websocket\r\n\r\n", socketFrame(0x82, "abcd", "MZ"), socketFrame(1, "", "x"), uint8(135))
 	h := newH2()
 	f.Add(h2Preface+h.fields(synth.Client, 1, 0, ":method", "POST", ":path", "/"), h.fields(synth.Server, 1, 0, ":status", "200"), h2Frame(0, 1, 1, "a"), h2Frame(0, 9, 1, "\x01ab"), uint8(5))
 	f.Fuzz(func(t *testing.T, a, b, c, d string, lost uint8) {
 		bench, frames := newBench(1<<30), synth.NewConn(1).Exchange(a, b, c, d, a, b)
+		if lost >= 128 {
+			bench, lost = newInlineBench(), lost-128
+		}
 		if int(lost) < len(frames) {
 			frames = slices.Delete(frames, int(lost), int(lost)+1)
 		}
-		bench.add(frames...)
+		bench.add(frames[:len(frames)/2]...)
+		bench.wait(6 * time.Second)
+		bench.add(frames[len(frames)/2:]...)
 		bench.engine.Flush()
 		if flows, memory := bench.engine.Usage(); flows != 0 || memory != 0 {
 			t.Fatalf("%d flows and %d bytes are left", flows, memory)

@@ -38,6 +38,21 @@ func TestRequestCannotPassForAnotherProtocol(t *testing.T) {
 	}
 }
 
+func TestDecoyOfAnotherProtocolHidesNoRequest(t *testing.T) {
+	for _, decoy := range []string{
+		"EHLO a\r\n", h2Preface, "\x16\x03\x01\x00\x04\x01\x00\x00\x00", "\x16\x03\x01\x00\x04\x01\x00\x00\x00no more records",
+		"\x16\x03\x01\x00\x04\x02\x00\x00\x00\x17\x03\x03\x00\x01x", "POST / HTTP/1.1\r\nA: b",
+	} {
+		b, c := newBench(1<<30), synth.NewConn(1)
+		b.add(c.Open()...)
+		b.add(c.SegmentAt(synth.Client, c.Next[synth.Client], packet.ACK, []byte(decoy)))
+		b.add(slices.Concat(c.Send(synth.Client, []byte(request)), c.Send(synth.Server, []byte(response)))...)
+		if b.engine.Flush(); !slices.Contains(b.requests, "GET /page Host:a ") || !strings.Contains(b.flows[0], " http ") {
+			t.Errorf("after %q: %q, %q", decoy, b.requests, b.flows)
+		}
+	}
+}
+
 func TestFlowsThatOneFrameBeganEndOnceEach(t *testing.T) {
 	b, c := newBench(1<<30), synth.NewConn(1)
 	// What follows the inner packet makes the tunnel's own packet count too.

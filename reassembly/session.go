@@ -1,6 +1,7 @@
 package reassembly
 
 import (
+	"slices"
 	"unsafe"
 
 	"weir/reassembly/flow"
@@ -173,10 +174,16 @@ func (s *session) parse(from packet.Side, data []byte) {
 	if s.spent {
 		return
 	}
-	if s.top.Data(from, data); s.top.Done() {
+	if s.top.Data(from, data); s.top.Done() && !s.unanswered(from) {
 		s.spent = true
 		s.top.Close()
 	}
+}
+
+// unanswered reports whether a side's peer is seen, but has said nothing. Then the protocol
+// was told by bytes that the peer may never have accepted.
+func (s *session) unanswered(side packet.Side) bool {
+	return s.Key.Proto == packet.TCP && s.Packets[side.Peer()] > 0 && !s.tcp.Spoke(side.Peer())
 }
 
 func (s *session) Data(from packet.Side, data []byte, stamp packet.Stamp) {
@@ -190,6 +197,12 @@ func (s *session) Data(from packet.Side, data []byte, stamp packet.Stamp) {
 func (s *session) Gap(from packet.Side, size int64) {
 	s.Gaps[from] = true
 	s.Oddity(oddity.Gap)
+	// If the opening was a decoy, the protocol is told anew. An announced transfer was not told by its content.
+	decoy := size == tcp.UnknownSize && s.unanswered(from) && slices.Contains(s.reported, oddity.OverlapConflict)
+	if decoy && s.App != flow.HTTP && s.App != flow.FTPData {
+		s.top.Close()
+		s.App, s.Carried = flow.Unknown, flow.Unknown
+	}
 	if s.top.Gap(from, size); s.engine.tap != nil {
 		s.engine.tap.Stream(&s.Flow, from, nil)
 	}
