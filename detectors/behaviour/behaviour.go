@@ -62,6 +62,11 @@ func (d *Detector) Watch(window *plugin.HostWindow) (*plugin.HostReport, *plugin
 	defer d.profiles.Put(p)
 	p.restore(window)
 	report, finding := p.watch(window, d.learn)
+	if !(report.Score < 1) {
+		// Only damaged weights give that, and they would for good.
+		p.forget(window)
+		report, finding = p.watch(window, d.learn)
+	}
 	report.State = p.state()
 	return report, finding
 }

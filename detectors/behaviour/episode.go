@@ -31,8 +31,8 @@ type episode struct {
 	Lasted, Calm, Told time.Duration
 }
 
-// follow returns a finding if an episode begins. So that one cannot hide another, an upload,
-// probing or a beacon that comes later in an episode of another class is a new one.
+// follow returns a finding if an episode begins. So that one cannot hide another, an upload
+// or probing that comes later in an episode of another class is a new one, as is a beacon amid heavy use.
 func (p *profile) follow(a *assessment, passed time.Duration) *plugin.Finding {
 	e, length := &p.Episode, time.Duration(a.window.Seconds)*time.Second
 	e.Lasted, e.Calm, e.Told = e.Lasted+passed, e.Calm+passed, e.Told+passed
@@ -50,7 +50,9 @@ func (p *profile) follow(a *assessment, passed time.Duration) *plugin.Finding {
 		return measures[j].class != heavyUse && e.Classes&(1<<measures[j].class) == 0
 	})
 	for _, j := range over {
-		e.Classes, e.Calm = e.Classes|1<<measures[j].class, 0
+		if e.Classes, e.Calm = e.Classes|1<<measures[j].class, 0; measures[j].class != heavyUse {
+			e.Classes |= 1 << beacon // that an attack keeps a rhythm is no news
+		}
 	}
 	if len(over) == 0 || e.Open && (lead < 0 || e.Told <= onsetWindows*length) {
 		return nil
@@ -66,8 +68,10 @@ func (p *profile) finding(a *assessment, over []int, lead int) *plugin.Finding {
 		Class: Description().Threats[measures[lead].class].Class, Score: a.score(), Threshold: threshold,
 		Episode: &plugin.Episode{Since: a.window.Start, Peers: p.mainPeers(a.window, lead)},
 	}
-	// A miss that counts for more than half was there in the window before.
-	if a.excess[lead]*float64(p.Tolerance[lead]) > float64(p.LastMiss[lead])/2*1.001 {
+	if lead == regular && len(f.Episode.Peers) > 0 {
+		f.Episode.Since -= int64(p.Rhythms.of(f.Episode.Peers[0]).age().Truncate(length))
+	} else if a.excess[lead]*float64(p.Tolerance[lead]) > float64(p.LastMiss[lead])*2/3 {
+		// A miss that counts for that much was already there in the window before.
 		f.Episode.Since -= int64(length)
 	}
 	for _, j := range over {

@@ -34,12 +34,12 @@ var measures = [measureCount]struct {
 	bytesReceived:   {"bytes_received", "data received", 100e6, heavyUse},
 	packetsSent:     {"packets_sent", "packets sent", 40e3, heavyUse},
 	packetsReceived: {"packets_received", "packets received", 80e3, heavyUse},
-	connections:     {"connections", "connections opened", 60, heavyUse},
-	peers:           {"peers", "peers contacted", 30, probing},
-	newPeers:        {"new_peers", "peers not contacted before", 20, probing},
+	connections:     {"connections", "connections opened", 200, heavyUse},
+	peers:           {"peers", "peers contacted", 50, probing},
+	newPeers:        {"new_peers", "peers not contacted before", 40, probing},
 	ports:           {"ports", "ports contacted", 6, probing},
-	failed:          {"failed", "connections refused or not answered", 4, probing},
-	dns:             {"dns", "DNS lookups", 60, heavyUse},
+	failed:          {"failed", "connections refused or not answered", 3, probing},
+	dns:             {"dns", "DNS lookups", 150, heavyUse},
 	regular:         {"regular", "new peers contacted at regular intervals", 0.05, beacon},
 }
 

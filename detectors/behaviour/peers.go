@@ -91,6 +91,8 @@ const (
 	// A rhythm counts once it has kept this many gaps in a row within jitter of their mean.
 	steadyGaps = 5
 	jitter     = 0.3
+	// timePort is NTP's, whose clients poll servers that they draw from a pool.
+	timePort = 123
 	// Times are known to a 300th of a window. Gaps of fewer of those steps all look alike.
 	stepsPerWindow, minGapSteps = 300, 4
 )
@@ -127,7 +129,7 @@ func (rs *rhythms) follow(w *plugin.HostWindow, known *knownPeers) (steady float
 	begin, length := uint32(w.Start/int64(time.Millisecond)), w.Seconds*1000
 	for _, peer := range w.MainPeers {
 		r, starts := rs.of(peer), peer.Starts
-		if r == nil && len(starts) > 0 && !known.has(serviceOf(peer)) {
+		if r == nil && len(starts) > 0 && peer.Port != timePort && !known.has(serviceOf(peer)) {
 			r = rs.weakest(begin + length)
 			*r, starts = rhythm{Peer: rhythmKey(peer), Last: begin + starts[0], Beats: 1}, starts[1:]
 		}
@@ -170,7 +172,11 @@ func (r *rhythm) beat(at, window uint32) {
 	default:
 		r.Gap, r.Beats = uint32(gap), 2
 	}
-	r.Counts = r.Beats > steadyGaps && float64(r.Beats-1)*float64(r.Gap) >= 1.5*float64(window)
+	r.Counts = r.Beats > steadyGaps && r.age() >= time.Duration(window)*time.Millisecond*3/2
+}
+
+func (r *rhythm) age() time.Duration {
+	return time.Duration(r.Beats-1) * time.Duration(r.Gap) * time.Millisecond
 }
 
 // accept forgets the rhythms that count. Their services are known, so they are not followed again.

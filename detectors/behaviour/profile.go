@@ -23,7 +23,7 @@ const (
 
 const (
 	// longestSilence is the most that a gap between windows adds to the time that a host has been watched.
-	longestSilence = time.Hour
+	longestSilence = 6 * time.Hour
 	// While the first windows of a host are watched, all its peers are new and so none counts as such.
 	settlingWindows = 6
 	// A learning period with more windows than maxGathered keeps only some of its stretches.
@@ -33,6 +33,9 @@ const (
 	// threshold is the score of a miss that equals its tolerance.
 	threshold = 0.5
 )
+
+// MinWindows is the fewest windows in which a host must have been active to be learnt.
+const MinWindows = 12
 
 // profile is all that is known of a host.
 type profile struct {
@@ -80,59 +83,71 @@ func (a *assessment) score() float64 {
 
 func (p *profile) watch(w *plugin.HostWindow, learn time.Duration) (*plugin.HostReport, *plugin.Finding) {
 	length := time.Duration(w.Seconds) * time.Second
-	passed := length
-	if p.Windows > 0 {
-		passed = max(length, min(time.Duration(w.Start-p.Last), longestSilence))
+	silence := p.passSilence(w, learn)
+	if !p.Learnt && p.Watched >= learn && p.Windows >= MinWindows && len(p.gathered) >= series.MinRows*measureCount {
+		p.fit()
 	}
-	if passed > length*3/2 {
-		clear(p.LastMiss[:])
-	}
-	p.Watched, p.Last = p.Watched+passed, w.Start
 	a := &assessment{window: w, observed: countsOf(w)}
 	if p.Windows++; p.Windows > settlingWindows {
 		a.observed[newPeers], a.observed[regular] = p.Known.countNew(w), p.Rhythms.follow(w, &p.Known)
 	}
-	var levels row
-	copy(p.Recent[:], p.Recent[1:])
-	for j, amount := range a.observed {
-		levels[j] = levelOf(j, amount)
-		p.Recent[len(p.Recent)-1][j] = pack(levels[j])
-	}
+	misses := p.take(a, learn)
+	p.Watched, p.Last = p.Watched+length, w.Start
 
 	report := &plugin.HostReport{}
-	var finding *plugin.Finding
+	for j, measure := range measures {
+		report.Measures = append(report.Measures, &plugin.Measure{Name: measure.name, Observed: a.observed[j], Expected: a.expected[j]})
+	}
 	if !p.Learnt {
 		p.Known.learn(w)
 		p.Rhythms.accept()
-		p.gather(learn, length)
-	} else {
-		misses := p.miss(levels[:], a)
-		for j, miss := range misses {
-			a.excess[j] = miss / float64(p.Tolerance[j])
-		}
-		report.Status, report.Score, report.Threshold = plugin.HostStatus_HOST_STATUS_NORMAL, a.score(), threshold
-		if report.Score > threshold {
-			report.Status = plugin.HostStatus_HOST_STATUS_ANOMALOUS
-		}
-		if finding = p.follow(a, passed); !p.Episode.Open {
-			p.adapt(w, &misses)
-		}
+		return report, nil
 	}
-	for j, measure := range measures {
-		report.Measures = append(report.Measures, &plugin.Measure{Name: measure.name, Observed: a.observed[j], Expected: a.expected[j]})
+	for j, miss := range misses {
+		a.excess[j] = miss / float64(p.Tolerance[j])
+	}
+	report.Status, report.Score, report.Threshold = plugin.HostStatus_HOST_STATUS_NORMAL, a.score(), threshold
+	if report.Score > threshold {
+		report.Status = plugin.HostStatus_HOST_STATUS_ANOMALOUS
+	}
+	finding := p.follow(a, silence+length)
+	if !p.Episode.Open {
+		p.adapt(w, &misses)
 	}
 	return report, finding
 }
 
-// gather keeps the latest row, and ends the learning period when it is time.
-func (p *profile) gather(learn, length time.Duration) {
-	every := uint32(learn/length/maxGathered) + 1
+// passSilence accounts for the time since the last window, and returns what it counts as. Its last
+// windows are rows of zeros. Only too much is an anomaly, so those never are one.
+func (p *profile) passSilence(w *plugin.HostWindow, learn time.Duration) (silence time.Duration) {
+	length := time.Duration(w.Seconds) * time.Second
+	if p.Windows > 0 {
+		silence = min(max(time.Duration(w.Start-p.Last)-length, 0), longestSilence)
+	}
+	for range min(int((silence+length/2)/length), len(p.Recent)) {
+		p.take(&assessment{window: w}, learn)
+	}
+	p.Watched += silence
+	return silence
+}
+
+// take gathers what was observed or, once the host is learnt, returns by how much it was missed.
+func (p *profile) take(a *assessment, learn time.Duration) (misses row) {
+	var levels row
+	copy(p.Recent[:], p.Recent[1:])
+	packed := &p.Recent[len(p.Recent)-1]
+	for j, amount := range a.observed {
+		levels[j] = levelOf(j, amount)
+		packed[j] = pack(levels[j])
+	}
+	if p.Learnt {
+		return p.miss(levels[:], a)
+	}
+	every := uint32(learn/time.Second)/p.Seconds/maxGathered + 1
 	if p.Windows/stretch%every == 0 && len(p.gathered) < maxGathered*measureCount {
-		p.gathered = append(p.gathered, p.Recent[len(p.Recent)-1][:]...)
+		p.gathered = append(p.gathered, packed[:]...)
 	}
-	if p.Watched >= learn && len(p.gathered) >= series.MinRows*measureCount {
-		p.fit()
-	}
+	return misses
 }
 
 func (p *profile) fit() {
@@ -159,8 +174,8 @@ func (p *profile) fit() {
 	p.Learnt, p.gathered, p.Rhythms = true, p.gathered[:0], rhythms{}
 }
 
-// miss returns by how much levels exceed what the networks expect, which it puts in a. Only
-// what lasts for two windows counts in full. One window alone counts half.
+// miss returns by how much levels exceed what the networks expect, which it puts in a. A miss
+// counts in full only if the one before was as large, and one that stands alone counts half.
 func (p *profile) miss(levels []float64, a *assessment) (lasting row) {
 	var expected row
 	for _, net := range p.nets {
@@ -170,7 +185,7 @@ func (p *profile) miss(levels []float64, a *assessment) (lasting row) {
 	}
 	for j, level := range levels {
 		miss := level - expected[j]
-		lasting[j] = max(min(miss, float64(p.LastMiss[j])), miss/2)
+		lasting[j] = min(miss, (miss+max(float64(p.LastMiss[j]), 0))/2)
 		a.expected[j], p.LastMiss[j] = amountOf(j, expected[j]), float32(miss)
 	}
 	return lasting

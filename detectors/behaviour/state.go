@@ -28,8 +28,12 @@ func (p *profile) state() []byte {
 // restore makes p the profile in a window's state, or else a blank one.
 func (p *profile) restore(w *plugin.HostWindow) {
 	if !p.decode(w.State) || p.Seconds != w.Seconds || p.Episode.Lasted > relearnAfter {
-		p.memory, p.gathered = memory{Version: stateVersion, Seconds: w.Seconds}, p.gathered[:0]
+		p.forget(w)
 	}
+}
+
+func (p *profile) forget(w *plugin.HostWindow) {
+	p.memory, p.gathered = memory{Version: stateVersion, Seconds: w.Seconds}, p.gathered[:0]
 }
 
 func (p *profile) decode(state []byte) (ok bool) {

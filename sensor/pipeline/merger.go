@@ -24,7 +24,7 @@ type Sighting struct {
 	Source, Destination netip.AddrPort
 	// Subject names the request or file. It is text from traffic, and empty for a host.
 	Subject string
-	// file is the SHA-256 of the subject, if that is a file.
+	// file is the SHA-256 of the subject, if that is a file that was let through.
 	file *[32]byte
 }
 

@@ -197,7 +197,7 @@ func (r *renderer) alerts(rec, cause *record, alerts []verdict.Alert, about eve.
 			Source:      netip.AddrPortFrom(f.Key.IP(cause.from), f.Key.Port[cause.from]),
 			Destination: netip.AddrPortFrom(f.Key.IP(cause.from.Peer()), f.Key.Port[cause.from.Peer()]),
 		}
-		if about.File != nil {
+		if about.File != nil && !f.Blocked {
 			sighting.file = new(about.File.SHA256)
 		}
 		if r.locate != nil {

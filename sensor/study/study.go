@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"weir/detectors/behaviour"
 	"weir/detectors/behaviour/series"
 	"weir/detectors/plugin"
 	"weir/reassembly/subject"
@@ -144,7 +145,7 @@ func (s *Study) FlowLog(ctx context.Context, log *FlowLog, c *config.Config, det
 		s.Warn(fmt.Sprintf("not all was judged: %d × %s", problems[name], name))
 	}
 	if len(curves) == 0 {
-		s.Warn(fmt.Sprintf("no window was judged: a host is first learnt for %v, and for at least %d windows in which it is active (see --learn)", c.Detectors.Behaviour.Learn, series.MinRows))
+		s.Warn(fmt.Sprintf("no window was judged: a host is first learnt for %v, and for at least %d windows in which it is active (see --learn)", c.Detectors.Behaviour.Learn, behaviour.MinWindows))
 	}
 	if !s.JSON && !windows {
 		fmt.Fprintf(s.Out, "%s in %s.\n", english.Plural(alerts, "alert", ""), english.Plural(len(log.flows), "flow", ""))

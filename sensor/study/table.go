@@ -83,7 +83,7 @@ func readTable(s *sheet) (*Table, error) {
 	t := &Table{}
 	err = s.each(func(r record) error {
 		switch {
-		case slices.Equal(r.cells, l.header.cells) || totalsName.MatchString(r.cells[0]):
+		case slices.Equal(r.cells, l.header.cells) || totalsName.MatchString(r.cells[0]) || l.isNote(r):
 			return nil
 		case len(r.cells) > l.width:
 			return fmt.Errorf("it has %d cells, but the table has %d columns", len(r.cells), l.width)
@@ -164,6 +164,11 @@ func layoutOf(s *sheet) (*layout, error) {
 	return l, nil
 }
 
+// isNote tells a line of words amid a table of several columns.
+func (l *layout) isNote(r record) bool {
+	return l.width > 1 && len(r.cells) == 1 && !strings.ContainsAny(r.cells[0], "0123456789")
+}
+
 // kinds counts the cells in some columns that are numbers, and those that are text.
 func (l *layout) kinds(rows []record, columns []int) (numbers, texts int) {
 	for _, r := range rows {
@@ -187,7 +192,7 @@ func (l *layout) findHeader(sample []record, numeric []int) (first int) {
 	most := 0
 	for ; first < len(sample) && (!isData(first) || !isData(min(first+1, len(sample)-1)) || countsColumns(sample[first])); first++ {
 		_, names := l.kinds(sample[first:first+1], numeric)
-		if names > most || countsColumns(sample[first]) {
+		if names > most || names == most && len(l.header.cells) > l.width || countsColumns(sample[first]) {
 			l.header, most = sample[first], names
 		}
 	}

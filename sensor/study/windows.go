@@ -1,6 +1,7 @@
 package study
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,10 +22,12 @@ func (l *FlowLog) watch(ctx context.Context, c *config.Config, detectors []usage
 	settings, problems := c.Detectors.Behaviour, map[string]uint64{}
 	memory, clock := usage.NewMemory(settings.MaxHosts), usage.NewClock(settings.Window)
 	meter := usage.NewMeter(settings.Window, c.HomeNet.Matcher(), memory)
+	// Flows are logged as they end. Of the time before the first to end, a log shows only the long ones.
+	begin := slices.MinFunc(l.flows, func(a, b loggedFlow) int { return cmp.Compare(a.end(), b.end()) }).Start
 	var open []*loggedFlow
 	for next := 0; next < len(l.flows) || len(open) > 0; {
 		if len(open) == 0 {
-			clock.MoveTo(l.flows[next].Start)
+			clock.MoveTo(max(l.flows[next].Start, begin))
 		} else {
 			clock.MoveTo(clock.End)
 		}
@@ -40,7 +43,9 @@ func (l *FlowLog) watch(ctx context.Context, c *config.Config, detectors []usage
 				}
 			}
 		}
-		open = slices.DeleteFunc(open, func(f *loggedFlow) bool { return clock.End-f.Start > int64(min(f.duration, maxSpread*settings.Window)) })
+		open = slices.DeleteFunc(open, func(f *loggedFlow) bool {
+			return clock.End > min(f.end(), max(f.Start, begin)+int64(maxSpread*settings.Window))
+		})
 		for name, n := range memory.Judge(ctx, detectors, meter.Cut(clock.Start), func(o *usage.Outcome) { visit(o, labels[o.Host]) }) {
 			problems[name] += n
 		}
@@ -50,6 +55,8 @@ func (l *FlowLog) watch(ctx context.Context, c *config.Config, detectors []usage
 	}
 	return memory, problems, nil
 }
+
+func (f *loggedFlow) end() int64 { return f.Start + int64(f.duration) }
 
 // between returns a flow's share of a window. A log does not say when its packets passed, so they are spread evenly.
 func (f *loggedFlow) between(start, end int64) *usage.Record {

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from weir_training import header, reference, report, train
+from weir_training.behaviour import compare as behaviour
 from weir_training.corpus import TrainingError
 from weir_training.opcodes import cli as opcodes
 from weir_training.pdf import cli as pdf
@@ -63,7 +64,7 @@ def parser() -> argparse.ArgumentParser:
 
     about = "fit and score on the ref_split of the reference data set"
     commands.add_parser("reference", parents=[web], help=about).add_argument("file", type=Path)
-    for subject in (header, opcodes, pdf):
+    for subject in (header, opcodes, pdf, behaviour):
         subject.register(commands, shared, within)
     return top
 
