@@ -25,6 +25,8 @@ type atom struct {
 	kind  atomKind
 	// value is a literal's byte.
 	value byte
+	// branches is set for a group with alternatives.
+	branches bool
 }
 
 // noteAtom is called with each byte that begins a piece of the pattern, before the piece is written.
@@ -47,14 +49,33 @@ func (t *translator) noteAtom(c byte) {
 		}
 	}
 	if t.depth == 0 {
-		t.atoms, t.whole = append(t.atoms, atom{t.out.Len(), kind, c}), t.whole || c == '|'
+		t.atoms, t.whole = append(t.atoms, atom{start: t.out.Len(), kind: kind, value: c}), t.whole || c == '|'
 	}
 	switch c {
 	case '(':
 		t.depth++
 	case ')':
 		t.depth--
+	case '|':
+		if t.depth == 1 {
+			t.atoms[len(t.atoms)-1].branches = true
+		}
 	}
+}
+
+// skipsAhead reports whether the pattern begins with ".*", and so does each lookahead before that. Such
+// a pattern first matches at a line's start or nowhere in it, and trying each place would take square time.
+func (t *translator) skipsAhead() bool {
+	for _, a := range t.atoms {
+		text, isLookahead := strings.CutPrefix(t.out.String()[a.start:], "(?=")
+		if !strings.HasPrefix(text, ".*") || strings.HasPrefix(text, ".*+") || a.branches || t.refers {
+			return false
+		}
+		if !isLookahead {
+			return true
+		}
+	}
+	return false
 }
 
 // words returns the runs of literals, which every match has.

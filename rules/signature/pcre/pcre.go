@@ -48,6 +48,8 @@ func Parse(pattern, flags string) (*Regexp, error) {
 	translated := t.out.String()
 	if strings.Contains(flags, "A") {
 		translated = `\G(?:` + translated + `)`
+	} else if t.divisible(flags) && t.skipsAhead() {
+		translated = `(?:\G|(?<=\n))` + translated
 	}
 	options := regexp2.None
 	for i, option := range []regexp2.RegexOptions{regexp2.IgnoreCase, regexp2.Singleline, regexp2.Multiline, regexp2.IgnorePatternWhitespace} {

@@ -1,6 +1,7 @@
 package pcre
 
 import (
+	"math/rand/v2"
 	"strings"
 	"testing"
 )
@@ -14,7 +15,7 @@ func find(t *testing.T, pattern, flags, text string) (string, error) {
 	var subject Subject
 	subject.Set([]byte(text))
 	start, end, err := re.Find(subject, 0)
-	if start < 0 {
+	if start < 0 || !re.MayMatch([]byte(text)) {
 		return "none", err
 	}
 	return text[start:end], err
@@ -42,10 +43,31 @@ func TestPatternsMeanWhatTheyMeanInPCRE(t *testing.T) {
 		{`(?P<q>['"])(x)(?P=q)\2\g{-1}\g1`, "", `'x'xx'`, `'x'xx'`},
 		{`(?<!a)b(?=c).`, "", "abc bc!", "bc"},
 		{`\Q.*\E\_\101\x4\cA\e\h\R`, "", ".*_A\x04\x01\x1b\t\r\n", ".*_A\x04\x01\x1b\t\r\n"},
+		{`(?=.*b).*?a`, "", "a\nxab", "xa"},
+		{`(?=.*c|b).*a`, "", "xba", "ba"},
 		{`a{,2}`, "", "aa{,2}", "a{,2}"},
 	} {
 		if got, err := find(t, c[0], c[1], c[2]); got != c[3] || err != nil {
 			t.Errorf("/%s/%s in %q gave %q, %v, not %q", c[0], c[1], c[2], got, err, c[3])
+		}
+	}
+}
+
+func TestShortcutsChangeNoResult(t *testing.T) {
+	pieces := []string{"a", "b", "ab", `\x61`, ".", ".*", ".*?", "a*", "b+", "b?", "a{2}", "[ab]", `\n`, "^", "$", "|", `\b`, "(a|b)", `(b)\1`, "(?=.*b)", "(?!a)", "(?<=a)", "(?i)", `\Qa\E`}
+	r := rand.New(rand.NewPCG(1, 2))
+	for range 1000 {
+		pattern, flags, text := "", []string{"", "i", "s", "m"}[r.IntN(4)], strings.Repeat("-\n", 130*r.IntN(2))
+		for range 1 + r.IntN(6) {
+			pattern += pieces[r.IntN(len(pieces))]
+		}
+		for range r.IntN(12) {
+			text += string("aabbA\n"[r.IntN(6)])
+		}
+		// Within a group, nothing is taken apart.
+		want, _ := find(t, "(?:"+pattern+")", flags, text)
+		if got, err := find(t, pattern, flags, text); got != want || err != nil {
+			t.Fatalf("/%s/%s in %q gave %q, %v, not %q", pattern, flags, text, got, err, want)
 		}
 	}
 }

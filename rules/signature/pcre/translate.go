@@ -12,6 +12,7 @@ type translator struct {
 	rest                string
 	out                 strings.Builder
 	ungreedy, strictEnd bool
+	refers              bool
 	looksAhead          bool
 	groups, depth       int
 	// atoms are those outside all groups. whole is set if no part of the pattern can be taken alone.
@@ -129,6 +130,7 @@ func (t *translator) refer(group string) {
 	if back, err := strconv.Atoi(group); err == nil && back < 0 {
 		group = strconv.Itoa(t.groups + 1 + back)
 	}
+	t.refers = true
 	t.out.WriteString(`\k<` + group + `>`)
 }
 
