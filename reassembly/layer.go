@@ -72,12 +72,13 @@ func (l *layer) identify(from packet.Side, data []byte) {
 		s.Bytes[from] = append(earlier, data...)
 	}
 	protocol, client := l.recognise(&s.Opening)
-	if first && l.depth == 0 && l.mayBeExpected(from, data, protocol) && l.meetExpectation() {
+	switch {
+	case first && l.depth == 0 && l.mayBeExpected(from, data, protocol) && l.meetExpectation():
 		l.stream.Data(from, data)
-	} else if protocol != nil {
+	case protocol != nil:
 		l.begin(protocol, client, s)
 		l.stream.Data(from, data)
-	} else {
+	default:
 		l.tryHTTP(from, data, s.FromStart)
 	}
 	if l.known {

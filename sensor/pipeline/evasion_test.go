@@ -13,11 +13,11 @@ import (
 	"weir/sensor/tally"
 )
 
-// stray returns a segment that is far from the connection's sequence numbers.
-func (c *call) stray(from packet.Side, flags uint8, text string) []byte {
+// stray returns a server's segment that is far from the connection's sequence numbers.
+func (c *call) stray(flags uint8, text string) []byte {
 	other := *c.Conn
 	other.Next[0], other.Next[1] = c.Next[0]+1<<30, c.Next[1]+1<<30
-	return other.Segment(from, flags, []byte(text))
+	return other.Segment(synth.Server, flags, []byte(text))
 }
 
 // Each trick is made of segments that the receiver discards, as it does those with a bad checksum.
@@ -26,10 +26,10 @@ func TestSegmentsThatTheReceiverDiscardsSplitNoDownload(t *testing.T) {
 	reset := func(c *call) []byte { return c.SegmentAt(server, c.Next[server], packet.RST, nil) }
 	tricks := map[string]func(c *call) [][]byte{
 		"none":           func(*call) [][]byte { return nil },
-		"SYN":            func(c *call) [][]byte { return [][]byte{c.stray(server, packet.SYN, "")} },
-		"SYN and ACK":    func(c *call) [][]byte { return [][]byte{c.stray(server, packet.SYN|packet.ACK, "")} },
-		"reset and SYN":  func(c *call) [][]byte { return [][]byte{reset(c), c.stray(server, packet.SYN, "")} },
-		"reset and data": func(c *call) [][]byte { return [][]byte{reset(c), c.stray(server, packet.ACK, "x")} },
+		"SYN":            func(c *call) [][]byte { return [][]byte{c.stray(packet.SYN, "")} },
+		"SYN and ACK":    func(c *call) [][]byte { return [][]byte{c.stray(packet.SYN|packet.ACK, "")} },
+		"reset and SYN":  func(c *call) [][]byte { return [][]byte{reset(c), c.stray(packet.SYN, "")} },
+		"reset and data": func(c *call) [][]byte { return [][]byte{reset(c), c.stray(packet.ACK, "x")} },
 		"forged handshake": func(c *call) [][]byte {
 			other := *c.Conn
 			other.Next = [2]uint32{c.Next[client] + 1<<30, c.Next[server] - 1}

@@ -221,8 +221,10 @@ func (g *gate) blockNow(f *flow.Flow, reject bool) {
 
 // execute carries out the blocks, which the engine cannot do while it calls.
 func (g *gate) execute() {
-	for i := 0; i < len(g.condemned); i++ {
-		f := g.condemned[i]
+	// Closing one flow may bring verdicts that condemn others.
+	for len(g.condemned) > 0 {
+		f := g.condemned[0]
+		g.condemned = g.condemned[1:]
 		g.worker.engine.Block(f)
 		for side := range packet.Side(2) {
 			if h := g.holds[direction{f, side}]; h != nil {
@@ -230,8 +232,6 @@ func (g *gate) execute() {
 			}
 		}
 	}
-	clear(g.condemned)
-	g.condemned = g.condemned[:0]
 }
 
 // expire ends the waits that are past the deadline.
