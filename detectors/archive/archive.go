@@ -11,7 +11,7 @@ import (
 	"path"
 	"strings"
 
-	"weir/reassembly/carve"
+	"weir/reassembly/subject"
 )
 
 type format int
@@ -65,7 +65,7 @@ func hasPrefix(data []byte, prefix string) bool {
 
 // Begins reports whether a file that starts with head, of 512 bytes or more, is an archive.
 // That includes 7z, RAR and cabinet files, which Walk records as Unsupported.
-func Begins(head []byte) bool { return formatOf(head) != none || carve.IsTar(head) }
+func Begins(head []byte) bool { return formatOf(head) != none || subject.IsTar(head) }
 
 // Is reports whether data is an archive, or ends with a zip as a self-extracting program does.
 func Is(data []byte) bool { return Begins(data) || len(readDirectory(data, 1, false)) > 0 }
@@ -86,7 +86,7 @@ func Walk(name string, data []byte, b *Budget, visit Visitor) {
 	default:
 		walkCompressed(name, kind, data, b, visit)
 	}
-	tarred := carve.IsTar(data)
+	tarred := subject.IsTar(data)
 	if tarred {
 		walkTar(bytes.NewReader(data), b, visit)
 	}
@@ -113,7 +113,7 @@ func walkCompressed(name string, kind format, data []byte, b *Budget, visit Visi
 	// An error here comes again with the next read.
 	head, _ := content.Peek(tarBlock)
 	// A tar's first name can be the start of a program or document, so that one is shown whole.
-	if carve.IsTar(head) && !hasPrefix(head, "MZ") && carve.PDFHeader(head) < 0 && formatOf(head) == none {
+	if subject.IsTar(head) && !hasPrefix(head, "MZ") && subject.PDFHeader(head) < 0 && formatOf(head) == none {
 		walkTar(content, b, visit)
 	} else {
 		b.offer(&Member{Name: name, rest: content}, visit)

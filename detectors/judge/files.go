@@ -82,7 +82,7 @@ func (p *Panel) cannotOpen(mediaType string) (unopened bool) {
 func (p *Panel) overlooks(file *subject.File) bool {
 	return slices.ContainsFunc(p.detectors, func(detector Detector) bool {
 		d := detector.Description()
-		return len(d.UnopenedTypes) > 0 && !(wantsEither(d, file) && wantsFile(d, file.LateType))
+		return len(d.UnopenedTypes) > 0 && (!wantsEither(d, file) || !wantsFile(d, file.LateType))
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"weir/detectors/archive"
-	"weir/reassembly/carve"
+	"weir/reassembly/subject"
 )
 
 // Why a document was not inspected, or only in part.
@@ -30,7 +30,7 @@ const (
 	maxObjects = 2_000_000
 	maxDepth   = 64
 	// headSize is enough of an attachment to tell its kind.
-	headSize = 1040
+	headSize = subject.StartLength
 )
 
 // Document is a file that has been read. It refers to the file's bytes, and is not safe for concurrent use.
@@ -60,7 +60,7 @@ type Document struct {
 
 // Is reports whether viewers would take a file that starts with head for a PDF.
 // head is the first 1,040 bytes or more.
-func Is(head []byte) bool { return carve.PDFHeader(head) >= 0 }
+func Is(head []byte) bool { return subject.PDFHeader(head) >= 0 }
 
 // Read reads whatever it can of data, which may be damaged or cut short, and is not changed.
 func Read(data []byte) *Document {
@@ -73,7 +73,7 @@ func Read(data []byte) *Document {
 func ReadAttachments(data []byte) *Document {
 	d := &Document{
 		data:   data,
-		header: max(0, carve.PDFHeader(data)),
+		header: max(0, subject.PDFHeader(data)),
 		work:   workFor(data),
 		latest: map[int]*object{}, current: map[int]*object{},
 	}

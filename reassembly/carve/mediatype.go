@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"net/http"
 	"strings"
+
+	"weir/reassembly/subject"
 )
 
-// sniffLength is how far into a file PDF readers look for its header, and the header itself.
-const sniffLength = 1024 + 16
+const sniffLength = subject.StartLength
 
 // textSample is enough to tell text from binary, which is the dearest test.
 const textSample = 128
