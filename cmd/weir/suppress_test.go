@@ -15,6 +15,8 @@ import (
 	"testing"
 
 	"weir/reassembly/synth"
+	"weir/rules/suppress"
+	"weir/rules/verdict"
 )
 
 // analyst runs weir with no settings, and keeps its data from one run to the next.
@@ -161,6 +163,33 @@ func TestMistakesWithLogsAndSuppressionsAreNamed(t *testing.T) {
 	} {
 		if got := runWeir(t, nil, args...); got.status != 2 || !strings.Contains(got.stderr, want) {
 			t.Errorf("%q: %+v", args, got)
+		}
+	}
+}
+
+func TestExampleGivesTrainingTheValueInItsPlace(t *testing.T) {
+	t.Parallel()
+	store, value := suppress.Store(filepath.Join(t.TempDir(), "s.json")), "/a b\"'; select + é\r\n"
+	places := map[string]string{
+		"path": "path", "query:q": "query", "body:a.b": "body", "cookie:c": "cookie", "header:user-agent": "user_agent",
+		"header:referer": "referer", "header:x-note": "header", "filename:photo": "filename",
+	}
+	for field := range places {
+		scope, finding := suppress.Scope{Site: "a", Path: "/", Field: field, Class: "sqli"}, verdict.Evidence{Field: field, Value: value, Span: []int{0, 1}}
+		if _, saved, err := store.Add([]suppress.Scope{scope}, "", []verdict.Evidence{finding}); saved != 1 {
+			t.Fatal(err)
+		}
+	}
+	got := map[string]bool{}
+	for line := range strings.Lines(newAnalyst(t).run("features", store.Examples())) {
+		var row struct{ Value, Place string }
+		if json.Unmarshal([]byte(line), &row) == nil && row.Value == value {
+			got[row.Place] = true
+		}
+	}
+	for field, place := range places {
+		if !got[place] {
+			t.Errorf("the value of %s is not in %s", field, place)
 		}
 	}
 }

@@ -46,7 +46,7 @@ func requestWith(field, value string) []byte {
 	escaped := url.PathEscape(value)
 	switch place, name, _ := strings.Cut(field, ":"); {
 	case place == "path":
-		return []byte("GET " + strings.ReplaceAll(escaped, "%2F", "/") + head + "\r\n")
+		return []byte("GET /" + strings.TrimPrefix(strings.ReplaceAll(escaped, "%2F", "/"), "/") + head + "\r\n")
 	case place == "filename":
 		return fmt.Appendf(nil, "POST /%sContent-Type: multipart/form-data; boundary=b\r\n\r\n"+
 			"--b\r\nContent-Disposition: form-data; name=\"v\"; filename=\"%s\"\r\n\r\n\r\n--b--\r\n", head, escaped)

@@ -112,7 +112,7 @@ func (set *Set) Sift(s *Subject, alerts []verdict.Alert) (kept []verdict.Alert, 
 	if set.Empty() || len(alerts) == 0 {
 		return alerts, 0
 	}
-	seen := Sighting{Source: s.Source, Destination: s.Destination}
+	seen := Sighting{Source: s.Source}
 	if seen.Site, seen.Path = s.page(); s.File != nil {
 		seen.SHA256 = hex.EncodeToString(s.File.SHA256[:])
 	}
@@ -120,7 +120,9 @@ func (set *Set) Sift(s *Subject, alerts []verdict.Alert) (kept []verdict.Alert, 
 		if s.Inline && alert.Action != "" && !slices.Contains(alert.Basis, verdict.BasisModel) {
 			return false
 		}
-		seen.SID, seen.Fields = alert.SID, FieldsOf(alert.Evidence)
+		if seen.SID, seen.Fields, seen.Destination = alert.SID, fieldsOf(alert.Evidence), s.Destination; len(alert.Evidence) > 0 {
+			seen.Destination = cmp.Or(s.Destination, alert.MainPeer().Address)
+		}
 		return set.ofSID(&seen) != nil
 	})
 	return kept, len(alerts) - len(kept)
@@ -140,7 +142,7 @@ func (set *Set) ofSID(seen *Sighting) *Suppression {
 		case s.Site != "":
 			covers = s.Site == seen.Site && s.coversPath(seen.Path)
 		case len(s.Measures) > 0:
-			covers = s.Source == seen.Source && len(seen.Fields) > 0 &&
+			covers = s.Source == seen.Source && (!s.Destination.IsValid() || s.Destination == seen.Destination) && len(seen.Fields) > 0 &&
 				!slices.ContainsFunc(seen.Fields, func(measure string) bool { return !slices.Contains(s.Measures, measure) })
 		default:
 			covers = s.Source == seen.Source && s.Destination == seen.Destination

@@ -20,8 +20,8 @@ type Sighting struct {
 	Source, Destination netip.Addr
 }
 
-// FieldsOf returns the distinct fields that findings name.
-func FieldsOf(findings []verdict.Evidence) (fields []string) {
+// fieldsOf returns the distinct fields, or the measures, that findings name.
+func fieldsOf(findings []verdict.Evidence) (fields []string) {
 	for i := range findings {
 		if field := findings[i].Field; field != "" && !slices.Contains(fields, field) {
 			fields = append(fields, field)
@@ -66,8 +66,11 @@ func (seen *Sighting) Scopes(everyPath bool) (scopes []Scope) {
 	case seen.Site != "":
 		page.SID = seen.SID
 		return []Scope{page}
-	case seen.Class != "" && len(seen.Fields) > 0:
+	case seen.Class != "" && slices.Contains(seen.Fields, "peers"):
+		// Which of unusually many peers is the main one is a matter of chance.
 		return []Scope{{SID: seen.SID, Source: seen.Source, Measures: seen.Fields}}
+	case seen.Class != "" && len(seen.Fields) > 0:
+		return []Scope{{SID: seen.SID, Source: seen.Source, Destination: seen.Destination, Measures: seen.Fields}}
 	}
 	return []Scope{{SID: seen.SID, Source: seen.Source, Destination: seen.Destination}}
 }

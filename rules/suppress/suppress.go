@@ -20,7 +20,7 @@ import (
 //	SID, Site, Path              a rule's alert on one page
 //	SID, Source, Destination     a rule's alert between two hosts
 //
-// A host's behaviour takes the last shape, with Measures in the place of Destination.
+// A host's behaviour takes the last shape with Measures, where Destination is the main peer and may be missing.
 type Scope struct {
 	Site string `json:"site,omitempty"`
 	// Path is as it was sent, up to the query.
@@ -64,7 +64,7 @@ func (s Scope) normal() (Scope, error) {
 			given += []string{" site", " path", " field", " class", " sid", " sha256", " source", " destination", " measures"}[i]
 		}
 	}
-	shapes := []string{" site path field class", " sid sha256", " site path sid", " sid source destination", " sid source measures"}
+	shapes := []string{" site path field class", " sid sha256", " site path sid", " sid source destination", " sid source measures", " sid source destination measures"}
 	digest, _ := hex.DecodeString(s.SHA256)
 	switch {
 	case !slices.Contains(shapes, given):
@@ -111,6 +111,8 @@ func (s Scope) String() string {
 		return fmt.Sprintf("SID %d on the file %s", s.SID, s.SHA256)
 	case s.Site != "":
 		return fmt.Sprintf("SID %d %s", s.SID, page)
+	case len(s.Measures) > 0 && s.Destination.IsValid():
+		return fmt.Sprintf("SID %d on %s with %s, for %s alone", s.SID, s.Source, s.Destination, strings.Join(s.Measures, ", "))
 	case len(s.Measures) > 0:
 		return fmt.Sprintf("SID %d on %s, for %s alone", s.SID, s.Source, strings.Join(s.Measures, ", "))
 	}

@@ -3,7 +3,9 @@ package suppress_test
 import (
 	"errors"
 	"net/netip"
+	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -111,6 +113,7 @@ func TestAlertsAreSiftedByTheirSID(t *testing.T) {
 		suppress.Scope{SID: 2, Site: "wiki.example", Path: "/edit"},
 		suppress.Scope{SID: 3, Source: client, Destination: server},
 		suppress.Scope{SID: 4, Source: client, Measures: []string{"peers", "bytes_sent"}},
+		suppress.Scope{SID: 5, Source: client, Destination: server, Measures: []string{"regular"}},
 	)
 	episode := func(measures ...string) verdict.Alert {
 		e := &verdict.Episode{}
@@ -118,6 +121,11 @@ func TestAlertsAreSiftedByTheirSID(t *testing.T) {
 			e.Measures = append(e.Measures, verdict.Measure{Name: name})
 		}
 		return verdict.Alert{SID: 4, Evidence: []verdict.Evidence{{Episode: e}}}
+	}
+	beacon := func(peer netip.Addr) verdict.Alert {
+		alert := episode("regular")
+		alert.SID, alert.Evidence[0].Episode.Peers = 5, []verdict.Peer{{Address: peer}}
+		return alert
 	}
 	between := &suppress.Subject{Source: client, Destination: server}
 	for name, c := range map[string]struct {
@@ -135,6 +143,8 @@ func TestAlertsAreSiftedByTheirSID(t *testing.T) {
 		"what a rule blocked":    {&suppress.Subject{Source: client, Destination: server, Inline: true}, verdict.Alert{SID: 3, Action: "drop"}, 0},
 		"one of the measures":    {between, episode("peers"), 1},
 		"a further measure":      {between, episode("peers", "dns"), 0},
+		"the peer":               {&suppress.Subject{Source: client}, beacon(server), 1},
+		"another peer":           {&suppress.Subject{Source: client}, beacon(server.Next()), 0},
 		"another host":           {&suppress.Subject{Source: server}, episode("peers"), 0},
 	} {
 		if kept, got := set.Sift(c.about, []verdict.Alert{c.alert}); got != c.want || len(kept) != 1-c.want {
@@ -225,4 +235,22 @@ func TestWatcherFollowsChangesAndOutlivesDamage(t *testing.T) {
 			t.Errorf("%s: %v", text, err)
 		}
 	}
+}
+
+func FuzzPatternsNeverLeaveTheirFolder(f *testing.F) {
+	f.Add("/docs/a/b?x")
+	f.Add("http://wiki.example/docs/%2e%2e/admin")
+	store := suppress.Store(filepath.Join(f.TempDir(), "s.json"))
+	_, _, _ = store.Add([]suppress.Scope{inField("/docs/**")}, "", nil)
+	set, err := store.Load()
+	if err != nil || set.Empty() {
+		f.Fatal(err)
+	}
+	f.Fuzz(func(t *testing.T, target string) {
+		if parsed, err := url.ParseRequestURI(target); err == nil && excused(set, request(target, "Host: wiki.example"), "query:q", "sqli") {
+			if resolved := path.Clean(parsed.Path); !strings.HasPrefix(resolved+"/", "/docs/") {
+				t.Errorf("%q leads to %q", target, resolved)
+			}
+		}
+	})
 }

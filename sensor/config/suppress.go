@@ -4,5 +4,5 @@ import "path/filepath"
 
 // defaultSuppressions is among weir's data rather than the logs, so that every command finds the same file.
 func defaultSuppressions() string {
-	return filepath.Join(filepath.Dir(defaultDatabase()), "suppressions.json")
+	return filepath.Join(dataFolder(), "suppressions.json")
 }

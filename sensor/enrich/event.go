@@ -67,11 +67,16 @@ type event struct {
 	File fileInfo `json:"fileinfo"`
 }
 
-// normalise makes every event name its transaction, and an alert the client as its source.
+// normalise makes every event name its transaction and direction, and as its source the sender of what is judged.
 func (e *event) normalise() {
 	switch {
 	case e.Type == "fileinfo":
-		e.TxID = e.File.TxID
+		// It has no direction, so the server is told by its port.
+		if e.TxID = e.File.TxID; e.DestinationPort == e.HTTP.Port || e.SourcePort != e.HTTP.Port && e.DestinationPort < e.SourcePort {
+			e.Direction = "to_server"
+		} else {
+			e.Direction = "to_client"
+		}
 	case e.Direction == "to_client":
 		e.Source, e.SourcePort, e.Destination, e.DestinationPort = e.Destination, e.DestinationPort, e.Source, e.SourcePort
 		fallthrough
@@ -88,12 +93,9 @@ func (e *event) normalise() {
 	}
 }
 
-// isRequestBody reports whether a file is the whole body of a request, which Suricata names after
-// the path. A fileinfo event has no direction, so the server is told by its port.
+// isRequestBody reports whether a file is the whole body of a request, which Suricata names after the path.
 func (e *event) isRequestBody() bool {
-	port := e.HTTP.Port
-	toServer := e.DestinationPort == port || e.SourcePort != port && e.DestinationPort < e.SourcePort
-	return e.HTTP.URL != "" && toServer && strings.HasPrefix(e.File.Name, "/")
+	return e.HTTP.URL != "" && e.Direction == "to_server" && strings.HasPrefix(e.File.Name, "/")
 }
 
 func (e *event) addresses() (source, destination netip.Addr) {

@@ -30,7 +30,7 @@ type Oddity struct {
 	Inspected bool    `json:"inspected"`
 }
 
-const maxCounters = 1000
+const maxCounters, maxRuns = 1000, 10_000
 
 type totals map[string]float64
 
@@ -42,31 +42,40 @@ func (t totals) add(other totals) {
 	}
 }
 
-// runs sums counters that start again with each run.
-type runs struct{ ended, present totals }
+// runs sums counters that start again with each run. Several runs may write at a time.
+type runs struct {
+	ended totals
+	// latest holds the counts so far of each run that may go on.
+	latest map[string]totals
+}
 
-func (r *runs) take(latest totals, sameRun bool) {
+// take replaces the counts of a run, after ending it if these are of another under the same name.
+func (r *runs) take(run string, counts totals, restarted bool) {
 	if r.ended == nil {
-		r.ended = totals{}
+		r.ended, r.latest = totals{}, map[string]totals{}
 	}
-	if !sameRun {
-		r.ended.add(r.present)
+	if _, known := r.latest[run]; !known && len(r.latest) == maxRuns {
+		r.ended = r.sum()
+		clear(r.latest)
 	}
-	r.present = latest
+	if restarted {
+		r.ended.add(r.latest[run])
+	}
+	r.latest[run] = counts
 }
 
 func (r *runs) sum() totals {
 	sum := totals{}
 	sum.add(r.ended)
-	sum.add(r.present)
+	for _, counts := range r.latest {
+		sum.add(counts)
+	}
 	return sum
 }
 
 // counters gathers health.json's totals and, for logs that have none, the stats events.
 type counters struct {
 	health, stats runs
-	started       string
-	uptime        float64
 
 	worstDrops, worstDropsAt float64
 }
@@ -75,6 +84,7 @@ func (c *counters) add(line []byte) {
 	var e struct {
 		Timestamp string `json:"timestamp"`
 		Type      string `json:"event_type"`
+		Sensor    string `json:"host"`
 		// Started is set in a run that writes its totals more than once.
 		Started string `json:"started"`
 
@@ -99,9 +109,9 @@ func (c *counters) add(line []byte) {
 	}
 	switch e.Type {
 	case "stats":
-		s := &e.Stats
-		c.stats.take(totals{"packets.seen": s.Decoder.Pkts, "packets.dropped": s.Capture.Drops}, s.Uptime >= c.uptime && s.Decoder.Pkts >= c.stats.present["packets.seen"])
-		c.uptime = s.Uptime
+		s, before := &e.Stats, c.stats.latest[e.Sensor]
+		counts := totals{"packets.seen": bounded(s.Decoder.Pkts), "packets.dropped": bounded(s.Capture.Drops), "uptime": bounded(s.Uptime)}
+		c.stats.take(e.Sensor, counts, s.Uptime < before["uptime"] || s.Decoder.Pkts < before["packets.seen"])
 	case "health_interval":
 		if e.Interval.DropRate > c.worstDrops {
 			c.worstDrops = e.Interval.DropRate
@@ -113,13 +123,15 @@ func (c *counters) add(line []byte) {
 			"counts": e.Counts, "packets": e.Packets, "flows": e.Flows, "alerts_suppressed": e.Silenced, "payload_bytes": e.Payload, "tls_bytes": e.TLS,
 		} {
 			for name, n := range members {
-				flat[object+"."+cut(name)] = min(max(n, 0), 1<<63)
+				flat[object+"."+cut(name)] = bounded(n)
 			}
 		}
-		c.health.take(flat, e.Started != "" && e.Started == c.started)
-		c.started = e.Started
+		c.health.take(e.Sensor+e.Started, flat, e.Started == "")
 	}
 }
+
+// bounded keeps sums finite.
+func bounded(count float64) float64 { return min(max(count, 0), 1<<63) }
 
 func (c *counters) coverage() Coverage {
 	sum := c.health.sum()

@@ -51,7 +51,7 @@ func (x *Index) Alert(id string) (*Alert, error) {
 	defer x.lock.RUnlock()
 	for i := len(x.table.rows) - 1; i >= 0 && err == nil; i-- {
 		if r := &x.table.rows[i]; r.id == number {
-			if alert := alertOf(r, x.find([]uint64{r.flow})[r.flow]); alert != nil {
+			if alert := x.alertOf(r, x.find([]uint64{r.flow})[r.flow]); alert != nil {
 				return alert, nil
 			}
 			return nil, errors.New("the log that held this alert has been truncated")
@@ -73,9 +73,9 @@ func (x *Index) Samples(limit int, visit func(*Alert) bool) {
 	for i := len(t.rows) - 1; i >= 0; i-- {
 		r := &t.rows[i]
 		round := inGroup[r.group]
-		if inGroup[r.group]++; int(round) < limit && int(inRound[[2]uint32{r.kind, round}]) < limit {
-			turns = append(turns, turn{round, inRound[[2]uint32{r.kind, round}], uint32(i)})
-			inRound[[2]uint32{r.kind, round}]++
+		inGroup[r.group]++
+		if rank := inRound[[2]uint32{r.kind, round}]; int(round) < limit && int(rank) < limit {
+			turns, inRound[[2]uint32{r.kind, round}] = append(turns, turn{round, rank, uint32(i)}), rank+1
 		}
 	}
 	slices.SortFunc(turns, func(a, b turn) int {
@@ -88,14 +88,15 @@ func (x *Index) Samples(limit int, visit func(*Alert) bool) {
 	}
 	lines := x.find(flows)
 	for i, turn := range turns {
-		if alert := alertOf(&t.rows[turn.row], lines[flows[i]]); alert != nil && !visit(alert) {
+		if alert := x.alertOf(&t.rows[turn.row], lines[flows[i]]); alert != nil && !visit(alert) {
 			return
 		}
 	}
 }
 
-func alertOf(r *row, flow []location) *Alert {
-	line := r.page.line(r.place)
+func (x *Index) alertOf(r *row, flow []location) *Alert {
+	own := location{x.pages[r.page-x.firstPage], r.place}
+	line := own.page.line(r.place)
 	var e event
 	if idOf(line) != r.id || e.read(line) != nil {
 		return nil
@@ -110,7 +111,6 @@ func alertOf(r *row, flow []location) *Alert {
 		ID: formatID(r.id), Event: line, Related: []json.RawMessage{}, Filter: e.wiresharkFilter(),
 		Signature: e.Alert.Signature, Sighting: e.sighting(), Findings: whole.Alert.Context.Findings, Refusal: e.refusal(),
 	}
-	own := location{r.page, r.place}
 	start := max(0, min(slices.Index(flow, own)-maxRelated/2, len(flow)-maxRelated-1))
 	for _, at := range flow[start:min(len(flow), start+maxRelated+1)] {
 		if at == own || at.length > maxRelatedSize {
@@ -144,8 +144,10 @@ func (e *event) wiresharkFilter() string {
 			terms = append(terms, "ipv6.addr == "+address.String())
 		}
 	}
-	if protocol := strings.ToLower(e.Protocol); protocol == "tcp" || protocol == "udp" || protocol == "sctp" {
-		terms = append(terms, fmt.Sprintf("%s.port == %d", protocol, e.SourcePort), fmt.Sprintf("%s.port == %d", protocol, e.DestinationPort))
+	for _, port := range []uint16{e.SourcePort, e.DestinationPort} {
+		if protocol := strings.ToLower(e.Protocol); port != 0 && (protocol == "tcp" || protocol == "udp" || protocol == "sctp") {
+			terms = append(terms, fmt.Sprintf("%s.port == %d", protocol, port))
+		}
 	}
 	return strings.Join(terms, " && ")
 }

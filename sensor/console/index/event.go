@@ -88,13 +88,21 @@ type finding struct {
 
 // read fills e from a line, whose memory its strings share.
 func (e *event) read(line []byte) error {
+	// The decoder fills the slices that it finds, and makes room for ten in those that it must make.
+	basis, score, findings := emptied(e.Alert.Metadata.Basis), emptied(e.Alert.Metadata.Score), emptied(e.Alert.Context.Findings)
 	*e = event{}
+	e.Alert.Metadata.Basis, e.Alert.Metadata.Score, e.Alert.Context.Findings = basis, score, findings
 	rest, err := json.Parse(line, e, json.ZeroCopy|json.DontMatchCaseInsensitiveStructFields)
 	if err == nil && len(rest) > 0 {
 		return errUnreadable
 	}
 	e.Source, e.Destination = canonical(e.Source), canonical(e.Destination)
 	return err
+}
+
+func emptied[T any](list []T) []T {
+	clear(list[:min(len(list)+1, cap(list))]) // a fault may have left one more half filled
+	return list[:0]
 }
 
 // canonical gives an IPv6 address one spelling. Suricata writes all of its zeros.

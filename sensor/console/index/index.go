@@ -30,12 +30,13 @@ type Index struct {
 	// dropped holds a page of each place that Update has let some of go.
 	dropped []*page
 
-	lock     sync.RWMutex
-	pages    []*page
-	entries  int
-	table    table
-	counters counters
-	statuses map[string]string
+	lock      sync.RWMutex
+	pages     []*page
+	firstPage uint32
+	entries   int
+	table     table
+	counters  counters
+	statuses  map[string]string
 	// forgotten counts the events that were let go.
 	forgotten int
 	// epoch changes whenever rows get other numbers.
@@ -104,6 +105,7 @@ func (x *Index) merge(d *draft) {
 	defer x.lock.Unlock()
 	x.pages, x.entries = append(x.pages, d.page), x.entries+len(d.entries)+1
 	for i := range d.alerts {
+		d.alerts[i].page = x.firstPage + uint32(len(x.pages)) - 1
 		x.table.add(&d.alerts[i])
 	}
 	for _, line := range d.counters {
@@ -122,7 +124,7 @@ func (x *Index) merge(d *draft) {
 // trim lets the oldest pages go, until no more than so many alerts and entries are left.
 func (x *Index) trim(alerts, entries int) {
 	rows := x.table.rows
-	for ; len(rows) > alerts || x.entries > entries; x.pages = x.pages[1:] {
+	for ; len(rows) > alerts || x.entries > entries; x.pages, x.firstPage = x.pages[1:], x.firstPage+1 {
 		p := x.pages[0]
 		rows, x.entries, x.forgotten = rows[p.alerts:], x.entries-len(p.entries)-1, x.forgotten+p.events
 		if !slices.ContainsFunc(x.dropped, func(other *page) bool { return other.from == p.from }) {

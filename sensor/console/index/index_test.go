@@ -85,7 +85,7 @@ func TestBothSensorsEventsAreJoinedByFlow(t *testing.T) {
 }
 
 func TestWiresharkFilterHoldsNoTextFromTheLog(t *testing.T) {
-	e := event{Source: `fe80::1%" || frame contains "x`, Destination: "192.0.2.1 || 1", Protocol: "TCP || udp"}
+	e := event{Source: `fe80::1%" || frame contains "x`, Destination: "192.0.2.1 || 1", Protocol: "TCP || udp", SourcePort: 1}
 	if got := e.wiresharkFilter(); got != "ipv6.addr == fe80::1" {
 		t.Error(got)
 	}
@@ -101,7 +101,7 @@ func TestCountersAreSummedOverRunsAndNotOverIntervals(t *testing.T) {
 	stats := func(uptime, n int) string {
 		return line("stats", fmt.Sprintf(`"stats":{"uptime":%d,"decoder":{"pkts":%d},"capture":{"kernel_drops":%[2]d}}`, uptime, n))
 	}
-	c := indexOf(t, totals("", 1)+totals("", 1)+totals("a", 5)+totals("a", 10)+totals("b", 100)+stats(1, 7)+line("health_interval", `"interval":{"drop_rate":0.4}`)).Overview().Coverage
+	c := indexOf(t, totals("", 1)+totals("", 1)+totals("a", 5)+totals("b", 50)+totals("a", 10)+totals("b", 100)+stats(1, 7)+line("health_interval", `"interval":{"drop_rate":0.4}`)).Overview().Coverage
 	if c.Totals["packets.seen"] != 112 || c.WorstDrops != 0.4 || c.Oddities[0].Count != 112 || c.Oddities[0].Meaning == "" {
 		t.Errorf("%+v", c)
 	}

@@ -19,6 +19,7 @@ const (
 	columnSource = iota
 	columnDestination
 	columnSite
+	// Those before this one are grouped by, so equal texts always have the same number there.
 	columnPath
 	columnFields
 	columnGist
@@ -54,8 +55,9 @@ type row struct {
 	group    uint32
 	// outcome is twice the score in thousandths, plus one if it was blocked.
 	outcome uint32
+	// page counts from the first that was ever read. Without pointers, rows cost the collector nothing.
+	page uint32
 	place
-	page *page
 }
 
 // page is what is kept of a block of lines.
@@ -141,7 +143,7 @@ func (d *draft) add(e *event, line []byte, at place) error {
 	case "flow":
 		d.transfers = append(d.transfers, transfer{hostKey(e.Source), hostKey(e.Destination), when, float32(e.Flow.Sent), float32(e.Flow.Received)})
 	case "alert":
-		d.addAlert(e, row{time: when, id: idOf(line), flow: e.FlowID, place: at, page: d.page})
+		d.addAlert(e, row{time: when, id: idOf(line), flow: e.FlowID, place: at})
 	}
 	if d.span = d.span.with(span{when, when}); e.Type != "health" {
 		d.events++

@@ -2,7 +2,9 @@ package index
 
 import (
 	"encoding/binary"
+	"hash/maphash"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/segmentio/encoding/json"
@@ -32,7 +34,7 @@ func (n *numbering[T]) of(value T, own func(T) T) uint32 {
 	number, known := n.numbers[value]
 	if !known {
 		number, value = uint32(len(n.values)), own(value)
-		n.values, n.numbers[value] = append(n.values, value), number
+		n.values, n.numbers[value] = pushed(n.values, value), number
 	}
 	return number
 }
@@ -41,30 +43,57 @@ type table struct {
 	rows  []row
 	words numbering[string]
 	kinds numbering[Kind]
-	// groups numbers each kind with its source and destination.
-	groups numbering[[3]uint32]
+	seed  maphash.Seed
+	// groups numbers the hashes of each kind with its source and destination.
+	groups numbering[uint64]
+	// recent has the numbers of some words by their hashes. Paths and payloads are looked up only
+	// there, as a map of a million of them would take longer to fill than the logs to parse.
+	recent []recentWord
 }
+
+type recentWord struct{ tag, word uint32 }
 
 func newTable() table {
 	return table{
 		words:  numbering[string]{[]string{""}, map[string]uint32{"": 0}},
 		kinds:  numbering[Kind]{numbers: map[Kind]uint32{}},
-		groups: numbering[[3]uint32]{numbers: map[[3]uint32]uint32{}},
+		groups: numbering[uint64]{numbers: map[uint64]uint32{}},
+		seed:   maphash.MakeSeed(),
+		recent: make([]recentWord, 1<<18),
 	}
 }
 
 func (t *table) add(a *draftAlert) {
 	r := a.row
 	for column, text := range a.texts {
-		if text != "" {
-			r.words[column] = t.words.of(cut(text), strings.Clone)
+		if text = cut(text); text != "" && column < columnPath {
+			r.words[column] = t.words.of(text, strings.Clone)
+		} else if text != "" {
+			r.words[column] = t.looseWord(text)
 		}
 	}
 	r.kind = t.kinds.of(a.kind, func(k Kind) Kind {
 		return Kind{k.SID, strings.Clone(k.Signature), strings.Clone(k.Category), k.Severity, strings.Clone(k.Basis), strings.Clone(k.Class)}
 	})
-	r.group = t.groups.of([3]uint32{r.kind, r.words[columnSource], r.words[columnDestination]}, func(g [3]uint32) [3]uint32 { return g })
-	t.rows = append(t.rows, r)
+	r.group = t.groups.of(maphash.Comparable(t.seed, [3]uint32{r.kind, r.words[columnSource], r.words[columnDestination]}), func(g uint64) uint64 { return g })
+	t.rows = pushed(t.rows, r)
+}
+
+func (t *table) looseWord(text string) uint32 {
+	hash := maphash.String(t.seed, text)
+	slot := &t.recent[hash%uint64(len(t.recent))]
+	if tag := uint32(hash >> 32); slot.tag != tag || t.words.values[slot.word] != text {
+		*slot, t.words.values = recentWord{tag, uint32(len(t.words.values))}, pushed(t.words.values, strings.Clone(text))
+	}
+	return slot.word
+}
+
+// pushed is append, but doubles a long slice too.
+func pushed[T any](list []T, item T) []T {
+	if len(list) == cap(list) {
+		list = slices.Grow(list, len(list))
+	}
+	return append(list, item)
 }
 
 // only returns a table of some of t's rows.
@@ -108,12 +137,16 @@ func (x *Index) Table(from Cursor) []byte {
 	}
 	rows := t.rows[from.Rows:]
 	head := map[string]any{"from": from, "to": to, "groups": len(t.groups.values), "words": t.words.values[from.Words:], "kinds": t.kinds.values[from.Kinds:]}
-	out, _ := json.Append(make([]byte, 8), head, json.SortMapKeys) // plain types
+	const wideColumns, narrowColumns = 3, textColumns + 3
+	size := 4096 + len(rows)*(8*wideColumns+4*narrowColumns)
+	for _, word := range t.words.values[from.Words:] {
+		size += len(word) + len(`"", `)
+	}
+	out, _ := json.Append(make([]byte, 8, size), head, json.SortMapKeys) // plain types
 	out = append(out, "        "[:7-(len(out)+7)%8]...)
 	le, n := binary.LittleEndian, len(rows)
 	le.PutUint32(out, uint32(len(out)-8))
 
-	const wideColumns, narrowColumns = 3, textColumns + 3
 	start := len(out)
 	out = append(out, make([]byte, n*(8*wideColumns+4*narrowColumns))...)
 	wide, narrow := out[start:], out[start+8*wideColumns*n:]

@@ -42,7 +42,7 @@ function results(query, limit, change, showMore) {
   const note = hidden > 0 && button(".plain", `${number(hidden)} marked false ${hidden === 1 ? "is" : "are"} hidden`, () => change({ show: "all" }));
   if (rows.length === 0) {
     return h("div.card", table.length === 0
-      ? empty("No alerts", ["Nothing that was inspected raised one. The ", link("", href([]), "overview"), " says what was not inspected."])
+      ? empty("No alerts", state.events === 0 ? "Nothing has been logged yet." : ["Nothing that was inspected raised one. The ", link("", href([]), "overview"), " says what was not inspected."])
       : empty("No alert fits", note, link("", href(["alerts"]), "Clear the filters")));
   }
   const by = ["kind", "source", "destination", "site", "none"].includes(query.group) ? query.group : "group";

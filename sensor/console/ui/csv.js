@@ -2,6 +2,8 @@
 
 import { attrs, h, visible } from "./dom.js";
 
+const linesPerPiece = 10_000;
+
 const csvColumns = {
   time: (alert) => new Date(alert.time).toISOString(),
   id: (alert) => alert.id,
@@ -35,7 +37,9 @@ export function downloadCSV(table, rows) {
     const alert = table.at(row);
     return `${cells.map((cell) => csvCell(cell(alert))).join(",")}\r\n`;
   });
-  const address = URL.createObjectURL(new Blob([`\uFEFF${Object.keys(csvColumns).join(",")}\r\n`, lines.join("")], { type: "text/csv" }));
+  // All of them may be longer than a string can be.
+  const pieces = Array.from({ length: Math.ceil(lines.length / linesPerPiece) }, (_, i) => lines.slice(i * linesPerPiece, (i + 1) * linesPerPiece).join(""));
+  const address = URL.createObjectURL(new Blob([`\uFEFF${Object.keys(csvColumns).join(",")}\r\n`, ...pieces], { type: "text/csv" }));
   h("a", attrs({ href: address, download: "alerts.csv" })).click();
   setTimeout(() => URL.revokeObjectURL(address), 60_000);
 }

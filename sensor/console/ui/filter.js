@@ -2,7 +2,6 @@
 // is allocated for a row, so that a million take a few milliseconds a pass.
 
 import { classOf } from "./format.js";
-import { textColumns } from "./table.js";
 
 function keep(rows, test) {
   let kept = 0;
@@ -32,14 +31,17 @@ export function select(table, query) {
 
   for (const [name, first, second] of [["source"], ["destination"], ["site"], ["host", "source", "destination"]]) {
     if (query[name]) {
-      const [word, a, b] = [table.words.indexOf(query[name]), table[first ?? name], table[second ?? name]];
-      rows = keep(rows, (row) => a[row] === word || b[row] === word);
+      // A payload may have the same text as a host, under another number.
+      const equal = new Uint8Array(table.words.length);
+      for (let word = -1; (word = table.words.indexOf(query[name], word + 1)) >= 0; ) equal[word] = 1;
+      const [a, b] = [table[first ?? name], table[second ?? name]];
+      rows = keep(rows, (row) => equal[a[row]] === 1 || equal[b[row]] === 1);
     }
   }
   for (const term of termsOf(query.q ?? "")) rows = search(table, rows, term);
 
   count = rows.length;
-  if (query.show !== "all") rows = keep(rows, (row) => table.isDismissed(row) === (query.show === "false"));
+  if (query.show === "false" || (query.show !== "all" && table.anyDismissed)) rows = keep(rows, (row) => table.isDismissed(row) === (query.show === "false"));
   return { rows, hidden: query.show === "false" ? 0 : count - rows.length };
 }
 
@@ -49,26 +51,19 @@ function termsOf(text) {
 }
 
 function search(table, rows, term) {
-  const { lowerWords, kind, flow, id, site, path } = table;
+  const { kind, flow, id, source, destination, site, path, fields, gist, hash } = table;
   const inKind = Uint8Array.from(table.kinds, (k) => `${k.signature}\n${k.category}\n${k.class}\n${k.sid}`.toLowerCase().includes(term));
+  const inWord = table.search.holding(term);
   const asFlow = /^[1-9]\d*$/.test(term) ? Number(term) : -1;
   const asID = /^[\da-f]{12}$/.test(term) ? Number.parseInt(term, 16) : -1;
   // The list shows site and path as one, and so they may be typed.
   const slash = term.indexOf("/");
-  const [siteEnd, pathStart] = [term.slice(0, slash), term.slice(slash)];
-  const columns = textColumns.map((name) => table[name]);
-  const [no, yes] = [1, 2];
-  const inWord = new Uint8Array(lowerWords.length);
+  const [siteEnds, pathStarts] = slash > 0 ? [`${term.slice(0, slash)}\n`, `\n${term.slice(slash)}`].map((part) => table.search.holding(part)) : [inWord, inWord];
   let kept = 0;
   for (let i = 0; i < rows.length; i++) {
     const row = rows[i];
-    let found = inKind[kind[row]] === 1 || flow[row] === asFlow || id[row] === asID;
-    for (let c = 0; c < columns.length && !found; c++) {
-      const word = columns[c][row];
-      if (inWord[word] === 0) inWord[word] = lowerWords[word].includes(term) ? yes : no;
-      found = inWord[word] === yes;
-    }
-    if (found || (slash > 0 && lowerWords[site[row]].endsWith(siteEnd) && lowerWords[path[row]].startsWith(pathStart))) rows[kept++] = row;
+    const inText = inWord[source[row]] | inWord[destination[row]] | inWord[site[row]] | inWord[path[row]] | inWord[fields[row]] | inWord[gist[row]] | inWord[hash[row]];
+    if ((inText | inKind[kind[row]] | (siteEnds[site[row]] & pathStarts[path[row]])) === 1 || flow[row] === asFlow || id[row] === asID) rows[kept++] = row;
   }
   return rows.subarray(0, kept);
 }

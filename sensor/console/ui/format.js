@@ -70,7 +70,7 @@ export function classOf(kind) {
   return kind.class || kind.basis.includes("hash") ? titleOf(kind.signature).replace(/ in HTTP request$/, "") : kind.category || "Uncategorised";
 }
 
-const measures = new Map([["dns", "DNS queries"], ["failed", "Failed connections"], ["regular", "Regular connections"]]);
+const measures = new Map([["dns", "DNS queries"], ["failed", "Failed connections"], ["regular", "New peers at regular intervals"]]);
 
 export function measureName(name) {
   const words = String(name).replaceAll("_", " ");

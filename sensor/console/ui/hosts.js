@@ -12,7 +12,7 @@ import { card, copyLinkButton, empty, grid, heading, hostLink } from "./parts.js
 const hostsListed = 100;
 
 function statusBadge(status) {
-  const [tone, text] = new Map([["anomalous", [".high", "Unusual"]], ["normal", [".good", "As expected"]], ["learning", [".low", "Learning"]]]).get(status) ?? [];
+  const [tone, text] = new Map([["anomalous", [".high", "Unusual now"]], ["normal", [".good", "Normal now"]], ["learning", [".low", "Learning"]]]).get(status) ?? [];
   return text && h(`span.badge${tone}`, text);
 }
 
@@ -48,7 +48,7 @@ export async function hostsPage() {
   };
   show("");
   const box = h("input", attrs({ type: "search", placeholder: "Search by address", "aria-label": "Search", oninput: () => show(box.value.trim().toLowerCase()) }));
-  return [heading("Hosts", `${counted(hosts.length, "host")} in alerts or watched`), h("div.filters", h("div.search", box, h("kbd", "/"))), list];
+  return [heading("Hosts", `${counted(hosts.length, "host")}: those in alerts, and those whose behaviour is watched`), h("div.filters", h("div.search", box, h("kbd", "/"))), list];
 }
 
 const usageKeys = [{ label: "Observed", tone: "accent" }, { label: "Expected", tone: "faint" }];

@@ -142,6 +142,7 @@ document.querySelector("#theme").addEventListener("click", () => {
 addEventListener("keydown", onKey);
 addEventListener("redraw", route);
 addEventListener("hashchange", async () => {
+  document.querySelector("dialog")?.close();
   takeToken();
   await (shown.ready ? route() : poll());
   scrollTo(0, 0);

@@ -56,7 +56,7 @@ export function overviewPage() {
       tile(href(["alerts"]), "Alerts", rows.length, unwritten > 0 ? `and ${counted(unwritten, "repeat")} not logged` : `of ${counted(byKind.values.length, "signature")}`),
       tile(href(["alerts"], { severity: 1 }), "High severity", high, high > 0 ? "look at these first" : "nothing urgent"),
       tile(href(["hosts"]), "Sources", bySource.values.length, `against ${counted(byDestination.values.filter((word) => word !== 0).length, "destination")}`),
-      tile(href(["suppressions"]), "False alarms", hidden + silenced("false_alarms"), `${number(hidden)} marked, ${number(silenced("false_alarms"))} suppressed since`),
+      tile(href(["suppressions"]), "False alarms", hidden + silenced("false_alarms"), silenced("false_alarms") > 0 ? `${number(silenced("false_alarms"))} of them kept out of the log` : "marked by analysts"),
     ),
     rows.length === 0
       ? h("div.card", empty("No alerts", hidden > 0 ? "All that were logged are marked as false alarms." : "Nothing that was inspected raised one.", "The blind spots below say what was not inspected."))

@@ -2,7 +2,7 @@
 
 import { levelTones } from "./chart.js";
 import { attrs, button, fill, h, href, link } from "./dom.js";
-import { dateTime, levelOf, number, severities, titleOf } from "./format.js";
+import { dateTime, levelOf, measureName, number, severities, titleOf } from "./format.js";
 
 export function heading(title, subtitle, ...actions) {
   return h("div.heading", h("div", h("h1", title), subtitle && h("p.subtitle", subtitle)), h("div.actions", actions));
@@ -71,7 +71,8 @@ export function copyable(text, shown = text) {
 
 // One line of a list of alerts. title and count are for a line that stands for several.
 export function alertRow(alert, { address = href(["alerts", alert.id]), title = titleOf(alert.kind.signature), count = 1 } = {}) {
-  const fields = alert.fields.replaceAll("\n", ", ");
+  // Fields without a site are the measures of a host's behaviour.
+  const fields = alert.fields.split("\n").map((field) => (alert.site ? field : measureName(field))).join(", ");
   const gist = alert.gist === alert.path ? alert.hash : alert.gist;
   return h(
     `a.row${alert.dismissed ? ".dismissed" : ""}`,

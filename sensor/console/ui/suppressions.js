@@ -4,7 +4,7 @@ import { backend } from "./backend.js";
 import { attrs, button, fill, h, href, link } from "./dom.js";
 import { counted, dateTime } from "./format.js";
 import { logs, synchronise } from "./logs.js";
-import { copyable, empty, grid, heading, sentence, toast } from "./parts.js";
+import { copyable, empty, heading, sentence, toast } from "./parts.js";
 
 async function redrawAfter(change) {
   await change;
@@ -69,12 +69,12 @@ export function askFalseAlarm(id, details) {
 export function suppressionsPage() {
   const { suppressions, store, examples, coverage } = logs.state;
   const kept = coverage.totals["alerts_suppressed.false_alarms"] ?? 0;
-  const line = (s) => [[h("code", s.text), s.note && h("p.note", s.note)], h("span.when", dateTime(Date.parse(s.added))), undoControl([s])];
+  const line = (s) => h("li", h("div", h("code", s.text), h("p.note", `Added ${dateTime(Date.parse(s.added))}`, s.note && ` · ${s.note}`)), undoControl([s]));
   return [
-    heading("Suppressions", `They kept ${counted(kept, "alert")} out of these logs.`, suppressions.length > 0 && link(".button", href(["alerts"], { show: "false" }), "Alerts marked false")),
-    h("div.card.suppressions", suppressions.length === 0
+    heading("Suppressions", kept > 0 && `They have kept ${counted(kept, "alert")} out of these logs.`, suppressions.length > 0 && link(".button", href(["alerts"], { show: "false" }), "Alerts marked false")),
+    h("div.card.flush", suppressions.length === 0
       ? empty("Nothing is suppressed", ["Open an ", link("", href(["alerts"]), "alert"), " and choose “False alarm” to silence it in that one place."])
-      : grid(["Silences", "Added", ""], suppressions.toReversed().map(line))),
+      : h("ul.suppressions", suppressions.toReversed().map(line))),
     h("p.note", "They are kept in ", h("code", store), ", which the sensor must read too. Examples for training are in ", h("code", examples), "."),
   ];
 }

@@ -2,8 +2,9 @@
 
 import { fromBase64 } from "./backend.js";
 import { levelOf } from "./format.js";
+import { WordSearch } from "./words.js";
 
-export const textColumns = ["source", "destination", "site", "path", "fields", "gist", "hash"];
+const textColumns = ["source", "destination", "site", "path", "fields", "gist", "hash"];
 const layout = [
   [Float64Array, ["time", "id", "flow"]],
   [Uint32Array, [...textColumns, "kind", "group", "outcome"]],
@@ -13,12 +14,13 @@ export class Table {
   cursor = { epoch: 0, rows: 0, words: 0, kinds: 0 };
   length = 0;
   words = [];
-  lowerWords = [];
+  search = new WordSearch();
   kinds = [];
   // The level of each kind's severity.
   levels = new Uint8Array();
   // A bit for each alert that is marked false.
   dismissed = new Uint8Array();
+  anyDismissed = false;
 
   append(buffer) {
     const headLength = new DataView(buffer).getUint32(0, true);
@@ -31,17 +33,16 @@ export class Table {
         this[name] = from.rows === 0 ? added : extended(this[name], from.rows, added);
       }
     }
-    this.words.length = this.lowerWords.length = from.words;
-    for (const word of words) {
-      this.words.push(word);
-      this.lowerWords.push(word.toLowerCase());
-    }
+    if (from.words === 0) Object.assign(this, { words, search: new WordSearch() });
+    else for (const word of words) this.words.push(word);
+    this.search.add(words);
     this.kinds = this.kinds.slice(0, from.kinds).concat(kinds ?? []);
     this.levels = Uint8Array.from(this.kinds, (kind) => levelOf(kind.severity));
     Object.assign(this, { cursor: to, length: to.rows, groups });
   }
 
   dismiss(bits) {
+    this.anyDismissed = Boolean(bits);
     this.dismissed = new Uint8Array(Math.ceil(this.length / 8));
     this.dismissed.set(fromBase64(bits ?? "").subarray(0, this.dismissed.length));
   }
