@@ -168,13 +168,15 @@ func TestLiveHeedsSignalsWithoutPrivileges(t *testing.T) {
 	succeed(t, os.WriteFile(hashes, hashList(second), 0o600))
 	s.signal(syscall.SIGUSR2, "reloaded")
 	b.fetch(nil, site+"/first?new", site+"/second?new")
+	s.signal(syscall.SIGTERM, "") // and again, as from timeout(1)
+	time.Sleep(10 * time.Millisecond)
 	s.finish()
 
 	var urls []any
 	for _, alert := range eventsIn(t, s.logs, "alert")[1:] {
 		urls = append(urls, alert.at("http.url"))
 	}
-	if _, err := os.Stat(pidFile); err == nil || !slices.Equal(urls, []any{"/first?old", "/second?new"}) || !strings.Contains(s.Said(), "4 alerts") {
+	if _, err := os.Stat(pidFile); err == nil || !slices.Equal(urls, []any{"/first?old", "/second?new"}) || !regexp.MustCompile(`(?s)your lists: 1\.\n.*4 alerts`).MatchString(s.Said()) {
 		t.Errorf("alerts on %v; the pid file: %v", urls, err)
 	}
 }
@@ -205,7 +207,7 @@ func TestLiveOutlastsAStalledReader(t *testing.T) {
 	}()
 	succeed(t, s.Await("has caught up"))
 	s.finish()
-	succeed(t, errors.Join(<-decoded, s.Await("events were dropped, because")))
+	succeed(t, errors.Join(<-decoded, s.Await("and were dropped: ")))
 }
 
 func TestPrivilegesAreAskedForAndGivenUp(t *testing.T) {
@@ -217,10 +219,13 @@ func TestPrivilegesAreAskedForAndGivenUp(t *testing.T) {
 	program := filepath.Join(home, "weir")
 	succeed(t, errors.Join(os.Chown(home, nobody, nobody), exec.Command("cp", weirProcess(t).Path, program).Run()))
 	settings := filepath.Join(home, "weir.yaml")
-	succeed(t, os.WriteFile(settings, []byte(hashesOnly+"hashes: {database: hashes.db}\n"), 0o644))
+	succeed(t, os.WriteFile(settings, []byte(hashesOnly), 0o644))
 	as := func(user uint32, args ...string) (*exec.Cmd, string) {
 		command, logs := weirProcess(t, args...), filepath.Join(home, fmt.Sprint("logs", time.Now().UnixNano()))
 		command.Path, command.Dir, command.Args = program, home, append(command.Args, "-c", settings, "-l", logs)
+		if user == nobody {
+			command.Env = append(command.Env, "XDG_DATA_HOME="+filepath.Join(home, "data"))
+		}
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}
 		return command, logs
 	}

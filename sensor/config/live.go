@@ -2,6 +2,7 @@ package config
 
 import (
 	"net"
+	"strings"
 	"time"
 )
 
@@ -64,9 +65,11 @@ func defaultOutput() Output { return Output{To: ToFile, Buffer: 32 << 20} }
 func (l *Live) validate(v *validator) {
 	v.require(8<<20 <= l.Ring && l.Ring <= 2<<30, "live.ring", "must be from 8MiB to 2GiB")
 	v.require(l.StatsInterval >= time.Second, "live.stats-interval", "must be at least 1s")
-	if _, _, err := net.SplitHostPort(l.Metrics); err != nil {
-		v.choose(&l.Metrics, "live.metrics", "an address such as "+DefaultMetrics, MetricsOff)
+	if strings.EqualFold(l.Metrics, MetricsOff) {
+		l.Metrics = MetricsOff
 	}
+	_, _, err := net.SplitHostPort(l.Metrics)
+	v.require(err == nil || l.Metrics == MetricsOff, "live.metrics", "must be an address such as "+DefaultMetrics+", or off")
 }
 
 func (i *Inline) validate(v *validator) {

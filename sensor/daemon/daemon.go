@@ -91,11 +91,8 @@ func (d *Daemon) Run(ctx context.Context) (err error) {
 		helpers.Go(func() { each(running, hangUps, d.reopenLogs) })
 		helpers.Go(func() { each(running, reloads, func() { d.reload(ctx) }) })
 		helpers.Go(func() {
-			each(running, ends, func() {
-				signal.Stop(ends) // so a second one ends the program
-				d.wire.Drain()
-				stop(nil)
-			})
+			d.awaitEnd(running, ends)
+			stop(nil)
 		})
 		helpers.Go(func() { d.serveMetrics(running) })
 		d.sayReady()
@@ -113,6 +110,17 @@ func (d *Daemon) Run(ctx context.Context) (err error) {
 		return cause
 	}
 	return nil
+}
+
+// awaitEnd returns when ctx ends, or when a signal has come and the ring is empty.
+func (d *Daemon) awaitEnd(ctx context.Context, signals chan os.Signal) {
+	select {
+	case <-ctx.Done():
+	case <-signals:
+		// Another signal ends the program, but not at once: timeout(1) sends two together.
+		time.AfterFunc(time.Second, func() { signal.Stop(signals) })
+		d.wire.Drain()
+	}
 }
 
 func notify(signals ...os.Signal) chan os.Signal {
@@ -160,13 +168,12 @@ func (d *Daemon) reload(ctx context.Context) {
 		d.warn(fmt.Sprintf("the reload failed, so the old lists, rules and models stay: %v", err))
 		return
 	}
-	hashes := judges.Inspector.ListedHashes()
 	d.run.Reload(judges)
 	for wait := time.Now(); d.run.Current() != judges && time.Since(wait) < time.Second; {
 		time.Sleep(10 * time.Millisecond)
 	}
 	d.reloads.Add(1)
-	d.warn(fmt.Sprintf("reloaded the lists, rules and models; hashes from your lists: %d", hashes))
+	d.warn(fmt.Sprintf("reloaded the lists, rules and models; hashes from your lists: %d", judges.Inspector.ListedHashes()))
 }
 
 func (d *Daemon) sayReady() {
@@ -199,7 +206,7 @@ func (d *Daemon) printSummary(console io.Writer, report *pipeline.Report, elapse
 	summary.Print(&text, summary.Run{Judges: d.run.Current(), Events: d.events.String(), Elapsed: elapsed}, report)
 	d.fleet.Counts().Summarise(&text)
 	if n := d.events.Counts().DroppedLines; n > 0 {
-		fmt.Fprintf(&text, "%d events were dropped, because they could not be written there.\n", n)
+		fmt.Fprintf(&text, "Events that could not be written there, and were dropped: %d.\n", n)
 	}
 	if d.Inline {
 		for _, line := range d.wire.Losses(live.Counts{}, d.wire.Tally()) {

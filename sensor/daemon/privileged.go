@@ -22,13 +22,11 @@ func (d *Daemon) openPrivileged() (release func(), err error) {
 			closer()
 		}
 	}
-	c := d.Config
-	var account *live.Account
-	if c.Live.User != "" {
-		if account, err = live.FindAccount(c.Live.User); err != nil {
-			return release, err
-		}
+	account, err := d.findAccount()
+	if err != nil {
+		return release, err
 	}
+	c := d.Config
 	if c.Live.PIDFile != "" {
 		remove, err := writePIDFile(c.Live.PIDFile)
 		if err != nil {
@@ -54,6 +52,25 @@ func (d *Daemon) openPrivileged() (release func(), err error) {
 		d.warn(fmt.Sprintf("keeping CAP_DAC_OVERRIDE, since %s is another user's; with --user, no privilege is kept", keptFor))
 	}
 	return release, err
+}
+
+// findAccount returns the user to become, or nil. If the present user has no data folder, that
+// user's takes its place, since the sensor could not even tell that this one is missing.
+func (d *Daemon) findAccount() (*live.Account, error) {
+	if d.Config.Live.User == "" {
+		return nil, nil
+	}
+	account, err := live.FindAccount(d.Config.Live.User)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(filepath.Dir(config.Default().Hashes.Database)); !errors.Is(err, os.ErrNotExist) {
+		return account, nil
+	}
+	if err = os.Setenv("XDG_DATA_HOME", filepath.Join(account.Home, ".local", "share")); err == nil {
+		d.Config, err = d.Load()
+	}
+	return account, err
 }
 
 func (d *Daemon) wireOptions() live.Options {

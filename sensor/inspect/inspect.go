@@ -24,6 +24,7 @@ import (
 type Inspector struct {
 	settings     config.Files
 	hashes       *hashes.Set
+	listed       int
 	detectors    []*host.Detector
 	panel        *judge.Panel
 	suppressions *suppress.Watcher
@@ -44,7 +45,7 @@ func Open(ctx context.Context, c *config.Config, warn func(line string)) (*Inspe
 	for _, warning := range set.Warnings() {
 		warn(warning)
 	}
-	in := &Inspector{settings: c.Files, suppressions: suppressions, hashes: set}
+	in := &Inspector{settings: c.Files, suppressions: suppressions, hashes: set, listed: set.Count()}
 	if in.detectors, err = startDetectors(ctx, &c.Detectors, warn); err == nil {
 		seated := make([]judge.Detector, len(in.detectors))
 		for i, detector := range in.detectors {
@@ -67,8 +68,8 @@ func (in *Inspector) Close() error {
 // Detectors returns the running detectors.
 func (in *Inspector) Detectors() []*host.Detector { return in.detectors }
 
-// ListedHashes returns the number of entries in the user's hash lists.
-func (in *Inspector) ListedHashes() int { return in.hashes.Count() }
+// ListedHashes returns the number of entries in the user's hash lists, also after Close.
+func (in *Inspector) ListedHashes() int { return in.listed }
 
 // Models returns the names that findings may carry: each detector's, or those of its parts.
 func (in *Inspector) Models() (names []string) {
@@ -108,6 +109,7 @@ func (in *Inspector) CarveOptions(disk spool.Disk) carve.Options {
 // then Reset it. It is not safe for concurrent use.
 type Batch struct {
 	hashes       *hashes.Set
+	listed       int
 	docket       *judge.Docket
 	suppressions *suppress.Watcher
 	matches      map[Ticket]*hashes.Match

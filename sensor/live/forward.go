@@ -45,7 +45,7 @@ func (s *sender) reason() string {
 	case 0:
 		return ""
 	case unix.EMSGSIZE:
-		return ", because they exceed the outgoing interface's MTU"
+		return ", for exceeding the outgoing interface's MTU"
 	default:
 		return ": " + errno.Error()
 	}

@@ -65,7 +65,7 @@ func TestInlineForwardsEachFrameOnceAndIntact(t *testing.T) {
 	send(t, b.left, jumbo, lldp)
 	b.forward(b.expect(jumbo, lldp))
 	b.out.expect(lldp)
-	b.awaitWarning("1 packets could not be forwarded, because they exceed")
+	b.awaitWarning("1 packet could not be forwarded, for exceeding")
 }
 
 func TestTaggedFrameKeepsItsOffload(t *testing.T) {

@@ -2,9 +2,9 @@ package live
 
 import (
 	"context"
-	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sys/unix"
 )
 
@@ -50,12 +50,12 @@ func (w *Wire) Losses(before, now Counts) (lines []string) {
 	}
 	add := func(n uint64, what string) {
 		if n > 0 {
-			lines = append(lines, fmt.Sprintf("%d packets %s", n, what))
+			lines = append(lines, english.Plural(int(n), "packet", "")+" "+what)
 		}
 	}
-	add(now.Dropped-before.Dropped, "were dropped by the kernel, because the ring was full")
-	add(now.Overflowed-before.Overflowed, "were "+fate+" by the kernel, because the ring was full")
-	add(now.Stalled-before.Stalled, "were "+fate+" by the kernel, because the sensor had stalled")
+	add(now.Dropped-before.Dropped, "dropped by the kernel, because the ring was full")
+	add(now.Overflowed-before.Overflowed, fate+" by the kernel, because the ring was full")
+	add(now.Stalled-before.Stalled, fate+" by the kernel, because the sensor had stalled")
 	if n := now.Unsent - before.Unsent; n > 0 {
 		add(n, "could not be forwarded"+w.sender.reason())
 	}

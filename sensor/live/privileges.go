@@ -55,7 +55,10 @@ func holds(capability int) bool {
 }
 
 // Account is a user to run as.
-type Account struct{ UID, GID int }
+type Account struct {
+	UID, GID int
+	Home     string
+}
 
 // FindAccount looks up a user by name.
 func FindAccount(name string) (*Account, error) {
@@ -65,7 +68,7 @@ func FindAccount(name string) (*Account, error) {
 	}
 	uid, uidErr := strconv.Atoi(found.Uid)
 	gid, gidErr := strconv.Atoi(found.Gid)
-	return &Account{uid, gid}, errors.Join(uidErr, gidErr)
+	return &Account{uid, gid, found.HomeDir}, errors.Join(uidErr, gidErr)
 }
 
 // DropPrivileges leaves every thread with no capabilities and no way to gain any, and becomes

@@ -235,7 +235,7 @@ func (l *Log) note(n int, rest []byte, err error) {
 		c.Failing = true
 		l.say("cannot be written, so events wait in memory: %v", err)
 	case err == nil && c.Failing && c.QueuedBytes < uint64(l.limit/8):
-		l.say("has caught up; %d events were dropped", c.DroppedLines-l.reported)
+		l.say("has caught up; events dropped meanwhile: %d", c.DroppedLines-l.reported)
 		c.Failing, l.reported = false, c.DroppedLines
 	}
 	c.WrittenBytes += uint64(n)

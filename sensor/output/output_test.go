@@ -117,7 +117,7 @@ func TestFullDiskTearsNoLineAndRecovers(t *testing.T) {
 	put(l, line("alert", sent))
 	counts := l.Counts()
 	free()
-	said.await(t, fmt.Sprintf("has caught up; %d events were dropped", counts.DroppedLines))
+	said.await(t, fmt.Sprintf("has caught up; events dropped meanwhile: %d", counts.DroppedLines))
 	l.Close()
 
 	var want strings.Builder
