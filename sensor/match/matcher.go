@@ -28,7 +28,7 @@ type Output interface {
 	// Hits hands over hits that travel with no request or file. tx and e may be nil. If tx is
 	// set, Observer.Transaction has not returned for it yet.
 	Hits(f *flow.Flow, from packet.Side, tx *http1.Transaction, e event.Event, hits []Hit)
-	// Block says that a drop or reject rule has matched on the current packet.
+	// Block says that a drop or reject rule has matched on the current packet, before its hit is handed over.
 	Block(f *flow.Flow, from packet.Side, action signature.Action)
 	Oddity(f *flow.Flow, name oddity.Name, first bool)
 	// InOrder runs change alone, and in packet order among all workers.
@@ -76,8 +76,9 @@ type state struct {
 	idle   bool
 	gaveUp signature.Surrender
 	// blocked is the action of a rule that blocks the current packet, if isBlocked is set.
-	blocked   signature.Action
-	isBlocked bool
+	blocked     signature.Action
+	blockedFrom packet.Side
+	isBlocked   bool
 	// passed is the rule that has ended inspection.
 	passed *signature.Rule
 
@@ -254,7 +255,7 @@ func (m *Matcher) collect(template pending) (passed bool) {
 			st.pending = slices.DeleteFunc(st.pending, func(other pending) bool { return other.stamp == f.Current })
 			continue
 		case r.Action.Blocks():
-			st.blocked, st.isBlocked = r.Action, true
+			st.blocked, st.blockedFrom, st.isBlocked = r.Action, p.from, true
 		}
 		st.pending = append(st.pending, p)
 	}
@@ -284,8 +285,12 @@ func (st *state) take(isDue func(*pending) bool) (due []pending) {
 	return due
 }
 
-// handOver gives the pending hits that are due to the Output.
+// handOver gives the Output any block, and then the pending hits that are due.
 func (m *Matcher) handOver(f *flow.Flow, st *state, isDue func(*pending) bool) {
+	if st.isBlocked {
+		st.isBlocked = false
+		m.out.Block(f, st.blockedFrom, st.blocked)
+	}
 	if len(st.pending) == 0 {
 		return
 	}

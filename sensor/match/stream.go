@@ -120,13 +120,10 @@ func (m *Matcher) Packet(f *flow.Flow, p *packet.Packet) {
 	if len(st.pending) == 0 && !st.isBlocked {
 		return
 	}
+	blocks := st.isBlocked
 	m.handOver(f, st, func(hit *pending) bool {
-		return hit.waits == packetEnd || !hit.isProvisional() && (st.isBlocked || p.Time-hit.stamp.Time > patience)
+		return hit.waits == packetEnd || !hit.isProvisional() && (blocks || p.Time-hit.stamp.Time > patience)
 	})
-	if st.isBlocked {
-		st.isBlocked = false
-		m.out.Block(f, p.From, st.blocked)
-	}
 }
 
 func (m *Matcher) inspectPacket(f *flow.Flow, st *state, p *packet.Packet) {
