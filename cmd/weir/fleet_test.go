@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"testing"
 
+	natsserver "github.com/nats-io/nats-server/v2/server"
+
 	"weir/detectors/header"
 	"weir/detectors/header/headertest"
 	"weir/detectors/plugin"
@@ -100,6 +102,18 @@ func wantSaid(t *testing.T, said string, texts ...string) {
 	}
 }
 
+// startRestricted returns a server, and the URL of a user with the permissions that the manual gives a sensor.
+func startRestricted(t *testing.T) (_ *natstest.Server, sensorURL string) {
+	manual, err := os.ReadFile("../../docs/fleet.md")
+	natstest.Must(t, err)
+	_, permissions, _ := strings.Cut(string(manual), "```conf\n")
+	permissions, _, _ = strings.Cut(permissions, "```")
+	const users = `no_auth_user: admin
+		authorization: {users: [{user: admin, password: admin}, {user: sensor, password: s3cret, permissions: $SENSOR}]}`
+	server := natstest.Start(t, func(o *natsserver.Options) { natstest.Must(t, o.ProcessConfigString(permissions+users)) })
+	return server, strings.Replace(server.URL, "://", "://sensor:s3cret@", 1)
+}
+
 // wantStreamed checks that the stream holds a sensor's logs, byte for byte.
 func wantStreamed(t *testing.T, server *natstest.Server, name, folder string) {
 	t.Helper()
@@ -170,7 +184,8 @@ func TestTwoSensorsAndTwoWorkersGiveTheAlertsOfOneMachine(t *testing.T) {
 		}
 	}
 
-	server, workerFolder := natstest.Start(t), t.TempDir()
+	server, sensorURL := startRestricted(t)
+	workerFolder := t.TempDir()
 	var workers, sensors [2]*background
 	var inputs [2]io.WriteCloser
 	names, folders := []string{"east", "west"}, []string{t.TempDir(), t.TempDir()}
@@ -183,7 +198,7 @@ func TestTwoSensorsAndTwoWorkersGiveTheAlertsOfOneMachine(t *testing.T) {
 		worker.Await(t, "ready")
 	}
 	for i := range sensors {
-		sensors[i], inputs[i] = startWeir(t, "replay", "-", "--nats", server.URL, "--sensor-name", names[i], "-c", sensorSettings, "-l", folders[i])
+		sensors[i], inputs[i] = startWeir(t, "replay", "-", "--nats", sensorURL, "--sensor-name", names[i], "-c", sensorSettings, "-l", folders[i])
 	}
 	play := func(act int) {
 		for i, input := range inputs {
@@ -232,7 +247,9 @@ func TestTwoSensorsAndTwoWorkersGiveTheAlertsOfOneMachine(t *testing.T) {
 
 	survivor := workers[1-stalled]
 	survivor.Await(t, "is back")
-	natstest.Until(t, "the worker is known again", func() bool { return strings.Contains(mustRun(t, "fleet", "status", "--nats", server.URL), "Workers: 1.") })
+	natstest.Until(t, "the worker is known again", func() bool {
+		return strings.Contains(mustRun(t, "fleet", "status", "--nats", server.URL), "Workers: 1.")
+	})
 	natstest.Must(t, survivor.Process.Signal(syscall.SIGTERM))
 	natstest.Must(t, survivor.Wait())
 	wantSaid(t, survivor.said(), "Jobs left to their sensors: 0.")
@@ -240,16 +257,9 @@ func TestTwoSensorsAndTwoWorkersGiveTheAlertsOfOneMachine(t *testing.T) {
 
 func TestWhatIsPublishedAppliesAlsoWhileNATSIsAway(t *testing.T) {
 	t.Parallel()
-	server, logs, model := natstest.Start(t), t.TempDir(), filepath.Join(t.TempDir(), "model")
-	secret := strings.Replace(server.URL, "://", "://user:s3cret@", 1)
+	server, secret := startRestricted(t)
+	logs := t.TempDir()
 	settings := saveFile(t, "weir.yaml", fmt.Appendf(nil, "fleet: {url: %q, name: edge}\ndetectors: {payload: {enabled: false}, behaviour: {enabled: false}}", secret))
-	natstest.Must(t, os.CopyFS(model, header.Embedded()))
-	var manifest map[string]any
-	text, _ := os.ReadFile(filepath.Join(model, "manifest.json"))
-	natstest.Must(t, json.Unmarshal(text, &manifest))
-	manifest["version"] = "published"
-	text, _ = json.Marshal(manifest)
-	natstest.Must(t, os.WriteFile(filepath.Join(model, "manifest.json"), text, 0o600))
 	sum := func(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) }
 
 	var said strings.Builder
@@ -258,9 +268,9 @@ func TestWhatIsPublishedAppliesAlsoWhileNATSIsAway(t *testing.T) {
 		"allow-hashes": saveFile(t, "good.txt", []byte(sum("allowed"))),
 		"suppressions": saveFile(t, "s.json", fmt.Appendf(nil, `{"format":1,"suppressions":[{"sid":1990900,"sha256":%q}]}`, sum("suppressed"))),
 		"rules":        saveFile(t, "local.rules", []byte(`alert http any any -> any any (msg:"page"; http.uri; content:"/3"; sid:7;)`)),
-		"model":        model,
+		"model":        headerModel(t, "version", "published"),
 	} {
-		said.WriteString(mustRun(t, "fleet", "publish", kind, path, "-c", settings))
+		said.WriteString(mustRun(t, "fleet", "publish", kind, path, "--nats", server.URL))
 	}
 	var frames [][]byte
 	for i, content := range []string{"listed", "allowed", "suppressed", "ruled", string(headertest.Suspect(nil))} {
@@ -294,15 +304,49 @@ func TestWhatIsPublishedAppliesAlsoWhileNATSIsAway(t *testing.T) {
 	server.Restart()
 	said.WriteString(mustRun(t, "fleet", "send", "-c", settings, "-l", logs))
 	wantStreamed(t, server, "edge", logs)
-	mustRun(t, "fleet", "withdraw", "rules", "local", "-c", settings)
-	mustRun(t, "fleet", "withdraw", "model", "header", "-c", settings)
+	mustRun(t, "fleet", "withdraw", "rules", "local", "--nats", server.URL)
+	mustRun(t, "fleet", "withdraw", "model", "header", "--nats", server.URL)
 	replay("/0 1990900 false, /4 1990100 false")
+	wantSaid(t, runWeir(t, nil, "fleet", "withdraw", "hashes", "bad", "-c", settings).stderr, "Permissions Violation")
 	if listed := mustRun(t, "fleet", "list", "-c", settings); strings.Count(listed, "\n") != 4 || !strings.Contains(listed, "allow-hashes  good") {
 		t.Error(listed)
 	}
 	if said.WriteString(mustRun(t, "config", "-c", settings)); strings.Contains(said.String(), "s3cret") {
 		t.Errorf("the password was shown:\n%s", &said)
 	}
+}
+
+func TestAWorkerTakesOverAPublishedModel(t *testing.T) {
+	t.Parallel()
+	server := natstest.Start(t)
+	settings := saveFile(t, "weir.yaml", fmt.Appendf(nil, "fleet: {url: %q}\ndetectors: {payload: {enabled: false}}", server.URL))
+	worker, _ := startWeir(t, "worker", "-c", settings, "-l", t.TempDir())
+	capture := saveFile(t, "a.pcap", pcapOf(t, synth.NewConn(1).Exchange("GET / HTTP/1.1\r\n\r\n", served(string(headertest.Suspect(nil))))...))
+	replay := func(want string) {
+		t.Helper()
+		wantSaid(t, mustRun(t, "replay", capture, "-c", settings, "-l", t.TempDir()), want)
+	}
+	worker.Await(t, "ready")
+	replay("by workers: 1, known to the fleet: 0,")
+	replay("by workers: 0, known to the fleet: 1,")
+	mustRun(t, "fleet", "publish", "model", headerModel(t, "features", "unknown"), "-c", settings)
+	worker.Await(t, "model header is not taken over")
+	mustRun(t, "fleet", "publish", "model", headerModel(t, "version", "2"), "-c", settings)
+	natstest.Until(t, "the worker has it", func() bool { return strings.Count(worker.said(), "ready") == 3 })
+	replay("by workers: 1, known to the fleet: 0,")
+}
+
+// headerModel returns a copy of the built-in bundle, with one change to its manifest.
+func headerModel(t *testing.T, key, value string) (folder string) {
+	folder = filepath.Join(t.TempDir(), "model")
+	natstest.Must(t, os.CopyFS(folder, header.Embedded()))
+	var manifest map[string]any
+	text, _ := os.ReadFile(filepath.Join(folder, "manifest.json"))
+	natstest.Must(t, json.Unmarshal(text, &manifest))
+	manifest[key] = value
+	text, _ = json.Marshal(manifest)
+	natstest.Must(t, os.WriteFile(filepath.Join(folder, "manifest.json"), text, 0o600))
+	return folder
 }
 
 func TestTheBinaryHoldsNoServer(t *testing.T) {

@@ -85,7 +85,8 @@ func (d *Draft) chooseModel(path string, content members) (members, error) {
 	if ember.Installed(path) && content["manifest.json"] == "" {
 		d.Name = ember.Name
 		maps.DeleteFunc(content, func(name, _ string) bool { return !strings.Contains(name, ".model") })
-		return content, nil
+		_, err := ember.Open(path)
+		return content, err
 	}
 	b, err := bundle.Inspect(os.DirFS(path))
 	if err == nil {

@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	// Workers that have failed a call are left alone for this many times its patience, and shortestRest at least.
-	restPerPatience = 4
-	shortestRest    = 10 * time.Second
+	// Workers that have failed a call are left alone for this many times as long as it took, and shortestRest at least.
+	restPerWait  = 4
+	shortestRest = 10 * time.Second
 	// bytesPerSecond is what a gigabit link carries. A file that could not cross one in time stays.
 	bytesPerSecond = 100 << 20
 )
@@ -192,6 +192,7 @@ func (d *delegate) send(ctx context.Context, patience time.Duration, offer Offer
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var trouble error
+	start := time.Now()
 	err := c.gather(ctx, session, len(parts), func(i int) *job { return newJob(offer.fingerprint, parts[i]) }, func(r reply) bool {
 		if r.err != nil {
 			if !errors.Is(r.err, errNoWorker) {
@@ -211,7 +212,7 @@ func (d *delegate) send(ctx context.Context, patience time.Duration, offer Offer
 	if errors.Is(err, context.DeadlineExceeded) {
 		trouble = fmt.Errorf("no answer came within %v", patience)
 	}
-	d.rest(session, rest, max(shortestRest, restPerPatience*patience), trouble)
+	d.rest(session, rest, max(shortestRest, restPerWait*time.Since(start).Round(time.Second)), trouble)
 }
 
 // rest begins one after trouble, unless another call has since the last.
