@@ -21,7 +21,7 @@ import (
 func TestFramesComeAsSentAndInOrderAcrossInterfaces(t *testing.T) {
 	withAndWithoutEBPF(t, func(t *testing.T, o Options) {
 		ends, other := [2]*os.File{cable(t, "one"), cable(t, "two")}, cable(t, "other")
-		o.Interfaces = []string{"one", "two"}
+		o.Interfaces, o.RingSize = []string{"one", "two"}, roomyRing
 		w, c := start(t, o), synth.NewConn(1)
 		if (w.Bypass() != nil) != o.Bypass {
 			t.Fatalf("bypass is %v", w.Bypass())

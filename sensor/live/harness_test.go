@@ -4,6 +4,7 @@ package live
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -68,6 +69,9 @@ func send(t *testing.T, link *os.File, frames ...[]byte) {
 	}
 }
 
+// roomyRing is for frames that may take seconds to send, since every blockTimeout uses up a block.
+const roomyRing = 256 << 20
+
 type tester struct {
 	*Wire
 	t        *testing.T
@@ -79,7 +83,7 @@ type tester struct {
 func start(t *testing.T, o Options) *tester {
 	t.Helper()
 	w := &tester{t: t, warnings: make(chan string, 100)}
-	o.RingSize, o.Warn = 8<<20, func(line string) { w.warnings <- line }
+	o.RingSize, o.Warn = cmp.Or(o.RingSize, 8<<20), func(line string) { w.warnings <- line }
 	var err error
 	w.Wire, err = Open(o)
 	must(t, err)

@@ -29,7 +29,7 @@ func inlineOptions(failClosed bool) Options {
 
 func startBump(t *testing.T, o Options) *bump {
 	b := &bump{left: cable(t, "left"), right: cable(t, "right")}
-	b.out = start(t, Options{Interfaces: []string{"leftfar", "rightfar"}, Filter: "inbound"})
+	b.out = start(t, Options{Interfaces: []string{"leftfar", "rightfar"}, Filter: "inbound", RingSize: roomyRing / 4})
 	b.tester = start(t, o)
 	return b
 }
@@ -87,14 +87,16 @@ func TestTaggedFrameKeepsItsOffload(t *testing.T) {
 	}
 	ip(t, "link set right gso_max_segs 1")
 	b.forward(taken)
-	segments := b.out.all()
-	for _, segment := range segments {
-		if p := decode(t, segment.Data); p.VLAN[0] != 5 || len(p.Payload) != 1000 {
+	// Older kernels pass it on whole all the same, which past the MTU they do only with its offload.
+	arrived := 0
+	for _, segment := range b.out.all() {
+		p := decode(t, segment.Data)
+		if arrived += len(p.Payload); p.VLAN[0] != 5 || len(p.Payload) != 1000 && len(p.Payload) != payload {
 			t.Errorf("a segment on VLAN %d has %d bytes", p.VLAN[0], len(p.Payload))
 		}
 	}
-	if len(segments) != payload/1000 {
-		t.Errorf("%d segments", len(segments))
+	if arrived != payload {
+		t.Errorf("%d bytes arrived", arrived)
 	}
 }
 
