@@ -22,7 +22,7 @@ func (s *settings) read() (*config.Config, error) {
 		return config.Load(s.path)
 	case installed.Managed():
 		c, err := config.Load(service.ConfigPath)
-		if err == nil && s.runs("replay", "scan", "enrich", "live", "inline") {
+		if err == nil && s.runs("replay", "scan", "enrich", "behaviour", "live", "inline") {
 			c = c.Judging()
 		}
 		return c, err

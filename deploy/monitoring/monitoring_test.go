@@ -103,8 +103,10 @@ func read(t *testing.T, name string, into any) {
 
 func TestEveryMetricAndLabelIsExported(t *testing.T) {
 	var dashboard struct {
-		Templating struct{ List []struct{ Type, Query string } }
-		Panels     []struct{ Targets []map[string]string }
+		Templating struct {
+			List []struct{ Type, Query string }
+		}
+		Panels []struct{ Targets []map[string]string }
 	}
 	var alerts struct {
 		Groups []struct {
