@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [corpus, onnx]
+  build-tags: [browser, corpus, netns, onnx, suricata]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, modernize, nilerr, nolintlint, revive, unconvert, unparam, usetesting]

@@ -3,9 +3,10 @@ VENV := build/venv
 RUNTIME := bin/libonnxruntime.so
 TRAINING := detectors/training
 
-# The corpus tests read public data from $WEIR_SHARED.
+# The corpus tests read public data from $WEIR_SHARED. The system tests need root, and the programs that .ci/run installs.
+SYSTEM_TAGS := netns,browser,suricata
 comma := ,
-TEST_TAGS := onnx$(if $(WEIR_SHARED),$(comma)corpus)
+TEST_TAGS := onnx$(if $(WEIR_SHARED),$(comma)corpus)$(if $(WEIR_SYSTEM_TESTS),$(comma)$(SYSTEM_TAGS))
 
 .PHONY: build demo test lint bench clean compiler
 
@@ -19,13 +20,14 @@ demo: build
 	bin/weir replay docs/demo/demo.pcap --hashes docs/demo/hashes.txt -l build/demo
 
 test: compiler $(RUNTIME) $(VENV)/installed
+	@.ci/need objdump:binutils tcpdump
 	WEIR_ONNXRUNTIME=$(abspath $(RUNTIME)) go test -pgo=off -race -tags $(TEST_TAGS) ./...
 	go build -trimpath -o bin/weir ./cmd/weir
 	cd $(TRAINING) && WEIR=$(abspath bin/weir) $(abspath $(VENV))/bin/pytest -q
 
 lint: compiler $(GOLANGCI_LINT) $(VENV)/installed
 	$(GOLANGCI_LINT) run
-	go vet -tags onnx,corpus ./...
+	go vet -tags onnx,corpus,$(SYSTEM_TAGS) ./...
 	$(VENV)/bin/ruff check $(TRAINING)
 	$(VENV)/bin/ruff format --check $(TRAINING)
 	cd $(TRAINING) && $(abspath $(VENV))/bin/mypy
