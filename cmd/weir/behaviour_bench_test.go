@@ -17,9 +17,9 @@ import (
 )
 
 // BenchmarkTenThousandHosts gives what watching costs: the difference between two replays, in
-// which each host calls eight peers a window. All hosts' models are fitted half way through.
+// which each host calls eight peers a window. All hosts' models are fitted after two hours.
 func BenchmarkTenThousandHosts(b *testing.B) {
-	const hosts, peers, windows, window = 10_000, 8, 48, 5 * time.Minute
+	const hosts, peers, windows, window = 10_000, 8, 30, 5 * time.Minute
 	traffic := func(out io.WriteCloser) {
 		defer out.Close()
 		w := synth.NewWriter(out)

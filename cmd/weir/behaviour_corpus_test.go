@@ -80,7 +80,7 @@ func TestCleanHostsStayQuietUntilMalwareIsLaidOverThem(t *testing.T) {
 			}
 		}
 	}
-	// After four hours each, 1.7 host-days are left.
+	// After four hours each, 1.55 host-days are left.
 	if falseAlarms > 1 {
 		t.Errorf("%d alerts on clean hosts", falseAlarms)
 	}

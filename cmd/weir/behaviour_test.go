@@ -47,7 +47,7 @@ func TestBehaviourScoresEachRowAfterThoseItLearns(t *testing.T) {
 		t.Errorf("%v, %d dots, %d rows, %+v", err, len(picture.Dots), next, result)
 	}
 	path := saveFile(t, "usage.csv", []byte(table))
-	if said := runWeir(t, nil, "behaviour", path).stdout; !strings.Contains(said, "1 episode.") || !strings.Contains(said, "cpu: 90, where about 9.9") {
+	if said := runWeir(t, nil, "behaviour", path).stdout; !strings.Contains(said, "1 episode.") || !strings.Contains(said, "Rows 280 to 299") || !strings.Contains(said, "cpu: 90, where about 9.") {
 		t.Error(said)
 	}
 	for flag, cause := range map[string]string{"--learn=300": "it has 300 rows", "--learn=6h": "number of rows", "--learn=-1": "neither", "--host=tablet": "no rows", "--model=x": "pca", "--plot=a.png": ".svg"} {

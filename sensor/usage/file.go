@@ -56,6 +56,9 @@ func (m *Memory) read(in *bufio.Reader) error {
 		} else if err != nil {
 			return err
 		}
+		for i, s := range e.States {
+			e.States[i].Bytes = m.shelf.replace(nil, s.Bytes)
+		}
 		m.hosts[e.Address], m.serial = e, max(m.serial, e.Seen)
 	}
 }
@@ -76,7 +79,7 @@ func (m *Memory) Save(path string) (size int64, err error) {
 }
 
 func (m *Memory) write(out *bufio.Writer) error {
-	out.WriteString(fileHeader)
+	_, _ = out.WriteString(fileHeader) // Flush reports it
 	checked, _ := gzip.NewWriterLevel(out, gzip.NoCompression)
 	encoder := gob.NewEncoder(checked)
 	for _, e := range m.hosts {

@@ -44,6 +44,7 @@ type Memory struct {
 	limit int
 	// serial counts the windows. It stands in for a clock, which might jump.
 	serial int64
+	shelf  shelf
 
 	// mutex guards changes to the keys of hosts.
 	mutex sync.Mutex
@@ -68,7 +69,8 @@ type state struct {
 type Outcome struct {
 	Host     netip.Addr
 	Detector string
-	Window   *plugin.HostWindow
+	// Window's State is no longer valid.
+	Window *plugin.HostWindow
 	// Report may be nil.
 	Report *plugin.HostReport
 	Alerts []verdict.Alert
@@ -117,7 +119,7 @@ func (m *Memory) Judge(ctx context.Context, detectors []Detector, w *Window, vis
 			for _, failure := range result.Failed {
 				problems[failure.Reason]++
 			}
-			for _, outcome := range settle(entries, batch, detector.Description(), result) {
+			for _, outcome := range m.settle(entries, batch, detector.Description(), result) {
 				visit(&outcome)
 			}
 		}
@@ -134,7 +136,7 @@ func (e *entry) state(detector string) *state {
 }
 
 // settle keeps the new states, and turns findings into alerts.
-func settle(entries []*entry, batch *plugin.Batch, d *plugin.Description, result host.Result) []Outcome {
+func (m *Memory) settle(entries []*entry, batch *plugin.Batch, d *plugin.Description, result host.Result) []Outcome {
 	outcomes, findings := make([]Outcome, len(entries)), make([][]finding.Finding, len(entries))
 	for _, f := range result.Findings {
 		threat := d.Threats[slices.IndexFunc(d.Threats, func(t *plugin.Threat) bool { return t.Class == f.Class })]
@@ -148,7 +150,8 @@ func settle(entries []*entry, batch *plugin.Batch, d *plugin.Description, result
 	}
 	for _, report := range result.Hosts {
 		e := entries[report.Index]
-		outcomes[report.Index].Report, e.state(d.Name).Bytes = report, report.State
+		kept := e.state(d.Name)
+		outcomes[report.Index].Report, kept.Bytes = report, m.shelf.replace(kept.Bytes, report.State)
 		e.Learnt = e.Learnt || report.Status != plugin.HostStatus_HOST_STATUS_LEARNING
 	}
 	return outcomes
@@ -174,6 +177,9 @@ func (m *Memory) admit(w *Window, problems map[string]uint64) (entries []*entry)
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	for _, e := range leaving {
+		for _, s := range e.States {
+			m.shelf.replace(s.Bytes, nil)
+		}
 		delete(m.hosts, e.Address)
 		problems[Forgotten]++
 	}

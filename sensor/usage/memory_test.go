@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"weir/detectors/behaviour"
 	"weir/sensor/usage"
 )
 
@@ -84,6 +85,16 @@ func TestARestartChangesNothing(t *testing.T) {
 	}
 	if info, err := os.Stat(path); err != nil || info.Mode()&0o007 != 0 {
 		t.Errorf("%v, %v", info, err)
+	}
+}
+
+func TestADaysLearningFitsTheRoomThatIsKeptForAHost(t *testing.T) {
+	s := newSite(10)
+	s.detector = inProcess{behaviour.New(24 * time.Hour)}
+	for range 290 {
+		if s.pass(1, nil); len(s.outcomes[0].Report.State) > 4608 {
+			t.Fatalf("%d bytes", len(s.outcomes[0].Report.State))
+		}
 	}
 }
 

@@ -132,8 +132,29 @@ type traffic struct {
 type sum struct {
 	traffic
 	packetsSent, packetsReceived, dns uint64
-	addresses, ports                  sketch
 	peers                             []peer
+	// reached is nil as long as peers has room, and so tells the same. Most hosts never need it.
+	reached *reach
+}
+
+// reach is where a host has opened flows to.
+type reach struct{ addresses, ports sketch }
+
+func (r *reach) add(key *peerKey) {
+	r.addresses.add(xxh3.Hash(key.address[:]))
+	r.ports.add(xxh3.HashSeed(nil, uint64(key.port)))
+}
+
+func (s *sum) reach() *reach {
+	if s.reached == nil {
+		s.reached = &reach{}
+		for i := range s.peers {
+			if s.peers[i].connections > 0 {
+				s.reached.add(&s.peers[i].peerKey)
+			}
+		}
+	}
+	return s.reached
 }
 
 type peer struct {
@@ -161,8 +182,11 @@ func (s *sum) add(r *Record, side int, slot int64) {
 		if r.Port == 53 || r.Port == 853 {
 			s.dns++
 		}
-		s.addresses.add(xxh3.Hash(key.address[:]))
-		s.ports.add(xxh3.HashSeed(nil, uint64(r.Port)))
+	}
+	if len(s.peers) == maxPeers {
+		if reached := s.reach(); more.connections > 0 {
+			reached.add(&key)
+		}
 	}
 	s.traffic.add(more)
 	s.packetsSent, s.packetsReceived = s.packetsSent+r.Packets[side], s.packetsReceived+r.Packets[1-side]
@@ -230,7 +254,7 @@ func (w *Window) subject(address netip.Addr) *plugin.HostWindow {
 	subject := &plugin.HostWindow{
 		Address: address.AsSlice(), Start: w.Start, Seconds: uint32(w.length / time.Second),
 		BytesSent: s.sent, BytesReceived: s.received, PacketsSent: s.packetsSent, PacketsReceived: s.packetsReceived,
-		Connections: uint64(s.connections), Failed: uint64(s.failed), Dns: s.dns, Peers: s.addresses.count(), Ports: s.ports.count(),
+		Connections: uint64(s.connections), Failed: uint64(s.failed), Dns: s.dns, Peers: s.reach().addresses.count(), Ports: s.reach().ports.count(),
 	}
 	for i := range s.peers {
 		p := &s.peers[i]
