@@ -101,11 +101,6 @@ func replayInFleet(b *testing.B, capture string) (cost fleetCost) {
 		natstest.Must(b, p.Wait())
 		return p.ProcessState.UserTime() + p.ProcessState.SystemTime()
 	}
-	own := func() time.Duration {
-		var usage syscall.Rusage
-		natstest.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	}
 	alone, _ := startWeir(b, "replay", capture, "-c", settings, "-l", b.TempDir())
 	cost.alone = finish(alone)
 
@@ -113,10 +108,10 @@ func replayInFleet(b *testing.B, capture string) (cost fleetCost) {
 	defer server.Stop()
 	worker, _ := startWeir(b, "worker", "--nats", server.URL, "-c", settings, "-l", b.TempDir())
 	worker.Await(b, "ready")
-	before, start := own(), time.Now()
+	before, start := natstest.ProcessorTime(b), time.Now()
 	sensor, _ := startWeir(b, "replay", capture, "--nats", server.URL, "-c", settings, "-l", b.TempDir())
 	cost.sensor = finish(sensor)
-	cost.server, cost.wall, cost.summary = own()-before, time.Since(start), sensor.said()
+	cost.server, cost.wall, cost.summary = natstest.ProcessorTime(b)-before, time.Since(start), sensor.said()
 	natstest.Must(b, worker.Process.Signal(syscall.SIGTERM))
 	cost.worker = finish(worker)
 

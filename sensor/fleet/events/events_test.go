@@ -214,6 +214,7 @@ func BenchmarkSend(b *testing.B) {
 	s, l := openSpool(b, b.TempDir(), 64<<20), nats.Link()
 	l.Each(b.Context(), s.Send)
 	b.SetBytes(int64(len(lines)))
+	before := natstest.ProcessorTime(b)
 	b.ResetTimer()
 	for range b.N {
 		s.AwaitRoom(l, len(lines))
@@ -224,4 +225,5 @@ func BenchmarkSend(b *testing.B) {
 		b.Fatalf("%+v", s.Counts())
 	}
 	b.ReportMetric(float64(b.N*count)/b.Elapsed().Seconds(), "events/s")
+	b.ReportMetric(float64(natstest.ProcessorTime(b)-before)/float64(b.N*count), "cpu-ns/event")
 }

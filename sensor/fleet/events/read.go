@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -93,7 +94,7 @@ func (r *Reader) split(subject string, sequence uint64, text []byte) (blocks []f
 	begun, _ := r.unfinished.Get(subject)
 	if r.unfinished.Remove(subject); end > 0 && begun != nil {
 		start = bytes.IndexByte(text, '\n') + 1
-		line := append(begun, text[:start]...)
+		line := slices.Concat(begun, text[:start])
 		blocks, begun = append(blocks, follow.Block{Text: bytes.Clone(line), From: bytes.NewReader(line)}), nil
 	}
 	if start < end {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -125,6 +126,13 @@ func (s *Server) Received() uint64 {
 	state, err := s.running.Varz(nil)
 	Must(s.t, err)
 	return uint64(state.InBytes)
+}
+
+// ProcessorTime returns what this process, and so its servers, have used.
+func ProcessorTime(t testing.TB) time.Duration {
+	var usage syscall.Rusage
+	Must(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // Lines collects warnings. It is safe for concurrent use.
