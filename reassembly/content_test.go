@@ -2,6 +2,7 @@ package reassembly_test
 
 import (
 	"bytes"
+	"compress/flate"
 	"compress/gzip"
 	"crypto/sha256"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
 	"weir/reassembly/synth"
 )
@@ -162,7 +164,33 @@ func TestWebSocketsGiveTheirFilesAndWhatTheyTunnel(t *testing.T) {
 	expect(t, b.transactions, "10.0.0.1 /page 101", "10.0.0.1 /inner 200")
 }
 
+func TestCompressedMessagesMayReferToEarlierOnes(t *testing.T) {
+	const compressed, upgraded = 0xC2, "HTTP/1.1 101 OK\r\nUpgrade: websocket\r\n\r\n"
+	var stream bytes.Buffer
+	w, _ := flate.NewWriter(&stream, flate.BestCompression)
+	message := func(content string) string {
+		stream.Reset()
+		_, _ = w.Write([]byte(content))
+		w.Flush()
+		return socketFrame(compressed, "", stream.String()[:stream.Len()-4])
+	}
+	large := "MZ" + strings.Repeat(noise(5, 9000), 20)
+	small := "MZ" + large[len(large)-5000:]
+	first, second := message(large), message(small)
+
+	b := newBench(1 << 30)
+	b.add(synth.NewConn(1).Exchange(request, upgraded+first+socketFrame(0x81, "", "plain")+second)...)
+	expect(t, b.wholeFiles, whole(large), whole(small))
+
+	b = newBench(1 << 30)
+	b.add(slices.Delete(synth.NewConn(1).Exchange(request, upgraded+first+second), 5, 6)...)
+	if b.engine.Flush(); len(b.wholeFiles) > 0 || b.oddities[oddity.CompressedMessage] != 2 {
+		t.Errorf("after a loss: %q, %v", b.wholeFiles, b.oddities)
+	}
+}
+
 func FuzzConversation(f *testing.F) {
+	f.Add(request, "HTTP/1.1 101 OK\r\nUpgrade: websocket\r\n\r\n", socketFrame(0xC2, "abcd", "\xf2\x8d\x02\x00"), socketFrame(0x41, "", "\x00"), uint8(99))
 	f.Add(connect, established+"\x16\x03\x01", request, rangeOf("abcd", 0, 2), uint8(0))
 	f.Add(request, "HTTP/1.1 101 OK\r\nUpgrade: websocket\r\n\r\n", socketFrame(0x82, "abcd", "MZ"), socketFrame(1, "", "x"), uint8(135))
 	h := newH2()

@@ -107,6 +107,7 @@ func TestSYNFloodEvictsOneFlowAtATime(t *testing.T) {
 type noGuard struct{}
 
 func (noGuard) Preview(*flow.Flow, *http1.Transaction, packet.Side) {}
+func (noGuard) Resumes(*flow.Flow, packet.Side, string, int64)      {}
 func (noGuard) AwaitsFiles() bool                                   { return false }
 
 func newInlineBench() *bench {

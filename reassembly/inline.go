@@ -11,6 +11,8 @@ type Guard interface {
 	// Preview is called once for a message whose head has been read, if a packet leaves its
 	// body open. Servers act on a head alone.
 	Preview(f *flow.Flow, tx *http1.Transaction, from packet.Side)
+	// Resumes is called when FTP or SMB begins to move a file past its start. A negative size is unknown.
+	Resumes(f *flow.Flow, from packet.Side, name string, size int64)
 	// AwaitsFiles reports whether a verdict on a file's content could block it.
 	AwaitsFiles() bool
 }
@@ -26,6 +28,13 @@ type Passage struct {
 	// MayBeLast is set if the packet may hold the last of a content whose end has not shown.
 	// Then Grew is set if it added to that content, so that earlier packets did not hold the last.
 	MayBeLast, Grew bool
+}
+
+// Resumes implements app.Sink.
+func (s *session) Resumes(from packet.Side, name string, size int64) {
+	if guard := s.engine.guard; guard != nil {
+		guard.Resumes(&s.Flow, from, name, size)
+	}
 }
 
 // review looks at what a packet has left open.

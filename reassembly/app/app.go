@@ -50,6 +50,8 @@ type Sink interface {
 	// CloseFile hands a file over. incomplete is why it is not whole, or empty. carrier is
 	// logged with it, and may be nil.
 	CloseFile(from packet.Side, w *carve.Writer, name string, incomplete oddity.Name, carrier event.Event)
+	// Resumes says that a transfer begins past the start of its file, whose size is negative if unknown.
+	Resumes(from packet.Side, name string, size int64)
 	// Disk is where a spool.Buffer puts what is too large for memory.
 	Disk() spool.Disk
 

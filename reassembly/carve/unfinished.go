@@ -88,8 +88,23 @@ func clone(h hash.Hash) hash.Hash {
 // Size returns how many bytes have been written.
 func (w *Writer) Size() int64 { return w.size }
 
-// Discard drops a file.
+// Discard drops a file, which may be nil.
 func (w *Writer) Discard() {
-	file, _ := w.Close("", "")
-	file.Release()
+	if w != nil {
+		file, _ := w.Close("", "")
+		file.Release()
+	}
 }
+
+// Shadow returns a Writer that is only reviewed, for bytes that reach their receiver before they
+// can be given to a file. It is nil if nothing is reviewed, and else must be discarded.
+func (w *Writer) Shadow() *Writer {
+	c := w.carver
+	if c.review.listed == nil {
+		return nil
+	}
+	return (&Carver{options: Options{MD5: c.options.MD5, SHA1: c.options.SHA1}, review: c.review}).Open()
+}
+
+// Listed reports whether Review has found the bytes so far on a block list. It is false for a nil Writer.
+func (w *Writer) Listed() bool { return w != nil && w.listed }

@@ -88,7 +88,10 @@ func (d *data) begin(from packet.Side) *sending {
 	}
 	if from == d.client || !o.isListing() {
 		if s.file = d.out.OpenFile(from); o.text {
-			s.unix = netascii.New(d.out)
+			s.unix = netascii.New(d.out, s.file)
+		}
+		if o.partial {
+			d.out.Resumes(from, o.name, -1)
 		}
 	}
 	return s

@@ -6,6 +6,7 @@ package netascii
 
 import (
 	"weir/reassembly/app"
+	"weir/reassembly/carve"
 	"weir/reassembly/event"
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
@@ -16,13 +17,14 @@ import (
 type Unix struct {
 	out     app.Sink
 	text    spool.Buffer
+	shadow  *carve.Writer
 	changed bool
 	// afterCR is set while a carriage return is held back.
 	afterCR bool
 }
 
-// New returns a Unix that reports to out.
-func New(out app.Sink) *Unix { return &Unix{out: out} }
+// New returns a Unix that reports to out. sent is the file as it was sent.
+func New(out app.Sink, sent *carve.Writer) *Unix { return &Unix{out: out, shadow: sent.Shadow()} }
 
 // Add takes the next bytes as they were sent.
 func (u *Unix) Add(data []byte) {
@@ -42,19 +44,22 @@ func (u *Unix) Add(data []byte) {
 			text = append(text, c)
 		}
 	}
-	u.text.Append(text, u.out.Disk())
+	if u.text.Append(text, u.out.Disk()); u.shadow != nil {
+		_, _ = u.shadow.Write(text)
+	}
 }
 
-// Close hands the Unix form over as a file, if the transfer was whole and that form differs.
+// Close hands the Unix form over as a file, if that form differs, and is whole or listed.
 func (u *Unix) Close(from packet.Side, name string, whole bool, carrier event.Event) {
 	if u == nil {
 		return
 	}
 	defer u.text.Reset()
-	if !whole || !u.changed {
+	listed := u.shadow.Listed()
+	if u.shadow.Discard(); !whole && !listed || !u.changed {
 		return
 	}
-	if u.afterCR {
+	if u.afterCR && !listed {
 		u.text.Append([]byte{'\r'}, u.out.Disk())
 	}
 	w, incomplete := u.out.OpenFile(from), oddity.Name("")
@@ -69,5 +74,5 @@ func (u *Unix) Held() int {
 	if u == nil {
 		return 0
 	}
-	return u.text.Held()
+	return u.text.Held() + u.shadow.Held()
 }

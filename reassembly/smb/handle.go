@@ -127,7 +127,7 @@ func (h *handle) writeData(at int64, start, size int) payload {
 	}
 	if h.allRead = false; h.writing == nil {
 		h.writing = h.newTransfer(h.conn.client)
-		h.writing.joiner.Hold = true
+		h.writing.joiner.Hold, h.writing.shadow = true, h.writing.file.Shadow()
 	}
 	if h.size >= 0 && at+int64(size) > h.size {
 		h.size, h.declared = -1, false

@@ -23,6 +23,8 @@ type transfer struct {
 	// file is nil once it has been handed over.
 	file   *carve.Writer
 	joiner pieces.Joiner
+	// shadow is set, inline, while the joiner keeps back writes that have all come in order.
+	shadow *carve.Writer
 	// end is the highest offset that a command has covered.
 	end int64
 	// lost is set by a gap, and guessed if the offsets were not seen.
@@ -58,14 +60,21 @@ func transferCommand(h *handle, from packet.Side) string {
 func (t *transfer) account() {
 	held := 0
 	if t.file != nil {
-		held = 2*entryOverhead + len(t.handle.name) + t.file.Held() + t.joiner.Held()
+		held = 2*entryOverhead + len(t.handle.name) + t.file.Held() + t.shadow.Held() + t.joiner.Held()
 	}
 	t.handle.conn.held, t.held = t.handle.conn.held+held-t.held, held
 }
 
 // begin announces a piece.
 func (t *transfer) begin(at, size int64) {
-	t.missed = t.handle.conn.missed
+	h := t.handle
+	if t.missed = h.conn.missed; t.end == 0 && at > 0 {
+		whole := h.size
+		if t == h.writing && !h.declared {
+			whole = -1
+		}
+		h.conn.out.Resumes(t.from, h.name, whole)
+	}
 	if t.end = max(t.end, at+size); t.joiner.Hold && t.end > revisable {
 		t.joiner.Hold = false
 		t.joiner.Advance()
@@ -76,6 +85,11 @@ func (t *transfer) add(at int64, data []byte) {
 	if t.file == nil {
 		return
 	}
+	if t.shadow != nil && t.joiner.Hold && at == t.shadow.Size() {
+		_, _ = t.shadow.Write(data)
+	} else {
+		t.dropShadow()
+	}
 	late, h := t.joiner.Add(at, data), t.handle
 	if t.account(); late > 0 && t == h.writing {
 		// The hash cannot take these any more, but the detectors must see them.
@@ -85,6 +99,11 @@ func (t *transfer) add(at int64, data []byte) {
 		}
 		h.rewriting.add(at, data[:late])
 	}
+}
+
+func (t *transfer) dropShadow() {
+	t.shadow.Discard()
+	t.shadow = nil
 }
 
 // settle follows each piece, and hands the file over as soon as it is whole, so that it can still be blocked.
@@ -121,6 +140,8 @@ func (t *transfer) handOver() {
 		out.Oddity(oddity.SpoolFailed)
 	}
 	switch exact := t.joiner.Next() == h.size; {
+	case t.shadow.Listed():
+		incomplete = ""
 	case t.lost && incomplete != "" || t.missed != h.conn.missed && !exact:
 		t.file.Gap()
 	case t.overwritten:
@@ -130,6 +151,7 @@ func (t *transfer) handOver() {
 	case !t.closed && !exact && incomplete == "":
 		incomplete = oddity.FileCutShort
 	}
+	t.dropShadow()
 	e := t.event
 	e.Filename, e.Share, e.FileID = h.name, h.share, h.id
 	h.conn.emit(e)

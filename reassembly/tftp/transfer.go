@@ -54,7 +54,7 @@ func newTransfer(s *stream, from packet.Side, firstSize int) *transfer {
 		}
 	}
 	if s.request != nil && s.request.Mode == "netascii" {
-		t.unix = netascii.New(s.out)
+		t.unix = netascii.New(s.out, t.file)
 	}
 	t.joiner = pieces.Joiner{Out: t, Disk: s.out.Disk(), Patience: patience}
 	return t

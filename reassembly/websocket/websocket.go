@@ -5,6 +5,7 @@
 package websocket
 
 import (
+	"cmp"
 	"crypto/subtle"
 	"encoding/binary"
 
@@ -45,6 +46,9 @@ type side struct {
 	skipped bool
 	// plain is set once the side has stopped sending frames.
 	plain bool
+	// compressed is set within a message that is collected in deflated.
+	compressed bool
+	deflated   deflated
 }
 
 // Conn is one connection. It implements app.Stream.
@@ -72,7 +76,7 @@ func (c *Conn) Data(from packet.Side, data []byte) {
 			payload := data[:min(uint64(len(data)), s.remaining, uint64(len(c.buffer)))]
 			data, s.remaining = data[len(payload):], s.remaining-uint64(len(payload))
 			if !s.control && !s.skipped {
-				c.write(from, s.unmask(c.buffer[:len(payload)], payload))
+				c.take(from, s.unmask(c.buffer[:len(payload)], payload))
 			}
 			c.endFrameIfRead(from)
 		}
@@ -118,11 +122,17 @@ func (c *Conn) readHeader(from packet.Side) {
 	s.headerSize, s.remaining, s.masked, s.control, s.final = 0, length, maskSize > 0, opcode >= opClose, header[0]&flagFinal != 0
 	if opcode == opText || opcode == opBinary {
 		c.endMessage(from, oddity.FileCutShort)
-		if s.skipped = header[0]&flagCompressed != 0; s.skipped {
-			c.out.Oddity(oddity.CompressedMessage)
-		}
+		s.skipped, s.compressed = false, header[0]&flagCompressed != 0
 	}
 	c.endFrameIfRead(from)
+}
+
+func (c *Conn) take(from packet.Side, payload []byte) {
+	if s := &c.sides[from]; s.compressed {
+		s.deflated.message.Append(payload, c.out.Disk())
+	} else {
+		c.write(from, payload)
+	}
 }
 
 func (c *Conn) write(from packet.Side, data []byte) {
@@ -158,7 +168,11 @@ func (c *Conn) endFrameIfRead(from packet.Side) {
 
 func (c *Conn) endMessage(from packet.Side, incomplete oddity.Name) {
 	s := &c.sides[from]
-	if len(s.start) > 0 {
+	if s.compressed && !s.deflated.inflate(incomplete == "", c.out.Disk(), func(data []byte) { c.write(from, data) }) {
+		c.out.Oddity(oddity.CompressedMessage)
+		incomplete = cmp.Or(incomplete, oddity.FileCorrupt)
+	}
+	if s.compressed = false; len(s.start) > 0 {
 		c.decide(from)
 	}
 	if s.file != nil {
@@ -201,5 +215,6 @@ func (c *Conn) Done() bool { return c.sides[0].plain && c.sides[1].plain && c.in
 
 // Held returns the bytes of memory in use.
 func (c *Conn) Held() int {
-	return len(c.buffer) + 2*sample + c.sides[0].file.Held() + c.sides[1].file.Held() + c.inner.Held()
+	a, b := &c.sides[0], &c.sides[1]
+	return len(c.buffer) + 2*sample + a.file.Held() + b.file.Held() + a.deflated.held() + b.deflated.held() + c.inner.Held()
 }

@@ -53,6 +53,11 @@ func downloadOf(f *flow.Flow, tx *http1.Transaction) ranges.Resource {
 	return ranges.ResourceOf(tx, f.Key.IP(tx.Client), size)
 }
 
+// transferOf names a file of FTP or SMB on its way from one host to another.
+func transferOf(f *flow.Flow, from packet.Side, name string) ranges.Resource {
+	return ranges.Resource{Client: f.Key.IP(from.Peer()), Host: f.Key.IP(from).String(), Target: name, Size: -1}
+}
+
 // AwaitsFiles implements reassembly.Guard.
 func (g *gate) AwaitsFiles() bool { return g.BlockModels }
 
@@ -68,13 +73,27 @@ func (g *gate) Preview(f *flow.Flow, tx *http1.Transaction, from packet.Side) {
 
 // refuseResumed blocks a range of a download that was blocked.
 func (g *gate) refuseResumed(f *flow.Flow, tx *http1.Transaction, from packet.Side) {
-	if from == tx.Client || tx.Status != 206 || tx.Range.Whole() || f.Blocked || !g.reading {
+	if from == tx.Client || tx.Status != 206 || tx.Range.Whole() {
 		return
 	}
 	if download, blocked := g.blocked.Get(downloadOf(f, tx)); blocked {
+		g.blockAgain(&record{flow: f, from: from, tx: tx}, download.alerts)
+	}
+}
+
+// Resumes implements reassembly.Guard.
+func (g *gate) Resumes(f *flow.Flow, from packet.Side, name string, size int64) {
+	if download, blocked := g.blocked.Get(transferOf(f, from, name)); blocked && (size < 0 || size == download.file.Size) {
+		g.blockAgain(&record{flow: f, from: from, app: f.Carried}, download.alerts)
+	}
+}
+
+func (g *gate) blockAgain(rec *record, alerts []verdict.Alert) {
+	if f := rec.flow; !f.Blocked && g.reading {
 		g.block(f, true)
 		g.worker.Oddity(f, ResumeBlocked, true)
-		g.worker.repeat(&record{flow: f, from: from, tx: tx, stamp: f.Current}, download.alerts)
+		rec.stamp = f.Current
+		g.worker.repeat(rec, alerts)
 	}
 }
 
@@ -121,8 +140,15 @@ func (g *gate) decide(rec *record, alerts []verdict.Alert, problems []string) {
 }
 
 func (g *gate) remember(rec *record, alerts []verdict.Alert) {
-	if file := rec.file; file != nil && rec.tx != nil && rec.from != rec.tx.Client {
-		digests := subject.File{SHA256: file.SHA256, SHA1: file.SHA1, MD5: file.MD5, Size: file.Size}
-		g.blocked.Add(downloadOf(rec.flow, rec.tx), blockedDownload{alerts, digests})
+	f, file := rec.flow, rec.file
+	if file == nil {
+		return
+	}
+	download := blockedDownload{alerts, subject.File{SHA256: file.SHA256, SHA1: file.SHA1, MD5: file.MD5, Size: file.Size}}
+	switch {
+	case rec.tx != nil && rec.from != rec.tx.Client:
+		g.blocked.Add(downloadOf(f, rec.tx), download)
+	case file.Name != "" && (f.Carried == flow.FTPData || f.Carried == flow.SMB):
+		g.blocked.Add(transferOf(f, rec.from, file.Name), download)
 	}
 }

@@ -3,13 +3,10 @@ package pipeline_test
 import (
 	"bytes"
 	"compress/gzip"
-	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -24,11 +21,7 @@ const listedFile = "a file that is on the block list"
 
 func blockList(t *testing.T) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "list.txt")
-	if err := os.WriteFile(path, fmt.Appendf(nil, "%x\n", sha256.Sum256([]byte(listedFile))), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
+	return listOf(t, listedFile)
 }
 
 func sized(head, body string) string {

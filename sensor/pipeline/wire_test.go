@@ -3,6 +3,7 @@ package pipeline_test
 import (
 	"bytes"
 	"context"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -174,8 +175,11 @@ type call struct {
 	isn  [2]uint32
 }
 
-func (w *wire) dial(port uint16) *call {
+func (w *wire) dial(port uint16) *call { return w.dialService(port, 80) }
+
+func (w *wire) dialService(port, service uint16) *call {
 	c := &call{Conn: sameHosts(port), wire: w}
+	c.Ends[synth.Server] = netip.AddrPortFrom(c.Ends[synth.Server].Addr(), service)
 	w.send(c.Open()...)
 	c.isn = c.Next
 	return c

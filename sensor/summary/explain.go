@@ -60,7 +60,7 @@ var trafficMeanings = map[oddity.Name]meaning{
 
 	oddity.BadFrame:          lost("HTTP/2 frames too short for their padding or priority"),
 	oddity.BadFields:         lost("HTTP/2 header blocks that could not be decoded to their end"),
-	oddity.CompressedMessage: lost("compressed WebSocket messages"),
+	oddity.CompressedMessage: lost("compressed WebSocket messages that could not be inflated"),
 
 	pipeline.VerdictLate:   odd("verdicts that came too late to decide on forwarding"),
 	pipeline.ResumeBlocked: odd("ranges that were blocked because their download had been"),

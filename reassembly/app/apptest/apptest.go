@@ -98,6 +98,9 @@ func (s *Sink) CloseFile(from packet.Side, w *carve.Writer, name string, incompl
 	s.Files, s.Carriers = append(s.Files, File{from, name, string(content), oddity.Name(file.Incomplete)}), append(s.Carriers, carrier)
 }
 
+// Resumes implements app.Sink.
+func (*Sink) Resumes(packet.Side, string, int64) {}
+
 // Disk implements app.Sink.
 func (s *Sink) Disk() spool.Disk { return disk{s.t} }
 
