@@ -14,7 +14,8 @@ import (
 )
 
 var carriers = map[string]carrier{
-	"http": httpDownload, "ftp": ftpDownload, "tftp": tftpRead, "smtp": smtpSend, "imap": imapFetch, "pop3": pop3Retrieve,
+	"http": httpDownload, "http2": http2Download, "ranges": rangedDownload, "vxlan": vxlanDownload,
+	"ftp": ftpDownload, "tftp": tftpRead, "smtp": smtpSend, "imap": imapFetch, "pop3": pop3Retrieve,
 	"smb-read": smbTransfer(false), "smb-write": smbTransfer(true),
 }
 

@@ -103,7 +103,7 @@ func protocolsCommand(args []string) error {
 
 // carriersConfig has Suricata log these protocols too, and hash the files in them.
 func carriersConfig() []byte {
-	const parsers = "  protocols:\n    ftp: {enabled: true}\n    tftp: {enabled: true}\n    smb: {enabled: true}\n" +
+	const parsers = "  protocols:\n    ftp: {enabled: true}\n    http2: {enabled: true}\n    tftp: {enabled: true}\n    smb: {enabled: true}\n" +
 		"    smtp: {enabled: true, mime: {decode-mime: true, decode-base64: true, decode-quoted-printable: true}}\n"
 	config := bytes.Replace(suricataConfig, []byte("  protocols:\n"), []byte(parsers), 1)
 	return bytes.Replace(config, []byte("types: ["), []byte("types: [ftp, tftp, smtp, smb, "), 1)

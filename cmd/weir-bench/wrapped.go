@@ -20,8 +20,6 @@ import (
 	"weir/reassembly/synth"
 )
 
-func init() { carriers["vxlan"] = vxlanDownload }
-
 func downloadHeads(n uint32, size int) (request, response []byte) {
 	return fmt.Appendf(nil, "GET /%d.bin HTTP/1.1\r\n%s\r\n", n, browserHeaders), fmt.Appendf(nil, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", size)
 }

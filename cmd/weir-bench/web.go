@@ -1,0 +1,73 @@
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http2/hpack"
+
+	"weir/reassembly/synth"
+)
+
+// http2Download is HTTP/2 with prior knowledge, in frames of the default size.
+func http2Download(out *synth.Writer, n uint32, content []byte) {
+	const (
+		data, headers, settings = 0, 1, 4
+		endStream, endHeaders   = 1, 4
+		frameSize               = 16 << 10
+	)
+	frame := func(kind, flags byte, stream uint32, payload []byte) []byte {
+		header := append(binary.BigEndian.AppendUint32(nil, uint32(len(payload))<<8|uint32(kind)), flags)
+		return append(binary.BigEndian.AppendUint32(header, stream), payload...)
+	}
+	block := func(fields ...string) []byte {
+		var encoded bytes.Buffer
+		encoder := hpack.NewEncoder(&encoded)
+		for field := range slices.Chunk(fields, 2) {
+			_ = encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1]})
+		}
+		return encoded.Bytes()
+	}
+	request := []string{":method", "GET", ":scheme", "http", ":path", fmt.Sprintf("/%d.bin", n)}
+	for line := range strings.Lines(browserHeaders) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
+		request = append(request, strings.Replace(strings.ToLower(name), "host", ":authority", 1), value)
+	}
+	t, agree := openTalk(out, n, 80), frame(settings, 0, 0, nil)
+	t.send(synth.Client, slices.Concat([]byte("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"), agree, frame(headers, endStream|endHeaders, 1, block(request...))))
+	t.send(synth.Server, slices.Concat(agree, frame(headers, endHeaders, 1, block(":status", "200", "content-length", strconv.Itoa(len(content))))))
+	for ; len(content) > frameSize; content = content[frameSize:] {
+		t.send(synth.Server, frame(data, 0, 1, content[:frameSize]))
+	}
+	t.send(synth.Server, frame(data, endStream, 1, content))
+	t.hangUp()
+}
+
+// rangedDownload is a download manager's: four connections fetch a quarter each, side by side.
+func rangedDownload(out *synth.Writer, n uint32, content []byte) {
+	const connections, turn = 4, 64 * synth.MSS
+	var talks [connections]talk
+	var quarters [connections][]byte
+	for i := range connections {
+		c := synth.NewConn(n)
+		c.Ends[synth.Client] = netip.AddrPortFrom(c.Ends[synth.Client].Addr(), c.Ends[synth.Client].Port()+uint16(i))
+		out.Add(c.Open()...)
+		start, end := i*len(content)/connections, (i+1)*len(content)/connections
+		talks[i], quarters[i] = talk{c, out}, content[start:end]
+		talks[i].turns(synth.Client, fmt.Sprintf("GET /%d.bin HTTP/1.1\r\n%sRange: bytes=%d-%d\r\n\r\n", n, browserHeaders, start, end-1),
+			fmt.Sprintf("HTTP/1.1 206 Partial Content\r\nContent-Range: bytes %d-%d/%d\r\nContent-Length: %d\r\n\r\n", start, end-1, len(content), end-start))
+	}
+	for at := 0; at < len(quarters[connections-1]); at += turn {
+		for i, quarter := range quarters {
+			talks[i].send(synth.Server, quarter[min(at, len(quarter)):min(at+turn, len(quarter))])
+		}
+	}
+	for _, t := range talks {
+		t.hangUp()
+	}
+}
