@@ -102,10 +102,23 @@ func (b browser) see(selector, text string) {
 // click presses the mouse where an element is, so that one that is covered is not clicked.
 func (b browser) click(selector, text string) {
 	b.Helper()
-	var x, y float64
+	b.do(chromedp.MouseClickXY(b.middleOf(selector, text)))
+}
+
+// drag pulls the mouse across the middle of an element.
+func (b browser) drag(selector string) {
+	b.Helper()
+	x, y := b.middleOf(selector, "")
+	left := []chromedp.MouseOption{chromedp.ButtonLeft, chromedp.ClickCount(1)}
+	b.do(chromedp.MouseEvent("mouseMoved", x-300, y), chromedp.MouseEvent("mousePressed", x-300, y, left...),
+		chromedp.MouseEvent("mouseMoved", x+300, y, left...), chromedp.MouseEvent("mouseReleased", x+300, y, left...))
+}
+
+func (b browser) middleOf(selector, text string) (x, y float64) {
+	b.Helper()
 	_, err := fmt.Sscan(b.evaluate(`((e) => { e.scrollIntoView({block: "center"}); const r = e.getBoundingClientRect(); return [r.x + r.width / 2, r.y + r.height / 2].join(" ") })(%s)`, b.find(selector, text)), &x, &y)
 	b.must(err)
-	b.do(chromedp.MouseClickXY(x, y))
+	return x, y
 }
 
 func (b browser) press(keys string) { b.do(chromedp.KeyEvent(keys)) }

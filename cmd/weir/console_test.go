@@ -26,6 +26,8 @@ func TestConsoleGoesFromAReplayToAFalseAlarmThatStaysQuiet(t *testing.T) {
 	b.run("replay", capture, "-l", logs)
 	b.click(".rank", "SQL injection")
 	b.see(".total", "2 alerts")
+	b.drag(".u-over")
+	b.click(".chip", "Until")
 	b.press("/\bwiki.example/edit") // the driver types the shortcut too
 	b.see(".total", "1 alert in")
 	b.click(".row", "query:text")

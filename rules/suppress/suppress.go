@@ -56,18 +56,18 @@ func (s Scope) normal() (Scope, error) {
 	if s.Measures = slices.Compact(slices.Sorted(slices.Values(s.Measures))); strings.HasPrefix(strings.ToLower(s.Field), "header:") {
 		s.Field = strings.ToLower(s.Field)
 	}
-	given := ""
+	var given []string
 	for i, set := range []bool{
 		s.Site != "", s.Path != "", s.Field != "", s.Class != "", s.SID != 0, s.SHA256 != "", s.Source.IsValid(), s.Destination.IsValid(), len(s.Measures) > 0,
 	} {
 		if set {
-			given += []string{" site", " path", " field", " class", " sid", " sha256", " source", " destination", " measures"}[i]
+			given = append(given, []string{"site", "path", "field", "class", "sid", "sha256", "source", "destination", "measures"}[i])
 		}
 	}
-	shapes := []string{" site path field class", " sid sha256", " site path sid", " sid source destination", " sid source measures", " sid source destination measures"}
+	shapes := []string{"site path field class", "sid sha256", "site path sid", "sid source destination", "sid source measures", "sid source destination measures"}
 	digest, _ := hex.DecodeString(s.SHA256)
 	switch {
-	case !slices.Contains(shapes, given):
+	case !slices.Contains(shapes, strings.Join(given, " ")):
 		return s, errors.New("a suppression takes site, path, field and class; or a sid with sha256, with site and path, or with source and destination")
 	case s.SHA256 != "" && (len(digest) != sha256.Size || len(s.SHA256) != 2*sha256.Size):
 		return s, errors.New("a SHA-256 has 64 hexadecimal digits")

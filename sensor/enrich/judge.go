@@ -26,7 +26,7 @@ const (
 // inquiry is a request or a file that waits for its verdict.
 type inquiry struct {
 	*event
-	suppress.Subject
+	about  suppress.Subject
 	ticket inspect.Ticket
 }
 
@@ -68,15 +68,15 @@ func (r *Run) take(e *event) {
 
 func (r *Run) inquire(e *event) *inquiry {
 	q := &inquiry{event: e}
-	q.Subject.Source, q.Subject.Destination = e.addresses()
+	q.about.Source, q.about.Destination = e.addresses()
 	r.cases = append(r.cases, q)
 	return q
 }
 
 func (r *Run) addRequest(e *event, body []byte) {
 	q := r.inquire(e)
-	q.Request = e.request(body)
-	q.ticket, r.held = r.batch.AddRequest(q.Request), r.held+len(body)
+	q.about.Request = e.request(body)
+	q.ticket, r.held = r.batch.AddRequest(q.about.Request), r.held+len(body)
 }
 
 func (r *Run) addFile(e *event) {
@@ -92,7 +92,7 @@ func (r *Run) addFile(e *event) {
 		return
 	}
 	q := r.inquire(e)
-	if q.Subject.File, q.ticket = file, r.batch.AddFile(file); file.Kept() {
+	if q.about.File, q.ticket = file, r.batch.AddFile(file); file.Kept() {
 		r.held += maxHeld / maxOpenFiles
 	}
 	if file.MD5 != nil {
@@ -113,8 +113,8 @@ func (r *Run) conclude(ctx context.Context) {
 		if len(alerts) > 0 {
 			r.report(q, alerts)
 		}
-		if q.Subject.File != nil {
-			q.Subject.File.Release()
+		if q.about.File != nil {
+			q.about.File.Release()
 		}
 	}
 	r.batch.Reset()
@@ -122,7 +122,7 @@ func (r *Run) conclude(ctx context.Context) {
 }
 
 func (r *Run) report(q *inquiry, alerts []verdict.Alert) {
-	alerts, suppressed := r.batch.Suppress(q.ticket, &q.Subject, alerts)
+	alerts, suppressed := r.batch.Suppress(q.ticket, &q.about, alerts)
 	if suppressed > 0 && r.isNew(q, 0) {
 		r.Tally.Counts[tally.FalseAlarms] += uint64(suppressed)
 	}
@@ -134,14 +134,14 @@ func (r *Run) report(q *inquiry, alerts []verdict.Alert) {
 	if line.Type = "alert"; q.HTTP.URL != "" {
 		line.HTTP = &q.HTTP.httpSummary
 	}
-	if q.Subject.File != nil {
-		line.Files = []fileInfo{q.event.File}
+	if q.about.File != nil {
+		line.Files = []fileInfo{q.File}
 	}
 	when, _ := eve.ParseTime(q.Timestamp)
 	for i := range alerts {
 		switch alert := &alerts[i]; {
 		case !r.isNew(q, alert.SID):
-		case alert.ModelOnly() && !r.limiter.Allow(verdict.Repeat{Source: q.Subject.Source, Destination: q.Subject.Destination, SID: alert.SID}, when.UnixNano()):
+		case alert.ModelOnly() && !r.limiter.Allow(verdict.Repeat{Source: q.about.Source, Destination: q.about.Destination, SID: alert.SID}, when.UnixNano()):
 			r.Tally.Counts[tally.SuppressedAlerts]++
 		default:
 			r.Tally.Counts[tally.Alerts]++
@@ -153,7 +153,7 @@ func (r *Run) report(q *inquiry, alerts []verdict.Alert) {
 // isNew reports whether this is the first alert of its kind on a subject, and remembers it.
 func (r *Run) isNew(q *inquiry, sid uint32) bool {
 	name := fmt.Append(nil, q.FlowID, q.TxID, sid, q.HTTP.URL)
-	if file := &q.event.File; q.Subject.File != nil {
+	if file := &q.File; q.about.File != nil {
 		name = fmt.Append(name, file.Name, file.SHA256, file.SHA1, file.MD5)
 	}
 	key := xxh3.Hash(name)

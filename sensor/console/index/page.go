@@ -104,11 +104,10 @@ func (d *draft) parse(source Source, block follow.Block) {
 	var e event
 	next := 0
 	for line := range bytes.Lines(block.Text) {
-		start := next
 		next += len(line)
 		// A truncation under a writer leaves zeros, and an editor may leave a byte order mark.
 		line = bytes.TrimLeft(line, "\x00\ufeff \t")
-		start = next - len(line)
+		start := next - len(line)
 		if line = bytes.TrimSpace(line); len(line) > 0 && d.add(&e, line, place{uint32(start), uint32(len(line))}) != nil {
 			d.unreadable++
 		}

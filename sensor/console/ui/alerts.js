@@ -48,7 +48,7 @@ function results(query, limit, change, showMore) {
   const by = ["kind", "source", "destination", "site", "none"].includes(query.group) ? query.group : "group";
   const groups = by !== "none" && tally(table, rows, by);
   const lines = groups ? groups.values.length : rows.length;
-  const steps = histogram(table, rows, Math.max(state.first, Number(query.from) || 0), Math.min(state.last, Number(query.to) - 1 || Infinity));
+  const steps = histogram(table, rows, Math.max(state.first, Number(query.from) || 0), Math.min(state.last, Number(query.to || Infinity) - 1));
   return h(
     "div.card.flush",
     h("header", h("h2.total", counted(rows.length, "alert"), groups && h("span.faint", ` in ${counted(lines, "group")}`)), note),

@@ -118,7 +118,7 @@ export function histogram(table, rows, first, last) {
   const step = steps.find((size) => size >= least) ?? Math.ceil(least / steps.at(-1)) * steps.at(-1);
   const zone = new Date(first).getTimezoneOffset() * 60_000;
   const start = Math.floor((first - zone) / step) * step + zone;
-  const length = Math.floor((last - start) / step) + 1;
+  const length = Math.max(1, Math.floor((last - start) / step) + 1);
   const counts = [0, 1, 2].map(() => new Uint32Array(length));
   const { kind, time, levels } = table;
   for (let i = 0; i < rows.length; i++) counts[levels[kind[rows[i]]]][Math.floor((time[rows[i]] - start) / step)]++;

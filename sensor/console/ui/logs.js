@@ -10,7 +10,7 @@ let latest = Promise.resolve();
 async function fetchNews() {
   const state = await backend.state();
   const { table } = logs;
-  if (!state.loading && (!table.time || state.epoch !== table.cursor.epoch || state.alerts !== table.length)) {
+  if (!table.time || state.epoch !== table.cursor.epoch || state.alerts !== table.length) {
     table.append(await backend.table(table.cursor));
   }
   const changed = JSON.stringify(state) !== JSON.stringify(logs.state);

@@ -73,7 +73,7 @@ export class Table {
 function extended(column, length, added) {
   let result = column;
   if (length + added.length > column.length) {
-    result = new column.constructor(Math.ceil(1.25 * (length + added.length)));
+    result = new column.constructor(2 * (length + added.length));
     result.set(column.subarray(0, length));
   }
   result.set(added, length);

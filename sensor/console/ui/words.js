@@ -13,8 +13,9 @@ export class WordSearch {
     for (let first = 0; first < words.length; first += wordsPerRun) {
       const lower = words.slice(first, first + wordsPerRun).map((word) => word.toLowerCase());
       const ends = new Uint32Array(lower.length);
-      for (let i = 0, end = 0; i < lower.length; i++) ends[i] = end += lower[i].length + 2;
-      this.#runs.push({ first: this.#count, ends, text: `\n${lower.join("\n\n")}\n` });
+      for (let i = 0, end = 1; i < lower.length; i++) ends[i] = end += lower[i].length + 2;
+      // One join, since a sum of strings would be copied only by the first search.
+      this.#runs.push({ first: this.#count, ends, text: ["", ...lower, ""].join("\n\n") });
       this.#count += lower.length;
     }
     this.#found.clear();
