@@ -50,7 +50,8 @@ func newCountingSensor(t *testing.T, window time.Duration) *sensor {
 	s := newSensor(t)
 	s.config.Detectors.Plugins[0].Command[1] = "counter-detector"
 	s.config.Detectors.Behaviour = config.Behaviour{Window: window, MaxHosts: 100}
-	s.judges = s.openJudges()
+	s.judges.Close()
+	s.judges = s.openJudges() // the sensor closes these in the end
 	return s
 }
 
@@ -60,7 +61,6 @@ func (s *sensor) openJudges() *pipeline.Judges {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	s.t.Cleanup(func() { judges.Close() })
 	return judges
 }
 

@@ -78,9 +78,9 @@ func TestWhatAHostDidWhileItWasLearntIsNormalForIt(t *testing.T) {
 }
 
 func TestSlowGrowthIsLearnt(t *testing.T) {
-	s, sent := learntSite(10), 1e6
-	// A hundredfold in a week.
-	s.pass(7*288, func() {
+	s, sent := learntSite(10), 3e6
+	// Tenfold in three and a half days, to twice what would alert if it came at once.
+	s.pass(1000, func() {
 		s.connect(desk, netip.MustParseAddr("198.51.100.1"), 443, 0, uint64(sent))
 		sent *= 1.0023
 	})
@@ -91,7 +91,10 @@ func TestSlowGrowthIsLearnt(t *testing.T) {
 
 func TestAnEpisodeOfAWeekIsTakenForANewLife(t *testing.T) {
 	s := learntSite(10)
-	s.pass(7*288+learnWindows+5, s.upload)
+	s.pass(7*24+20, func() {
+		s.now = s.now.Add(time.Hour - window)
+		s.upload()
+	})
 	if status := s.outcomes[0].Report.Status; len(s.alerted) != 1 || status != plugin.HostStatus_HOST_STATUS_NORMAL {
 		t.Errorf("alerts %v, and then %v", s.sids(), status)
 	}

@@ -92,7 +92,8 @@ func TestADaysLearningFitsTheRoomThatIsKeptForAHost(t *testing.T) {
 	s := newSite(10)
 	s.detector = inProcess{behaviour.New(24 * time.Hour)}
 	for range 290 {
-		if s.pass(1, nil); len(s.outcomes[0].Report.State) > 4608 {
+		s.connect(desk, stranger, 80, 0, 100)
+		if s.cut(); len(s.outcomes[0].Report.State) > 4608 {
 			t.Fatalf("%d bytes", len(s.outcomes[0].Report.State))
 		}
 	}
