@@ -12,7 +12,7 @@ const stateVersion = 1
 
 // state returns the profile's memory, and then its gathered rows or else its networks, as float32.
 func (p *profile) state() []byte {
-	const usualSize = 4096
+	const usualSize = 4608
 	state, _ := binary.Append(make([]byte, 0, usualSize), binary.LittleEndian, &p.memory) // its size is fixed
 	if !p.Learnt {
 		return append(state, p.gathered...)
