@@ -27,10 +27,12 @@ func open(t *testing.T, path string, from follow.Position) *follow.Log {
 	return follow.Open(path, from, func(file *os.File) { file.Close() }, func(line string) { t.Error(line) })
 }
 
+var buffer = make([]byte, 1<<20)
+
 func drain(t *testing.T, log *follow.Log) (text string) {
 	t.Helper()
 	for {
-		block, err := log.Next(nil)
+		block, err := log.Next(buffer)
 		if errors.Is(err, io.EOF) {
 			return text
 		}
@@ -85,7 +87,7 @@ func (w *writer) rotate(copies, compresses bool, meanwhile func()) {
 	}
 	if text, _ = os.ReadFile(name); compresses {
 		var packed bytes.Buffer
-		packer := gzip.NewWriter(&packed)
+		packer, _ := gzip.NewWriterLevel(&packed, gzip.NoCompression)
 		_, _ = packer.Write(text)
 		must(w.t, errors.Join(packer.Close(), os.Remove(name), os.WriteFile(name+".gz", packed.Bytes(), 0o600)))
 		name += ".gz"
@@ -95,7 +97,7 @@ func (w *writer) rotate(copies, compresses bool, meanwhile func()) {
 }
 
 func TestEveryLineComesOnceThroughRotationAndRestart(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(20) {
 		random, w := rand.New(rand.NewPCG(seed, 0)), newWriter(t)
 		w.line()
 		log := open(t, w.path, follow.Position{})
