@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -132,5 +133,25 @@ func TestHTTP2LimitsHoldAndAreReported(t *testing.T) {
 		if _, memory := b.engine.Usage(); b.oddities[name] == 0 || memory > 8<<20 || !strings.HasPrefix(b.requests[len(b.requests)-1], "GET /after") {
 			t.Errorf("%s: %v, %d bytes", name, b.oddities, memory)
 		}
+	}
+}
+
+func TestHTTP2TableMayBeResizedTwiceAndIsCounted(t *testing.T) {
+	b, h := newBench(1<<30), newH2()
+	encoder, turn := h.encoders[synth.Client], h2Preface+h.get(1, "/first")
+	encoder.SetMaxDynamicTableSizeLimit(1 << 20)
+	encoder.SetMaxDynamicTableSize(2048)
+	encoder.SetMaxDynamicTableSize(1 << 20)
+	turn += h.get(3, "/second")
+	for n := range 20_000 {
+		turn += h.fields(synth.Client, 0, 0, strconv.Itoa(n), "")
+	}
+	c := synth.NewConn(1)
+	b.add(append(c.Open(), c.Send(synth.Client, []byte(turn))...)...)
+	if _, memory := b.engine.Usage(); memory < 2<<20 {
+		t.Errorf("%d bytes are counted", memory)
+	}
+	if len(b.requests) != 2 || !strings.Contains(b.requests[1], "/second") || b.oddities[oddity.BadFields] > 0 {
+		t.Errorf("%q, %v", b.requests, b.oddities)
 	}
 }

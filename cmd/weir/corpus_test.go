@@ -4,7 +4,9 @@ package main
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,7 +40,11 @@ func TestEveryEventFitsSuricatasSchema(t *testing.T) {
 	}
 	logs, types := t.TempDir(), map[any]int{}
 	settings := saveFile(t, "weir.yaml", []byte("files: {store: alerts, md5: true, sha1: true}"))
-	if result := runWeir(t, nil, "replay", corpusFolder(t), demoCapture, "--hashes", demoHashes, "-c", settings, "-l", logs); result.status != 0 {
+	args := []string{
+		"replay", corpusFolder(t), demoCapture, "testdata", "--keylog", tlsSecrets, "--keylog", carrierCaptures + "keys.log",
+		"--hashes", demoHashes, "--hashes", saveFile(t, "listed.txt", fmt.Appendf(nil, "%x", sha256.Sum256(recordedFile(t, "tool.exe")))),
+	}
+	if result := runWeir(t, nil, append(args, "-c", settings, "-l", logs)...); result.status != 0 {
 		t.Fatalf("%+v", result)
 	}
 	for _, e := range eventsIn(t, logs, "") {

@@ -40,7 +40,7 @@ func pathsServing(t *testing.T, logs, hash string) (paths []string) {
 
 func TestRecordedTunnelsGiveTheirFiles(t *testing.T) {
 	logs, _ := replayWithoutModels(t, "testdata/tunnel/tunnels.pcap", "--workers", "3")
-	want := []string{"/vxlan", "/gtp", "/gre", "/gre-mpls", "/erspan2", "/erspan3", "/geneve-vlan"}
+	want := []string{"/vxlan", "/gtp", "/ip-in-ip", "/gre", "/gre-mpls", "/erspan2", "/erspan3", "/geneve-vlan", "/geneve-qinq"}
 	if got := pathsServing(t, logs, hashOfCount(250)); !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}

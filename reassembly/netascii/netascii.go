@@ -55,8 +55,9 @@ func (u *Unix) Close(from packet.Side, name string, whole bool, carrier event.Ev
 		return
 	}
 	defer u.text.Reset()
+	// A listed form is handed over as it was reviewed, without a carriage return that is held back.
 	listed := u.shadow.Listed()
-	if u.shadow.Discard(); !whole && !listed || !u.changed {
+	if u.shadow.Discard(); !whole && !listed || !u.changed && (!listed || !u.afterCR) {
 		return
 	}
 	if u.afterCR && !listed {

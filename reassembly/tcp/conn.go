@@ -65,6 +65,8 @@ type Conn struct {
 	ignored bool
 	// exactReset is a reset that every receiver would accept (RFC 5961).
 	reset, exactReset bool
+	// greeted is set if the server spoke first.
+	greeted bool
 }
 
 func distance(from, to uint32) int { return int(int32(to - from)) }
@@ -96,6 +98,9 @@ func (c *Conn) Add(p *packet.Packet, now int64, out Handler) (taken bool) {
 	case !h.hasISN:
 		h.guessStart(&seg, p.Flags&packet.FIN != 0)
 		h.synced = h.synced || c.Inline && h.hasData
+	}
+	if !h.spoke && h.hasAck && seg.hasAck {
+		c.greeted = c.greeted || h.calls && distance(h.ack, seg.ack) > 0 || h.answers && len(p.Payload) > 0 && seg.ack == peer.isn+1
 	}
 	if h.spoke = h.spoke || len(p.Payload) > 0; !h.seen {
 		h.seen, h.firstAt = true, now
@@ -215,7 +220,8 @@ func (c *Conn) deliverable(from packet.Side, seg *segment) bool {
 	if !h.synced || seg.seq != h.next {
 		return false
 	}
-	if !seg.hasAck || h.stoppedWaiting || c.Inline {
+	// If FTP waited for a side that is not mirrored, its transfers would overtake their announcements.
+	if !seg.hasAck || h.stoppedWaiting || c.Inline || c.greeted && !peer.seen {
 		return true
 	}
 	unseen := distance(peer.next, seg.ack)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -78,7 +79,7 @@ func newSensorOfRecordings(t *testing.T) *sensor {
 // What is forwarded is replayed, to see whether the receiver could have had a listed file.
 func TestListedFilesAreBlockedInEveryProtocol(t *testing.T) {
 	receiver := newSensorOfRecordings(t)
-	blocks := map[string]uint64{"tls/connections": 21, "tunnel/tunnels": 7}
+	blocks := map[string]uint64{"tls/connections": 21, "tunnel/tunnels": 9}
 	for _, name := range strings.Fields(`ftp-pasv ftp-port-stor ftp-eprt-ipv6 ftp-tls ftp-ascii tftp-read tftp-write tftp-netascii smb1 smb2-netbios smb3
 		smtp-nested smtp-uuencode smtp-starttls smtp-bdat imap-append imap-fetch imap-section imap-slices pop3`) {
 		blocks["carriers/"+name] = 1
@@ -112,6 +113,17 @@ func TestFlowsThatAKeyLogCouldOpenAreNeverBypassed(t *testing.T) {
 		w.send(frames...)
 		if bypassed := w.stop().Counts[tally.BypassedFlows]; (bypassed > 0) != (keyLogs == nil) {
 			t.Errorf("%d flows were bypassed with the key logs %q", bypassed, keyLogs)
+		}
+	}
+}
+
+func TestFTPIsCarvedFromOneSideOnly(t *testing.T) {
+	const serviceAt, service = 34, "\x00\x15"
+	s := newSensorOfRecordings(t)
+	for name, dropped := range map[string]int{"ftp-pasv": serviceAt + 2, "ftp-port-stor": serviceAt} {
+		frames := slices.DeleteFunc(recorded(t, "carriers/"+name), func(frame []byte) bool { return string(frame[dropped:][:2]) == service })
+		if alerts := s.replay(saveCapture(t, frames, time.Millisecond)).Counts[tally.Alerts]; alerts != 1 {
+			t.Errorf("%s: %d alerts", name, alerts)
 		}
 	}
 }

@@ -49,6 +49,7 @@ func TestFTPGivesNoListedFileAsTextOrByResuming(t *testing.T) {
 		want          string
 	}{
 		{"TYPE A", "notes", []string{"one\r\n", "two\r\n"}, "one\r\n"},
+		{"TYPE A", "padded", []string{start, rest + "\r"}, start},
 		{"TYPE I", "tool", []string{start, rest}, start},
 		{"REST 9", "tool", []string{rest}, ""},
 		{"REST 9", "other", []string{rest}, rest},
@@ -58,7 +59,7 @@ func TestFTPGivesNoListedFileAsTextOrByResuming(t *testing.T) {
 			t.Errorf("%s of %s: the client got %q", c.setting, c.name, got)
 		}
 	}
-	if r := w.stop(); r.Counts[tally.BlockedFlows] != 3 || !strings.Contains(w.events.String(), blocked) {
+	if r := w.stop(); r.Counts[tally.BlockedFlows] != 4 || !strings.Contains(w.events.String(), blocked) {
 		t.Errorf("%d flows were blocked: %s", r.Counts[tally.BlockedFlows], &w.events)
 	}
 }

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Records tunnels.pcap: curl fetches one file from nginx through the tunnels of Linux, Osmocom and
-# Open vSwitch, between two sealed network namespaces. The path names the tunnel.
-# Needs root, curl, ethtool, iproute2, nginx, openvswitch-switch, osmo-ggsn and tcpdump.
+# Records tunnels.pcap: curl fetches one file from nginx through the tunnels of Linux, Osmocom, socat
+# and Open vSwitch, between two sealed network namespaces. The path names the tunnel.
+# Needs root, curl, ethtool, iproute2, nginx, openvswitch-switch, osmo-ggsn, socat and tcpdump.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 site=$(mktemp -d)
@@ -79,12 +79,20 @@ on 1 ip route add 10.2.0.1 dev tun0
 fetch gtp 10.2.0.1
 sleep 1
 
+# IP in IP, from a TUN device to a raw socket.
+for n in 1 2; do
+	start $n socat "TUN:10.3.0.$n/24,tun-name=wrapped,up,iff-no-pi" "IP4-DATAGRAM:192.0.2.$((3 - n)):4"
+done
+fetch ip-in-ip 10.3.0.2
+sleep 1
+
 for n in 1 2; do
 	on $n ip address flush eth0
 	mkdir "$site/$n"
 	ovsdb-tool create "$site/$n/db"
 	start $n ovsdb-server -vconsole:off --remote="punix:$site/$n/db.sock" "$site/$n/db"
 	start $n ovs-vswitchd -vconsole:off --pidfile
+	on $n ovs-vsctl set Open_vSwitch . other_config:vlan-limit=2
 	on $n ovs-vsctl add-br outside -- set bridge outside datapath_type=netdev other-config:hwaddr=02:00:00:00:01:0$n -- add-port outside eth0 \
 		-- add-br inside -- set bridge inside datapath_type=netdev other-config:hwaddr=02:00:00:00:00:0$n
 	on $n ip address add 192.0.2.$n/24 dev outside
@@ -103,7 +111,7 @@ through() {
 		on $n ovs-vsctl add-port inside tunnel -- set interface tunnel options:remote_ip=192.0.2.$((3 - n)) options:key=7 "$@"
 		on $n ovs-appctl tnl/neigh/set outside 192.0.2.$((3 - n)) 02:00:00:00:01:0$((3 - n)) >/dev/null
 		on $n ovs-ofctl del-flows inside
-		on $n ovs-ofctl add-flow inside "in_port=LOCAL,actions=${wrap}output:tunnel"
+		on $n ovs-ofctl -O OpenFlow13 add-flow inside "in_port=LOCAL,actions=${wrap}output:tunnel"
 		on $n ovs-ofctl add-flow inside "in_port=tunnel,${unwrap}mod_dl_dst:02:00:00:00:00:0$n,LOCAL"
 	done
 	fetch "$name" 10.0.0.2
@@ -113,4 +121,5 @@ through gre '' actions= type=gre options:csum=true
 through gre-mpls push_mpls:0x8847, mpls,actions=pop_mpls:0x0800, type=gre
 through erspan2 '' actions= type=erspan options:erspan_ver=1 options:erspan_idx=1
 through erspan3 '' actions= type=erspan options:erspan_ver=2 options:erspan_dir=0 options:erspan_hwid=4
-through geneve-vlan mod_vlan_vid:5, actions=strip_vlan, type=geneve
+through geneve-vlan push_vlan:0x8100,mod_vlan_vid:5, actions=strip_vlan, type=geneve
+through geneve-qinq push_vlan:0x8100,mod_vlan_vid:5,push_vlan:0x88a8,mod_vlan_vid:9, actions=strip_vlan,strip_vlan, type=geneve
