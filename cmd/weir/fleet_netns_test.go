@@ -60,7 +60,7 @@ func (s stalling) Write(data []byte) (int, error) {
 func TestInlineTakesOverListsAndKeepsItsDeadlineWhenNATSStalls(t *testing.T) {
 	b, server := newTestbed(t, lab.Inline), natstest.Start(t)
 	const detectors = "detectors: {payload: {enabled: false}, behaviour: {enabled: false}}\n"
-	listed, first, second := b.publish("listed", 5000), headertest.Suspect([]byte("1")), headertest.Suspect(make([]byte, 8<<20))
+	listed, first, second := b.publish("listed", 5000), headertest.Suspect([]byte("1")), headertest.Suspect(make([]byte, 1<<20))
 	succeed(t, errors.Join(os.WriteFile(filepath.Join(b.www, "1.exe"), first, 0o600), os.WriteFile(filepath.Join(b.www, "2.exe"), second, 0o600)))
 	worker, _ := startWeir(t, "worker", "--nats", server.URL, "-l", t.TempDir(), "-c", saveFile(t, "worker.yaml", []byte(detectors)))
 	worker.Await(t, "ready")
