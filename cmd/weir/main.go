@@ -47,7 +47,7 @@ func rootCommand() *cobra.Command {
 		Use:   "weir",
 		Short: "A network intrusion sensor",
 		Long: `weir rebuilds HTTP requests and transferred files from packets, judges them with
-machine-learning detectors and hash lists, and writes Suricata's EVE events.`,
+machine-learning detectors, hash lists and signatures, and writes Suricata's EVE events.`,
 		Example: `  weir replay traffic.pcap -l logs
   sudo weir live -i eth1 -l logs
   weir scan --text "1' UNION SELECT password FROM users--"
