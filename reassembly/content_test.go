@@ -179,7 +179,7 @@ func TestCompressedMessagesMayReferToEarlierOnes(t *testing.T) {
 	first, second := message(large), message(small)
 
 	b := newBench(1 << 30)
-	b.add(synth.NewConn(1).Exchange(request, upgraded+first+socketFrame(0x81, "", "plain")+second)...)
+	b.add(synth.NewConn(1).Exchange(request, upgraded+first+socketFrame(0x81, "", "plain")+socketFrame(compressed, "", "")+second)...)
 	expect(t, b.wholeFiles, whole(large), whole(small))
 
 	b = newBench(1 << 30)

@@ -2,6 +2,7 @@ package websocket
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"strings"
 	"sync"
@@ -37,6 +38,9 @@ type deflated struct {
 func (d *deflated) inflate(whole bool, disk spool.Disk, out func([]byte)) (ok bool) {
 	defer d.message.Reset()
 	err := d.message.Finish(disk)
+	if whole && err == nil && d.message.Size() == 0 {
+		return true
+	}
 	source := d.message.Reader()
 	if whole {
 		source = io.MultiReader(source, strings.NewReader(ending))
@@ -55,7 +59,7 @@ func (d *deflated) inflate(whole bool, disk spool.Disk, out func([]byte)) (ok bo
 		d.history = append(d.history, i.buffer[:n]...)
 		out(i.buffer[:n])
 	}
-	if ok = whole && err == io.EOF; !ok {
+	if ok = whole && errors.Is(err, io.EOF); !ok {
 		// A reference to what was lost must fail, rather than give other bytes.
 		d.history = nil
 	}

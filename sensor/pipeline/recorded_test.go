@@ -80,11 +80,11 @@ func newSensorOfRecordings(t *testing.T) *sensor {
 func TestListedFilesAreBlockedInEveryProtocol(t *testing.T) {
 	receiver := newSensorOfRecordings(t)
 	blocks := map[string]uint64{"tls/connections": 21, "tunnel/tunnels": 9}
-	for _, name := range strings.Fields(`ftp-pasv ftp-port-stor ftp-eprt-ipv6 ftp-tls ftp-ascii tftp-read tftp-write tftp-netascii smb1 smb2-netbios smb3
+	for name := range strings.FieldsSeq(`ftp-pasv ftp-port-stor ftp-eprt-ipv6 ftp-tls ftp-ascii tftp-read tftp-write tftp-netascii smb1 smb2-netbios smb3
 		smtp-nested smtp-uuencode smtp-starttls smtp-bdat imap-append imap-fetch imap-section imap-slices pop3`) {
 		blocks["carriers/"+name] = 1
 	}
-	for _, name := range strings.Fields("h2-prior-knowledge h2-upgrade h2-push h2-upload connect connect-h2 websocket websocket-deflate ranges ranges-multipart resumed zstd pipelining") {
+	for name := range strings.FieldsSeq("h2-prior-knowledge h2-upgrade h2-push h2-upload connect connect-h2 websocket websocket-deflate ranges ranges-multipart resumed zstd pipelining") {
 		blocks["http/"+name] = 1
 	}
 	for name, want := range blocks {
