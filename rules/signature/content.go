@@ -268,11 +268,9 @@ func (r *regexp) run(e *Engine, s *span, at int, rest []check) outcome {
 		return e.runIf(r.negated, s, at, rest)
 	}
 	for from := 0; ; {
-		start, end, err := r.Find(e.regexpSubject(s.bytes[base:]), from)
+		start, end, ok := e.find(r, s.bytes[base:], from)
 		switch {
-		case err != nil:
-			e.GaveUp |= RegexpLimit
-			e.retries = maxDistance
+		case !ok:
 			return failed
 		case r.negated:
 			return e.runIf(start < 0, s, at, rest)

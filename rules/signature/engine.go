@@ -2,6 +2,7 @@ package signature
 
 import (
 	"slices"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -28,7 +29,9 @@ type Context struct {
 	// File is set in the File phase, and for Confirm.
 	File *subject.File
 	// Now is the packet's time, in nanoseconds.
-	Now    int64
+	Now int64
+	// Bytes counts the flow's payload so far.
+	Bytes  uint64
 	FlowID func() uint64
 }
 
@@ -60,6 +63,7 @@ type Engine struct {
 	// The rest serves the evaluation of one rule.
 	current      span
 	retries      int64
+	lapBegan     time.Time
 	variables    [maxVariables]int64
 	deferred     []deferredLookup
 	transformed  [2][]byte
@@ -194,7 +198,14 @@ func (e *Engine) pickFromSubject(groups *Groups) {
 }
 
 func (e *Engine) searchCurrent(f *filter) {
-	e.found = f.Scan(f.ScanStart(e.found[:0], e.current.bytes), e.current.bytes, 0)
+	if e.found = e.found[:0]; f.Set != nil {
+		e.found = f.Scan(f.ScanStart(e.found, e.current.bytes), e.current.bytes, 0)
+	}
+	for i := range f.few {
+		if f.few[i].Index(e.current.bytes) >= 0 {
+			e.found = append(e.found, int32(i))
+		}
+	}
 }
 
 // recollection is the rules that a filter's view leaves possible when its value has some hash.

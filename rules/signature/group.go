@@ -25,7 +25,9 @@ type group struct {
 // filter finds the rules whose leads are in one view.
 type filter struct {
 	view *view
+	// Set is nil if the view has so few patterns that each is looked for by itself.
 	*literal.Set
+	few []literal.Pattern
 	// seed is set if the view's values recur, so that what was found in them is worth remembering.
 	seed uint64
 	// rules holds those of each pattern.
@@ -82,7 +84,13 @@ func newFilter(v *view, rules []*Rule) *filter {
 		}
 		f.rules[i] = append(f.rules[i], r)
 	}
-	if f.Set = literal.NewSet(patterns); v != nil && buffers[v.buffer].recurs {
+	const few = 3
+	if v != nil && len(patterns) <= few {
+		f.few = patterns
+	} else {
+		f.Set = literal.NewSet(patterns)
+	}
+	if v != nil && buffers[v.buffer].recurs {
 		f.seed = rand.Uint64() | 1
 	}
 	return f
@@ -302,7 +310,8 @@ func (e *Engine) payloadGroups(s *Scope) Groups {
 	general := groupKey{s.profile.kind, Payload, noPorts, true}
 	for side, port := range [...]uint16{s.SourcePort, s.DestinationPort} {
 		// These carry so much that their rules should be found in one pass with the general ones.
-		if port == 80 || port == 443 || port == 445 || port == 8080 {
+		// That holds only for a server's port, since each pair of ports would need a large group.
+		if isServer := side == 1 == s.ToServer; isServer && (port == 80 || port == 443 || port == 445 || port == 8080) {
 			general.ports[side] = int32(port)
 		} else if e.listed = e.set.byPort[side].Lookup(e.listed[:0], netset.Port(port)); len(e.listed) > 0 {
 			own := groupKey{scopeKind{app: anyApp, proto: general.proto, toServer: s.ToServer}, Payload, noPorts, false}

@@ -55,6 +55,7 @@ func TestARuleThatCannotWorkIsLeftOutWithItsKeyword(t *testing.T) {
 		`threshold:type limit, count 1;`: "threshold", `filemd5:none.lst;`: "filemd5", `filestore:both,ssn;`: "filestore",
 		`http.host; dataset:isset,unknown;`: "dataset", `http.host; dataset:set,a,type string,save a.lst;`: "dataset",
 		`ml.score:payload,>80;`: "ml.score", `ml.score:>0.8;`: "ml.score", `ml.class:;`: "ml.class", `ml.class:xss; flowbits:set,a;`: "rule",
+		`http.host; content:"Example.com";`: "rule", `flowbits:isset,a&b;`: "flowbits",
 		`dns.query; content:"a"; ml.class:xss;`: "rule", `sid:1990001;`: "sid", `sid:2;`: "sid",
 	} {
 		set := loadText(t, "# first line\nalert tcp any any -> any any ("+options+" sid:1;)")

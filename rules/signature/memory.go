@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 	"unique"
+	"unsafe"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
@@ -28,7 +29,10 @@ func init() {
 }
 
 // Memory holds a flow's flowbits and flowints. It goes by their names, and so outlasts a Set.
-type Memory struct{ cells []cell }
+type Memory struct {
+	cells  []cell
+	effort *effort
+}
 
 type name = unique.Handle[string]
 
@@ -39,6 +43,9 @@ type cell struct {
 
 // Len returns the number of bits and numbers that are set.
 func (m *Memory) Len() int { return len(m.cells) }
+
+// Held returns the bytes of memory in use.
+func (m *Memory) Held() int { return cap(m.cells) * int(unsafe.Sizeof(cell{})) }
 
 func (m *Memory) find(n name) int {
 	return slices.IndexFunc(m.cells, func(c cell) bool { return c.name == n })
@@ -73,6 +80,9 @@ func (p *parser) addFlowbits(value string) error {
 	}
 	if len(args) != 2 || args[1] == "" {
 		return errors.New("needs a command and a name")
+	}
+	if strings.Contains(args[1], "&") {
+		return errors.New("names cannot be joined with &; write one flowbits for each")
 	}
 	var names []name
 	for text := range strings.SplitSeq(args[1], "|") {

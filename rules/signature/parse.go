@@ -214,6 +214,9 @@ func (p *parser) finish() error {
 		if err := t.link(); err != nil {
 			return err
 		}
+		if t.view == &p.plainViews[Host] && slices.ContainsFunc(t.checks, needsCapitals) {
+			return errors.New("http.host is in lower case, so a content with capitals needs nocase")
+		}
 		p.looksAhead = p.looksAhead || t.looksAhead()
 	}
 	p.Priority = cmp.Or(p.Priority, p.classPriority, defaultPriority)
@@ -244,6 +247,11 @@ func (p *parser) finish() error {
 		slices.SortStableFunc(p.parts, func(a, b *part) int { return cost(a) - cost(b) })
 	}
 	return nil
+}
+
+func needsCapitals(c check) bool {
+	content, ok := c.(*content)
+	return ok && !content.negated && string(AppendLower(nil, []byte(content.Text))) != content.Text
 }
 
 func (p *parser) choosePhases() error {
@@ -307,7 +315,7 @@ func (p *parser) chooseLead() {
 				}
 				if worth > best {
 					best, p.lead, p.leadView = worth, c, t.view
-					if p.leadChecks = nil; p.variables == nil && p.lookups == nil && !t.hasRegexp {
+					if p.leadChecks = nil; p.variables == nil && p.lookups == nil {
 						p.leadChecks = t.checks
 					}
 				}
@@ -326,9 +334,12 @@ func (c *content) worth(in Buffer) int {
 	if c.preferred {
 		worth += 6
 	}
-	if pattern.AtStart() {
+	switch {
+	case pattern.AtStart() && buffers[in].phase == Head && in != UserAgent && in != Host:
+		// These all begin alike.
+	case pattern.AtStart():
 		worth += 2 * len(c.Text)
-	} else if len(c.Text) < literal.MinLong {
+	case len(c.Text) < literal.MinLong:
 		worth -= 4
 	}
 	switch in {

@@ -69,15 +69,6 @@ func (e *Engine) runIf(holds bool, s *span, at int, rest []check) outcome {
 	return e.run(s, at, rest)
 }
 
-// mayRetry counts an attempt, and reports whether the rule has any left.
-func (e *Engine) mayRetry() bool {
-	const maxRetries = 10000
-	if e.retries++; e.retries > maxRetries {
-		e.GaveUp |= TooManyRetries
-	}
-	return e.retries <= maxRetries
-}
-
 // link tells each check whether to try again when later ones fail.
 func (t *part) link() error {
 	for _, c := range t.checks {

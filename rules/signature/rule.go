@@ -144,7 +144,7 @@ type Rule struct {
 	// lead is the content that the prefilter looks for, or nil.
 	lead     *content
 	leadView *view
-	// leadChecks are those of the lead's part, if they are cheap and depend on nothing else.
+	// leadChecks are those of the lead's part, if they depend on nothing else.
 	leadChecks []check
 	// leadBit, if set, is a flowbit that stands in for the lead.
 	leadBit name

@@ -128,12 +128,12 @@ func (b *body) evaluate(r *reading, how signature.Thoroughness) {
 // wasSearched notes that data follows, and reports whether the search of the stream has covered it.
 func (b *body) wasSearched(data []byte) bool {
 	s := &b.flow.Matching.(*state).sides[b.from]
-	segment, end := b.matcher.shared, s.streamed
+	segment, end := b.matcher.segment, s.streamed
 	endsSegment := len(segment) >= len(data) && &segment[len(segment)-1] == &data[len(data)-1]
-	if !endsSegment || b.streamEnd+int64(len(data)) != end {
+	if s.bodyEnded = s.bodyEnded || endsSegment; !endsSegment || b.streamEnd+int64(len(data)) != end {
 		b.unbroken = 0
 	}
-	covered := endsSegment && min(b.unbroken, int64(len(s.window.Bytes())-len(data))) >= min(b.size, signature.Lookback)
+	covered := endsSegment && b.matcher.shared && min(b.unbroken, int64(len(s.window.Bytes())-len(data))) >= min(b.size, signature.Lookback)
 	if b.size += int64(len(data)); endsSegment {
 		b.unbroken, b.streamEnd = b.unbroken+int64(len(data)), end
 	}

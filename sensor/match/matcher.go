@@ -47,8 +47,9 @@ type Matcher struct {
 	found    []*signature.Rule
 	streamed int
 	bringer  uint64
-	// shared is the stream data being parsed, if found has the leads in it of the rules for a body.
-	shared []byte
+	// segment is the stream data being parsed. shared is set if found has the leads in it of the rules for a body.
+	segment []byte
+	shared  bool
 
 	spareStates []*state
 	spareBodies []*body
@@ -72,9 +73,7 @@ type state struct {
 	unparsed bool
 	// encrypted is set once the payload is no longer inspected.
 	encrypted bool
-	// idle is set once no rule can match any more.
-	idle   bool
-	gaveUp signature.Surrender
+	gaveUp    signature.Surrender
 	// blocked is the action of a rule that blocks the current packet, if isBlocked is set.
 	blocked     signature.Action
 	blockedFrom packet.Side
@@ -91,14 +90,22 @@ type state struct {
 	hello   *event.ClientHello
 	tls     *event.TLS
 	onHello []*signature.Rule
+	// eventsHeld is the bytes of memory that those events take.
+	eventsHeld int
 }
+
+// idle is the state of a flow that no rule can match any more. Its type tells so, which spares
+// each of the flow's packets a read from memory that is seldom in the cache.
+type idle state
 
 // side is one direction of a flow.
 type side struct {
 	// opened and named are set once the rules for the first packet, and for the protocol, have run.
 	opened, named bool
 	// ended is set if an HTTP message has ended in the latest segment.
-	ended                bool
+	ended bool
+	// bodyEnded is set if the latest segment ends with a body's bytes.
+	bodyEnded            bool
 	sawBanner, sawNewKey bool
 	header               signature.HeaderRules
 	payload              signature.Groups
@@ -124,9 +131,12 @@ var apps = func() (known [flow.Apps]signature.App) {
 
 // state returns a flow's state, brought up to date with the rules and with what is known of the flow.
 func (m *Matcher) state(f *flow.Flow) *state {
-	st, _ := f.Matching.(*state)
-	if st == nil {
-		st = reuse(&m.spareStates)
+	st, awake := f.Matching.(*state)
+	if !awake {
+		resting, known := f.Matching.(*idle)
+		if st = (*state)(resting); !known {
+			st = reuse(&m.spareStates)
+		}
 		f.Matching = st
 	}
 	if st.rules != m.rules || st.app != f.App || st.carried != f.Carried || st.client != f.Client {
@@ -155,7 +165,6 @@ func keep[T any](spare *[]*T, item *T) {
 func (m *Matcher) rescope(f *flow.Flow, st *state) {
 	reloaded := st.rules != m.rules
 	st.rules, st.app, st.carried, st.client = m.rules, f.App, f.Carried, f.Client
-	st.idle = false
 	for i := range st.sides {
 		s, from := &st.sides[i], packet.Side(i)
 		if reloaded {
@@ -182,7 +191,7 @@ func (m *Matcher) rescope(f *flow.Flow, st *state) {
 func (m *Matcher) look(f *flow.Flow, st *state, from packet.Side) *side {
 	s := &st.sides[from]
 	m.view.flow, m.view.state, m.view.from, m.view.packet, m.view.tx = f, st, from, nil, nil
-	m.engine.Scope, m.engine.Memory, m.engine.Now = &s.scope, &st.memory, f.Current.Time
+	m.engine.Scope, m.engine.Memory, m.engine.Now, m.engine.Bytes = &s.scope, &st.memory, f.Current.Time, f.PayloadBytes
 	return s
 }
 
@@ -327,23 +336,23 @@ func (m *Matcher) Wants(f *flow.Flow) bool {
 			return true
 		}
 	}
-	st.idle = true
 	st.sides[0].window.Reset()
 	st.sides[1].window.Reset()
+	if len(st.pending)+len(st.bodies) == 0 {
+		st.dns, st.hello, st.tls, st.eventsHeld = nil, nil, nil, 0
+		f.Matching = (*idle)(st)
+	}
 	return false
 }
 
 // Held implements reassembly.Tap.
 func (m *Matcher) Held(f *flow.Flow) int {
-	st, _ := f.Matching.(*state)
-	if st == nil {
-		return 0
-	}
+	st, awake := f.Matching.(*state)
 	held := int(unsafe.Sizeof(*st))
-	if st.idle {
+	if !awake {
 		return held
 	}
-	held += cap(st.pending)*int(unsafe.Sizeof(pending{})) + st.sides[0].window.Held() + st.sides[1].window.Held()
+	held += st.eventsHeld + st.memory.Held() + cap(st.pending)*int(unsafe.Sizeof(pending{})) + st.sides[0].window.Held() + st.sides[1].window.Held()
 	for _, b := range st.bodies {
 		held += b.held()
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"weir/detectors/finding"
 	"weir/detectors/plugin"
@@ -150,11 +151,67 @@ func TestAMatchDoesNotDependOnHowABodyIsCutUp(t *testing.T) {
 			frames = append(frames, c.Send(synth.Server, []byte(piece))...)
 		}
 	}
-	alerts, _ := newSite(t, map[string]string{"test.rules": rules}, frames).weir(2)
-	for i := range 3 * flows {
-		if want := (sighting{1 + i%3, i / 3}); alerts[want] != 1 {
-			t.Errorf("%+v came %d times", want, alerts[want])
+	// A few leads are looked for in another way than many.
+	for _, others := range []string{"", wholeRule(`http file.data; content:"absent";`, 4) + wholeRule(`http file.data; content:"also absent";`, 5)} {
+		alerts, _ := newSite(t, map[string]string{"test.rules": rules + others}, frames).weir(2)
+		for i := range 3 * flows {
+			if want := (sighting{1 + i%3, i / 3}); alerts[want] != 1 {
+				t.Errorf("%+v came %d times", want, alerts[want])
+			}
 		}
+	}
+}
+
+func TestARawMatchOutlastsTheEndOfAnEarlierRequestInItsSegment(t *testing.T) {
+	var frames [][]byte
+	for n, first := range []string{plainRequest, message("POST / HTTP/1.1", "a=1", "Host: h")} {
+		frames = append(frames, segments(first+"GET / HTTP/1.1\r\nX: UNION ", "SELECT 1\r\n\r\n")(uint32(n))...)
+	}
+	alerts, _ := newSite(t, map[string]string{"test.rules": wholeRule(`tcp content:"UNION SELECT";`, 1)}, frames).weir(1)
+	if alerts[sighting{1, 0}] != 1 || alerts[sighting{1, 1}] != 1 {
+		t.Error(alerts)
+	}
+}
+
+func TestASlowExpressionIsBarredFromItsFlowAloneAndForAWhile(t *testing.T) {
+	b := newBench(t, flow.Unknown, `tcp-pkt pcre:"/^(\w+\s?)+\1$/";`, `tcp-pkt pcre:"/^=\d/";`)
+	const fits = "abab"
+	for range 4 {
+		b.send(synth.Client, strings.Repeat("c", 100)+"!")
+	}
+	b.send(synth.Client, fits)
+	if b.send(synth.Client, "=1"); !slices.Equal(b.hits, []uint32{2}) {
+		t.Fatalf("only the quick expression should still run, but the hits are %v", b.hits)
+	}
+	spent := b.flow.Matching
+	b.flow.Matching = nil
+	b.send(synth.Client, fits)
+	b.flow.Matching = spent
+	b.flow.Current.Time += int64(2 * time.Minute)
+	if b.send(synth.Client, fits); !slices.Equal(b.hits, []uint32{2, 1, 1}) {
+		t.Errorf("another flow, and this one later, should be searched, but the hits are %v", b.hits)
+	}
+}
+
+func TestAReloadWakesAnIdleFlow(t *testing.T) {
+	b := newBench(t, flow.TLS, `tcp-pkt content:"|16 03|"; flowbits:set,seen; noalert;`)
+	b.send(synth.Client, "\x16\x03\x03")
+	if b.send(synth.Server, "\x17\x03\x03"); b.Wants(&b.flow) {
+		t.Fatal("no rule can match, yet the flow is wanted")
+	}
+	if b.Matcher = load(t, `tcp dsize:4; flowbits:isset,seen;`).NewMatcher(b); !b.Wants(&b.flow) {
+		t.Fatal("the new rule could match, yet the flow is not wanted")
+	}
+	if b.send(synth.Server, "more"); !slices.Equal(b.hits, []uint32{1}) {
+		t.Error(b.hits)
+	}
+}
+
+func TestAHandshakeCountsAsMemory(t *testing.T) {
+	b := newBench(t, flow.TLS, `tls tls.sni; content:"a";`)
+	b.Event(&b.flow, synth.Client, &event.TLS{Certificate: &event.Certificate{Chain: [][]byte{make([]byte, 20000), make([]byte, 30000)}}})
+	if held := b.Held(&b.flow); held < 50000 {
+		t.Error(held)
 	}
 }
 
@@ -218,7 +275,7 @@ func TestThresholdsGovernModelAlertsWithoutRules(t *testing.T) {
 
 func FuzzRequestHead(f *testing.F) {
 	f.Add("http://u@h:1/a/%2e%2e\\%u002f%c0%af?%41#", "Host", "[::1]:80")
-	b := newBench(f, flow.HTTP, `http http.uri; content:"/../"; pcre:"/^[^?#]*\/\.\.\//";`, `http http.host; content:"A";`, `http http.start; content:!"|0d 0a|";`)
+	b := newBench(f, flow.HTTP, `http http.uri; content:"/../"; pcre:"/^[^?#]*\/\.\.\//";`, `http http.host; pcre:"/A/";`, `http http.start; content:!"|0d 0a|";`)
 	f.Fuzz(func(t *testing.T, target, name, value string) {
 		field := subject.Header{Name: []byte(name), Value: []byte(value)}
 		tx := &http1.Transaction{Request: subject.Request{Method: []byte("GET"), Target: []byte(target), Headers: []subject.Header{field, field}}}

@@ -20,7 +20,7 @@ const (
 func (m *Matcher) Stream(f *flow.Flow, from packet.Side, data []byte) {
 	st := m.state(f)
 	s := &st.sides[from]
-	m.shared = nil
+	m.segment, m.shared = nil, false
 	if s.streamed += int64(len(data)); st.encrypted || st.passed != nil {
 		return
 	}
@@ -40,10 +40,10 @@ func (m *Matcher) Stream(f *flow.Flow, from packet.Side, data []byte) {
 		st.sides[0].window.Reset()
 		st.sides[1].window.Reset()
 		return
-	case s.ended && beginsMessage(data):
+	case s.ended && beginsMessage(data) && (from != f.Client || s.endsWithMessage()):
 		s.window.Reset()
 	}
-	s.ended, s.segment = false, len(data)
+	s.ended, s.bodyEnded, s.segment = false, false, len(data)
 	size := streamWindow
 	if f.App == flow.HTTP {
 		size = httpWindow
@@ -54,9 +54,7 @@ func (m *Matcher) Stream(f *flow.Flow, from packet.Side, data []byte) {
 	}
 	if m.enter(f, st, from) != nil {
 		m.found = m.engine.Append(&s.window, &s.payload, data, m.found)
-		if s.payload.SharesPass {
-			m.shared = data
-		}
+		m.segment, m.shared = data, s.payload.SharesPass
 	}
 }
 
@@ -73,6 +71,11 @@ func (m *Matcher) isEncrypted(f *flow.Flow, st *state, s *side, data []byte) boo
 		return over
 	}
 	return false
+}
+
+// endsWithMessage is false if the next message may have begun in the segment that ended the last.
+func (s *side) endsWithMessage() bool {
+	return s.bodyEnded || bytes.HasSuffix(s.window.Bytes(), []byte("\n\r\n")) || bytes.HasSuffix(s.window.Bytes(), []byte("\n\n"))
 }
 
 // beginsMessage reports whether data begins with a method or an HTTP version.
@@ -110,10 +113,11 @@ type fingerprint struct {
 
 // Packet implements reassembly.Tap.
 func (m *Matcher) Packet(f *flow.Flow, p *packet.Packet) {
-	st := m.state(f)
-	if m.shared = nil; st.idle && len(st.pending) == 0 {
+	m.segment, m.shared = nil, false
+	if _, isIdle := f.Matching.(*idle); isIdle {
 		return
 	}
+	st := m.state(f)
 	if s := &st.sides[p.From]; !s.opened || !s.named && s.scope.App != 0 || !s.header.Empty() || !st.encrypted && (len(p.Payload) > 0 || p.Key.Proto != packet.TCP || p.Flags&^packet.ACK != 0) {
 		m.inspectPacket(f, st, p)
 	}
@@ -207,6 +211,18 @@ func (m *Matcher) Event(f *flow.Flow, from packet.Side, e event.Event) {
 			m.inspectEvent(f, st, from, e, st.onHello)
 		}
 	}
+	st.dns, st.eventsHeld = nil, tlsSize(st.hello, st.tls)
+}
+
+// tlsSize returns the bytes in the buffers of a handshake.
+func tlsSize(hello *event.ClientHello, answer *event.TLS) (size int) {
+	for b := signature.SNI; b <= signature.CertFingerprint; b++ {
+		size += len(tlsBuffer(hello, answer, b, 0))
+	}
+	for n := 1; tlsBuffer(nil, answer, signature.Certificates, n) != nil; n++ {
+		size += len(answer.Certificate.Chain[n])
+	}
+	return size
 }
 
 // inspectEvent returns the rules that matched.

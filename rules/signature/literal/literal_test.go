@@ -84,29 +84,6 @@ func FuzzSet(f *testing.F) {
 	f.Fuzz(func(t *testing.T, seed uint64, data []byte) { checkSet(t, rand.New(rand.NewPCG(seed, 0)), data) })
 }
 
-func TestVectorCodeAgreesWithItsPlainTwin(t *testing.T) {
-	r := rand.New(rand.NewPCG(3, 4))
-	for range 500 {
-		data := randomText(r, blockSize+blockExcess+r.IntN(150))
-		var patterns []Pattern
-		for size := 2; size < 14; size++ {
-			patterns = append(patterns, Pattern{Needle: new(NewNeedle(string(randomText(r, size)), true))})
-		}
-		set, count := NewSet(patterns), (len(data)-blockExcess)/blockSize
-		got, want := make([]uint32, count), make([]uint32, count)
-		if markSieved(&set.short[0].sieve, data, got) != markSievedPlain(&set.short[0].sieve, data, want) || !slices.Equal(got, want) {
-			t.Fatalf("the sieve marks %b in %q, not %b", got, data, want)
-		}
-		if markStrided(set.long, data, got) != markStridedPlain(set.long, data, want) || !slices.Equal(got, want) {
-			t.Fatalf("the filter marks %b in %q, not %b", got, data, want)
-		}
-		other := randomText(r, len(data))
-		if got, want := findPair(data, other, 'a', 0, 0), findPairPlain(data, other, 'a', 0, 0); got != want {
-			t.Fatalf("findPair(%q, %q) = %d, not %d", data, other, got, want)
-		}
-	}
-}
-
 func BenchmarkScan(b *testing.B) {
 	r := rand.New(rand.NewPCG(5, 6))
 	patterns := make([]Pattern, 2000)

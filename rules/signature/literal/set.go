@@ -2,7 +2,6 @@ package literal
 
 import (
 	"encoding/binary"
-	"iter"
 	"math/bits"
 )
 
@@ -38,9 +37,9 @@ type Set struct {
 
 const (
 	// A filter marks the places of a block with one bit each, and reads blockExcess bytes beyond it.
-	blockSize   = 32
+	blockSize   = 64
 	blockExcess = 4
-	maxBlocks   = 48
+	maxBlocks   = 24
 	// overlap is how far before new data a Scan begins: the most that a filter needs to see, less one.
 	overlap = wideGram + stride - 2
 )
@@ -77,7 +76,8 @@ func (s *Set) ScanStart(found []int32, data []byte) []int32 {
 
 // scan lets the filters read into data's spare capacity, which can only mark places in vain.
 func scan(long *strided, brief []*short, found []int32, data []byte, at int) []int32 {
-	var marks [maxBlocks]uint32
+	var marks [maxBlocks]uint64
+	var room [32]int32
 	for at < len(data) {
 		readable := data[at:cap(data)]
 		if len(readable) < blockSize+blockExcess {
@@ -86,16 +86,14 @@ func scan(long *strided, brief []*short, found []int32, data []byte, at int) []i
 			readable = padded[:]
 		}
 		blocks := marks[:min((len(data)-at+blockSize-1)/blockSize, (len(readable)-blockExcess)/blockSize, len(marks))]
-		if long != nil && markStrided(long, readable, blocks) {
-			for place := range marked(blocks, at, len(data)) {
-				found = long.confirm(found, data, place)
+		if long != nil {
+			if summary := markStrided(long, readable, blocks); summary != 0 {
+				found = long.confirm(found, data, marked(room[:0], blocks, summary, at, len(data)))
 			}
 		}
 		for _, some := range brief {
-			if markSieved(&some.sieve, readable, blocks) {
-				for place := range marked(blocks, at, len(data)) {
-					found = some.confirm(found, data, place)
-				}
+			if summary := markSieved(some, readable, blocks); summary != 0 {
+				found = some.confirm(found, data, marked(room[:0], blocks, summary, at, len(data)))
 			}
 		}
 		at += len(blocks) * blockSize
@@ -103,29 +101,29 @@ func scan(long *strided, brief []*short, found []int32, data []byte, at int) []i
 	return found
 }
 
-// marked yields the places before end that are marked in blocks, which begin at start.
-func marked(blocks []uint32, start, end int) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for i, marks := range blocks {
-			for ; marks != 0; marks &= marks - 1 {
-				if place := start + i*blockSize + bits.TrailingZeros32(marks); place >= end || !yield(place) {
-					return
-				}
-			}
+// marked appends the places before end that are marked in blocks, which begin at start.
+func marked(places []int32, blocks []uint64, summary uint32, start, end int) []int32 {
+	for ; summary != 0; summary &= summary - 1 {
+		i := len(blocks) - 1 - bits.TrailingZeros32(summary)
+		first := start + i*blockSize
+		for marks := blocks[i] & (1<<uint(end-first) - 1); marks != 0; marks &= marks - 1 {
+			places = append(places, int32(first+bits.TrailingZeros64(marks)))
 		}
 	}
+	return places
 }
 
-// markPlain sets the bit of each step-th place that passes, and reports whether any does.
-func markPlain(data []byte, blocks []uint32, step int, passes func([]byte) bool) (some bool) {
+// markPlain sets the bit of each step-th place that passes. The summary has a bit for
+// each block that has any, the lowest for the last block.
+func markPlain(data []byte, blocks []uint64, step int, passes func([]byte) bool) (summary uint32) {
 	clear(blocks)
 	for place := 0; place < len(blocks)*blockSize; place += step {
 		if passes(data[place:]) {
 			blocks[place/blockSize] |= 1 << (place % blockSize)
-			some = true
+			summary |= 1 << (len(blocks) - 1 - place/blockSize)
 		}
 	}
-	return some
+	return summary
 }
 
 // load returns data's first eight bytes, with zeros for those that it lacks.

@@ -3,6 +3,7 @@ package literal
 import (
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -19,6 +20,8 @@ type sieve [sieveWidth][2][16]byte
 // short finds patterns of under eight bytes.
 type short struct {
 	sieve sieve
+	// fine lets less through, on processors that can look up seven bits at once.
+	fine [sieveWidth][128]byte
 	// entries[first[p]:first[p+1]] are those whose sieved bytes may begin with the pair p.
 	first   []int32
 	entries []entry
@@ -64,7 +67,9 @@ func newShort(patterns []Pattern, members []int32) *short {
 		if p.AtStart() {
 			e.offset, e.depth = int32(p.Offset), int32(p.Depth)
 		}
-		e.sieved = int32(s.sieve.place(p.Needle, &shares))
+		start, lane := s.sieve.place(p.Needle, &shares)
+		s.addFine(p.Text[start:], p.Fold, lane)
+		e.sieved = int32(start)
 		e.pair = pairOf(e.value >> (8 * e.sieved))
 		entries = append(entries, e)
 		for second := 1; e.size == 1 && second < 32; second++ {
@@ -78,7 +83,7 @@ func newShort(patterns []Pattern, members []int32) *short {
 
 // place adds those four bytes of a needle, to that lane, that let least more through, and returns
 // where the bytes begin. shares holds what each lane lets through.
-func (s *sieve) place(n *Needle, shares *[lanes]float32) (start int) {
+func (s *sieve) place(n *Needle, shares *[lanes]float32) (start int, bit byte) {
 	var best sieve
 	bestLane, bestShare := -1, float32(0)
 	for from := range max(len(n.Text)-sieveWidth, 0) + 1 {
@@ -94,7 +99,20 @@ func (s *sieve) place(n *Needle, shares *[lanes]float32) (start int) {
 		}
 	}
 	*s, shares[bestLane] = best, bestShare
-	return start
+	return start, 1 << bestLane
+}
+
+func (s *short) addFine(text string, fold bool, lane byte) {
+	for i := range s.fine {
+		table := &s.fine[i]
+		if i >= len(text) {
+			for c := range table {
+				table[c] |= lane
+			}
+		} else if table[text[i]&127] |= lane; fold && isLetter(text[i]) {
+			table[text[i]^caseBit] |= lane
+		}
+	}
 }
 
 func (s *sieve) add(text string, fold bool, lane byte) {
@@ -115,24 +133,41 @@ func (s *sieve) add(text string, fold bool, lane byte) {
 	}
 }
 
+// rows holds, for each four bytes in a row, the frequency of each subset of them.
+var rows = func() (sums [16][4][16]float32) {
+	for c, frequency := range byteFrequency {
+		for subset := range 16 {
+			sums[c>>4][c>>2&3][subset] += frequency * float32(subset>>(c&3)&1)
+		}
+	}
+	return sums
+}()
+
+// halvesIn returns a bit for each half that a lane allows.
+func halvesIn(table *[16]byte, lane byte) uint16 {
+	const lowBits, gather = 0x0101010101010101, 0x0102040810204080
+	eight := func(from int) uint16 {
+		return uint16(load(table[from:]) >> bits.TrailingZeros8(lane) & lowBits * gather >> 56)
+	}
+	return eight(0) | eight(8)<<8
+}
+
 // share guesses how much of traffic a lane lets through.
 func (s *sieve) share(lane byte) float32 {
 	product := float32(1)
 	for i := range s {
 		var sum float32
-		for high, lanesOfHigh := range s[i][1] {
-			for low := 0; low < 16 && lanesOfHigh&lane != 0; low++ {
-				if s[i][0][low]&lane != 0 {
-					sum += byteFrequency[high<<4|low]
-				}
-			}
+		lows := halvesIn(&s[i][0], lane)
+		for highs := halvesIn(&s[i][1], lane); highs != 0; highs &= highs - 1 {
+			row := &rows[bits.TrailingZeros16(highs)]
+			sum += row[0][lows&15] + row[1][lows>>4&15] + row[2][lows>>8&15] + row[3][lows>>12]
 		}
 		product *= sum
 	}
 	return product
 }
 
-func markSievedPlain(s *sieve, data []byte, blocks []uint32) bool {
+func markSievedPlain(s *sieve, data []byte, blocks []uint64) uint32 {
 	return markPlain(data, blocks, 1, func(text []byte) bool {
 		passing := byte(0xff)
 		for i, c := range text[:sieveWidth] {
@@ -142,13 +177,15 @@ func markSievedPlain(s *sieve, data []byte, blocks []uint32) bool {
 	})
 }
 
-func (s *short) confirm(found []int32, data []byte, place int) []int32 {
-	pair := pairOf(load(data[place:]))
-	entries := s.entries[s.first[pair]:s.first[pair+1]]
-	for i := range entries {
-		e := &entries[i]
-		if start := place - int(e.sieved); start >= int(e.offset) && start+int(e.size) <= min(len(data), int(e.depth)) && (load(data[start:])|e.fold)&e.mask == e.value {
-			found = append(found, e.pattern)
+func (s *short) confirm(found []int32, data []byte, places []int32) []int32 {
+	for _, place := range places {
+		pair := pairOf(load(data[place:]))
+		entries := s.entries[s.first[pair]:s.first[pair+1]]
+		for i := range entries {
+			e := &entries[i]
+			if start := place - e.sieved; start >= e.offset && int(start+e.size) <= min(len(data), int(e.depth)) && (load(data[start:])|e.fold)&e.mask == e.value {
+				found = append(found, e.pattern)
+			}
 		}
 	}
 	return found

@@ -1,6 +1,9 @@
 package literal
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 const (
 	caseBits = 0x2020202020202020
@@ -66,21 +69,32 @@ func newStrided(patterns []Pattern, members []int32) *strided {
 
 func gramWidth(available int) int { return min(available, wideGram) &^ 1 }
 
-// choose returns where a pattern's grams should begin: where they are widest, least ordinary and least crowded.
+// choose returns where a pattern's grams should begin: where they let least through.
 func (t *strided) choose(text string, asBytes []byte) (best int) {
-	ordinary := ordinaryGrams()
-	var costs [Lookback]int
-	count := len(text) - gramSize + 1
+	// first[at] guesses the share of traffic that has the four bytes there, and next[at] how often the last follows the others.
+	var first, next, costs [Lookback]float32
+	ordinary, count := ordinaryGrams(), len(text)-gramSize+1
 	for at := range count {
-		width, rare := gramWidth(len(text)-at), 0
-		for i := at; i+gramSize <= at+width; i++ {
-			if !ordinary.has(text, i) {
-				rare++
-			}
+		share := func(i int) float32 { return byteFrequency[text[at+i]|caseBit] + byteFrequency[text[at+i]&^caseBit] }
+		switch {
+		case text[at:at+gramSize-1] == text[at+1:at+gramSize]:
+			first[at], next[at] = 1e-2, 0.9
+		case ordinary.has(text, at):
+			first[at], next[at] = 1e-3, 0.6
+		default:
+			first[at], next[at] = 10*share(0)*share(1)*share(2)*share(3), 2*share(3)
 		}
-		costs[at] = 256>>(width/2+min(2*rare, 6)) + bits.OnesCount32(t.filter[t.word(load(asBytes[at:])|caseBits)])
 	}
-	lowest := -1
+	for at := range count {
+		whole := float32(1)
+		for _, share := range next[at+1 : at+1+gramWidth(len(text)-at)-gramSize] {
+			whole *= share
+		}
+		// All that begins with the four bytes meets the word, and passes more often for each bit in it.
+		crowd := float32(1+bits.OnesCount32(t.filter[t.word(load(asBytes[at:])|caseBits)])) / 80
+		costs[at] = first[at]*(whole+crowd) + 1e-6*crowd
+	}
+	lowest := float32(-1)
 	for at := 0; at+stride <= count; at++ {
 		if cost := costs[at] + costs[at+1] + costs[at+2] + costs[at+3]; lowest < 0 || cost < lowest {
 			best, lowest = at, cost
@@ -98,7 +112,7 @@ func bitsOf(value uint64) uint32 {
 	return 1<<(hash>>27) | 1<<(hash>>22&31)
 }
 
-func markStridedPlain(t *strided, data []byte, blocks []uint32) bool {
+func markStridedPlain(t *strided, data []byte, blocks []uint64) uint32 {
 	return markPlain(data, blocks, stride, func(text []byte) bool {
 		value := load(text) | caseBits
 		unset := ^t.filter[t.word(value)]
@@ -106,14 +120,34 @@ func markStridedPlain(t *strided, data []byte, blocks []uint32) bool {
 	})
 }
 
-func (t *strided) confirm(found []int32, data []byte, place int) []int32 {
+func (t *strided) confirm(found []int32, data []byte, places []int32) []int32 {
+	// The tables are seldom in the cache. With no branch between the reads, their waits overlap.
+	var buckets [16]struct {
+		from, to int32
+		fetched  uint32
+	}
+	for batch := range slices.Chunk(places, len(buckets)) {
+		for i, place := range batch {
+			b, bucket := &buckets[i], t.word(load(data[place:])|caseBits)/wordsPerBucket
+			b.from, b.to = t.first[bucket], t.first[bucket+1]
+			b.fetched = t.grams[min(int(b.from), len(t.grams)-1)].hash
+		}
+		for i, place := range batch {
+			found = t.confirmAt(found, data, int(place), t.grams[buckets[i].from:buckets[i].to])
+		}
+	}
+	return found
+}
+
+func (t *strided) confirmAt(found []int32, data []byte, place int, grams []gram) []int32 {
 	value := load(data[place:]) | caseBits
-	bucket := t.word(value) / wordsPerBucket
 	hashes := [...]uint32{hashOf(value), 0, hashOf(value & lowBytes(gramSize)), hashOf(value & lowBytes(middleGram))}
-	grams := t.grams[t.first[bucket]:t.first[bucket+1]]
 	for i := range grams {
 		g := &grams[i]
-		if start := place - int(g.offset); g.hash == hashes[g.width/2%4] && start >= 0 && start+MinLong <= len(data) {
+		if g.hash != hashes[g.width/2%4] {
+			continue
+		}
+		if start := place - int(g.offset); start >= 0 && start+MinLong <= len(data) {
 			size := min(int(g.size), len(data)-start)
 			if equal(data[start:][:size], t.texts[g.text:][:size], g.fold) {
 				found = append(found, g.pattern)

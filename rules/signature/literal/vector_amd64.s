@@ -1,6 +1,6 @@
 #include "textflag.h"
 
-// Each function here has a twin in Go, named ...Plain, that says what it does.
+// Each function here has a twin in Go or in its test, named ...Plain, that says what it does.
 
 // func findPairAVX2(first, second []byte, a, b, fold byte) int
 // first has at least 32 bytes. The last block overlaps the one before it.
@@ -42,6 +42,21 @@ found:
 	MOVQ AX, ret+56(FP)
 	RET
 
+// NEXTHALF goes on to the next half of a block, of which CX are left. DX has this half's
+// marks, R9 the block's so far, and BX the summary.
+#define NEXTHALF \
+	ORL   DX, R9;  \
+	ADDQ  $32, SI; \
+	ADDQ  $4, DI;  \
+	DECQ  CX;      \
+	TESTQ $1, CX;  \
+	JNZ   block;   \
+	NEGL  R9;      \
+	ADCL  BX, BX;  \
+	XORL  R9, R9;  \
+	TESTQ CX, CX;  \
+	JNZ   block
+
 // LANES leaves in out the lanes that allow the byte at offset of each place.
 #define LANES(offset, low, high, out) \
 	VMOVDQU offset(SI), out;  \
@@ -52,9 +67,9 @@ found:
 	VPSHUFB Y11, high, Y11;   \
 	VPAND   Y11, out, out
 
-// func markSievedAVX2(s *sieve, data []byte, blocks []uint32) bool
+// func markSievedAVX2(s *sieve, data []byte, blocks []uint64) uint32
 // blocks is not empty.
-TEXT ·markSievedAVX2(SB), NOSPLIT, $0-57
+TEXT ·markSievedAVX2(SB), NOSPLIT, $0-60
 	MOVQ s+0(FP), AX
 	MOVQ data_base+8(FP), SI
 	MOVQ blocks_base+32(FP), DI
@@ -72,6 +87,8 @@ TEXT ·markSievedAVX2(SB), NOSPLIT, $0-57
 	VPBROADCASTB X8, Y8
 	VPXOR        Y9, Y9, Y9
 	XORL         BX, BX
+	XORL         R9, R9
+	ADDQ         CX, CX
 
 block:
 	LANES(0, Y0, Y1, Y12)
@@ -85,14 +102,9 @@ block:
 	VPMOVMSKB Y12, DX
 	NOTL DX
 	MOVL DX, (DI)
-	ORL  DX, BX
-	ADDQ $32, SI
-	ADDQ $4, DI
-	DECQ CX
-	JNZ  block
+	NEXTHALF
 	VZEROUPPER
-	TESTL BX, BX
-	SETNE ret+56(FP)
+	MOVL BX, ret+56(FP)
 	RET
 
 // FETCH puts in Y10 the filter's word for the nth index on the stack. On many processors,
@@ -111,9 +123,9 @@ block:
 	VPSRLVD Y11, Y10, Y11;    \
 	VPAND   Y11, hash, hash
 
-// func markStridedAVX2(filter, shift, constants *uint32, data []byte, blocks []uint32) bool
+// func markStridedAVX2(filter, shift, constants *uint32, data []byte, blocks []uint64) uint32
 // blocks is not empty.
-TEXT ·markStridedAVX2(SB), NOSPLIT, $32-73
+TEXT ·markStridedAVX2(SB), NOSPLIT, $32-76
 	MOVQ filter+0(FP), R8
 	MOVQ shift+8(FP), BX
 	MOVQ constants+16(FP), AX
@@ -128,6 +140,8 @@ TEXT ·markStridedAVX2(SB), NOSPLIT, $32-73
 	VPBROADCASTD 20(AX), Y5
 	VPBROADCASTD (BX), Y6
 	XORL         BX, BX
+	XORL         R9, R9
+	ADDQ         CX, CX
 
 block:
 	VPOR       (SI), Y0, Y7          // each place's first four bytes
@@ -159,12 +173,102 @@ block:
 	VPMOVMSKB Y7, DX
 	ANDL $0x11111111, DX
 	MOVL DX, (DI)
-	ORL  DX, BX
-	ADDQ $32, SI
-	ADDQ $4, DI
-	DECQ CX
-	JNZ  block
+	NEXTHALF
 	VZEROUPPER
-	TESTL BX, BX
-	SETNE ret+72(FP)
+	MOVL BX, ret+72(FP)
+	RET
+
+// NEXTBLOCK stores the marks in K1, adds to the summary in BX, and goes on while CX blocks are left.
+#define NEXTBLOCK \
+	KMOVQ K1, DX;   \
+	MOVQ  DX, (DI); \
+	NEGQ  DX;       \
+	ADCL  BX, BX;   \
+	ADDQ  $64, SI;  \
+	ADDQ  $8, DI;   \
+	DECQ  CX;       \
+	JNZ   block
+
+// func markFineAVX512(fine *[sieveWidth][128]byte, data []byte, blocks []uint64) uint32
+// blocks is not empty.
+TEXT ·markFineAVX512(SB), NOSPLIT, $0-60
+	MOVQ fine+0(FP), AX
+	MOVQ data_base+8(FP), SI
+	MOVQ blocks_base+32(FP), DI
+	MOVQ blocks_len+40(FP), CX
+	VMOVDQU64 (AX), Z0
+	VMOVDQU64 64(AX), Z1
+	VMOVDQU64 128(AX), Z2
+	VMOVDQU64 192(AX), Z3
+	VMOVDQU64 256(AX), Z4
+	VMOVDQU64 320(AX), Z5
+	VMOVDQU64 384(AX), Z6
+	VMOVDQU64 448(AX), Z7
+	XORL BX, BX
+
+block:
+	VMOVDQU64  (SI), Z8
+	VMOVDQU64  1(SI), Z9
+	VMOVDQU64  2(SI), Z10
+	VMOVDQU64  3(SI), Z11
+	VPERMI2B   Z1, Z0, Z8
+	VPERMI2B   Z3, Z2, Z9
+	VPERMI2B   Z5, Z4, Z10
+	VPERMI2B   Z7, Z6, Z11
+	VPTERNLOGD $0x80, Z10, Z9, Z8    // all three
+	VPTESTMB   Z11, Z8, K1
+	NEXTBLOCK
+	VZEROUPPER
+	MOVL BX, ret+56(FP)
+	RET
+
+// BOTH512 is BOTH. A rotation reads only five bits of its count.
+#define BOTH512(hash) \
+	VPSRLD  $22, hash, Z11;   \
+	VPSRLD  $27, hash, hash;  \
+	VPRORVD hash, Z10, hash;  \
+	VPRORVD Z11, Z10, Z11;    \
+	VPANDD  Z11, hash, hash
+
+// func markStridedAVX512(filter, shift, constants *uint32, data []byte, blocks []uint64) uint32
+// blocks is not empty.
+TEXT ·markStridedAVX512(SB), NOSPLIT, $0-76
+	MOVQ filter+0(FP), R8
+	MOVQ shift+8(FP), BX
+	MOVQ constants+16(FP), AX
+	MOVQ data_base+24(FP), SI
+	MOVQ blocks_base+48(FP), DI
+	MOVQ blocks_len+56(FP), CX
+	VPBROADCASTD (AX), Z0
+	VPBROADCASTD 4(AX), Z1
+	VPBROADCASTD 8(AX), Z2
+	VPBROADCASTD 12(AX), Z3
+	VPBROADCASTD 16(AX), Z4
+	VPBROADCASTD (BX), Z6
+	MOVL         $1, BX
+	VPBROADCASTD BX, Z5
+	XORL         BX, BX
+
+block:
+	VPORD      (SI), Z0, Z7
+	VPORD      4(SI), Z0, Z8
+	VPMULLD    Z1, Z7, Z9
+	VPSRLVD    Z6, Z9, Z9
+	KXNORW     K0, K0, K2
+	VPXOR      X10, X10, X10
+	VPGATHERDD (R8)(Z9*4), K2, Z10
+	VPMULLD    Z2, Z7, Z7
+	VPANDD     Z4, Z8, Z9
+	VPMULLD    Z3, Z9, Z9
+	VPADDD     Z7, Z9, Z9
+	VPMULLD    Z3, Z8, Z8
+	VPADDD     Z7, Z8, Z8
+	BOTH512(Z7)
+	BOTH512(Z8)
+	BOTH512(Z9)
+	VPTERNLOGD $0xfe, Z9, Z8, Z7     // any of the three
+	VPTESTMB   Z5, Z7, K1
+	NEXTBLOCK
+	VZEROUPPER
+	MOVL BX, ret+72(FP)
 	RET

@@ -6,8 +6,10 @@ func findPair(first, second []byte, a, b, fold byte) int {
 	return findPairPlain(first, second, a, b, fold)
 }
 
-func markSieved(s *sieve, data []byte, blocks []uint32) bool { return markSievedPlain(s, data, blocks) }
+func markSieved(s *short, data []byte, blocks []uint64) uint32 {
+	return markSievedPlain(&s.sieve, data, blocks)
+}
 
-func markStrided(t *strided, data []byte, blocks []uint32) bool {
+func markStrided(t *strided, data []byte, blocks []uint64) uint32 {
 	return markStridedPlain(t, data, blocks)
 }

@@ -26,6 +26,8 @@ const (
 	highBytes  = 0xE000
 )
 
+func init() { regexp2.SetTimeoutCheckPeriod(TimeLimit / 4) }
+
 // Flags are the letters that may follow a pattern.
 const Flags = "ismxAEG"
 
@@ -131,10 +133,14 @@ func (c compiled) find(subject Subject, from int) (start, end int, err error) {
 	if start = -1; err != nil {
 		return start, 0, err
 	}
-	err = re.FindRunesMatches(subject, from, func(match regexp2.MatchView) bool {
+	first := func(match regexp2.MatchView) bool {
 		start, end, _ = match.GroupRange(0)
 		end += start
 		return false
-	})
+	}
+	// The limit is in wall time, so even the briefest search meets it if the process was kept waiting.
+	if err = re.FindRunesMatches(subject, from, first); errors.Is(err, regexp2.ErrMatchTimeout) {
+		err = re.FindRunesMatches(subject, from, first)
+	}
 	return start, end, err
 }
