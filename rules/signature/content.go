@@ -186,8 +186,8 @@ const noCursor = -1
 func (c *content) run(e *Engine, s *span, at int, rest []check) outcome {
 	from, to := c.bounds(e, s, at)
 	if c.negated {
-		// What has slid out of a window may have held the string.
-		unseen := s.offset > 0 && c.limited && !c.relative && c.skip.distance(e) < s.offset
+		// What has slid out of a window, or is yet to come, may hold the string.
+		unseen := s.offset > 0 && c.limited && !c.relative && c.skip.distance(e) < s.offset || c.atEnd && s.open
 		return e.runIf(!unseen && c.Index(s.bytes[from:to]) < 0, s, at, rest)
 	}
 	for {
@@ -264,10 +264,17 @@ func (r *regexp) run(e *Engine, s *span, at int, rest []check) outcome {
 	if r.relative {
 		base = max(at, 0)
 	}
+	// The edges of a body's window are not the body's. In a raw stream, each piece has its own.
+	from, isBody := 0, e.ownBuffer != Raw
+	if isBody && s.offset > 0 && (!r.relative || at == noCursor) {
+		if from = min(1, len(s.bytes)); r.AtStart {
+			return failed
+		}
+	}
 	if !r.MayMatch(s.bytes[base:]) {
 		return e.runIf(r.negated, s, at, rest)
 	}
-	for from := 0; ; {
+	for {
 		start, end, ok := e.find(r, s.bytes[base:], from)
 		switch {
 		case !ok:
@@ -278,6 +285,9 @@ func (r *regexp) run(e *Engine, s *span, at int, rest []check) outcome {
 			return failed
 		case start < 0:
 			return hopeless
+		case isBody && s.open && r.LooksAhead && base+end >= len(s.bytes)-1 && base+start > len(s.bytes)-len(s.bytes)/4:
+			// The window keeps these bytes, so the match can wait for what follows them.
+			return failed
 		case e.run(s, base+end, rest) == matched:
 			return matched
 		}

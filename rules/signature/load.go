@@ -51,6 +51,8 @@ type Set struct {
 	// MD5, SHA1 and Stores say what the rules need of files, and Scores names the detectors whose scores they read.
 	MD5, SHA1, Stores bool
 	Scores            []string
+	// Classes holds those that ml.class names.
+	Classes []string
 
 	rules []*Rule
 	grouping
@@ -258,6 +260,9 @@ func (s *Set) add(r *Rule) {
 	if r.Models != nil {
 		for _, score := range r.Models.scores {
 			s.Scores = appendNew(s.Scores, score.detector)
+		}
+		for _, class := range r.Models.classes {
+			s.Classes = appendNew(s.Classes, class)
 		}
 	}
 }

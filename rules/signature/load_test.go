@@ -81,6 +81,7 @@ func TestRulesAreReadHoweverTheyWereSaved(t *testing.T) {
 		"joined":       strings.Replace(clean, "alert udp", "\ufeffalert udp", 1),
 		"continued":    strings.ReplaceAll(clean, `"; `, "\"; \\ \r\n\t"),
 		"spaced":       strings.NewReplacer(",", ", ", "alert ", "  ALERT\t", ":", " : ", ";)", " ) ").Replace(clean),
+		"commented":    strings.ReplaceAll(clean, ";)", ";)  # mine; (new)"),
 		"no last line": strings.TrimSpace(clean),
 	} {
 		if set := loadText(t, text); set.Len() != 2 || set.rules[0].Message != "a; b" || set.rules[0].lead.Text != "x" {

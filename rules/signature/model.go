@@ -12,14 +12,18 @@ import (
 
 func init() {
 	keywords["ml.score"] = (*parser).addScore
-	keywords["ml.class"] = labelled(func(f *finding.Finding) string { return f.Threat.Class })
+	keywords["ml.class"] = func(p *parser, value string) error {
+		p.models().classes = append(p.models().classes, labelsIn(value)...)
+		return labelled(func(f *finding.Finding) string { return f.Threat.Class })(p, value)
+	}
 	keywords["ml.family"] = labelled(func(f *finding.Finding) string { return f.Family })
 }
 
 // ModelConditions are a rule's ml keywords.
 type ModelConditions struct {
-	scores []scoreBound
-	labels []func(*finding.Finding) bool
+	scores  []scoreBound
+	labels  []func(*finding.Finding) bool
+	classes []string
 }
 
 type scoreBound struct {
@@ -36,9 +40,11 @@ func (p *parser) models() *ModelConditions {
 	return p.Models
 }
 
+func labelsIn(value string) []string { return arguments(strings.ToLower(unquoted(value))) }
+
 func labelled(labelOf func(*finding.Finding) string) keyword {
 	return func(p *parser, value string) error {
-		names := arguments(strings.ToLower(unquoted(value)))
+		names := labelsIn(value)
 		if slices.ContainsFunc(names, func(name string) bool { return name == "" || name[0] == '!' }) {
 			return errors.New("needs one name, or several with commas")
 		}

@@ -59,7 +59,7 @@ type parser struct {
 // parse reads a rule. If it fails, it names the keyword at fault.
 func (l *loader) parse(text, folder string) (p *parser, culprit string, err error) {
 	p = &parser{loader: l, folder: folder, Rule: &Rule{GID: 1, apps: anyApp, directions: bothWays}}
-	header, options, _ := strings.Cut(text, "(")
+	header, options, _ := strings.Cut(withoutComment(text), "(")
 	if err := p.header(header); err != nil {
 		return p, "header", err
 	}
@@ -90,6 +90,9 @@ func (p *parser) header(text string) (err error) {
 	var words [7]string
 	for i := range words {
 		words[i], text = cutWord(text)
+	}
+	if slices.Contains([]string{"var", "ipvar", "portvar"}, words[0]) {
+		return errors.New("variables belong in the setting rules.variables")
 	}
 	if words[6] == "" || text != "" {
 		return errors.New("a rule begins like: alert tcp $HOME_NET any -> any 80 (")

@@ -27,6 +27,20 @@ func cutOption(text string) (name, value, rest string) {
 	return strings.ToLower(strings.TrimSpace(name)), strings.TrimSpace(value), rest
 }
 
+// withoutComment cuts off a comment that follows a rule's closing bracket.
+func withoutComment(rule string) string {
+	if !strings.Contains(rule, "#") {
+		return rule
+	}
+	for rest := rule; rest != ""; {
+		_, _, rest = cutOption(rest)
+		if after, closes := strings.CutPrefix(strings.TrimSpace(rest), ")"); closes && strings.HasPrefix(strings.TrimSpace(after), "#") {
+			return rule[:len(rule)-len(after)]
+		}
+	}
+	return rule
+}
+
 // cutWord returns text's first word and the rest. Space within square brackets does not end a word.
 func cutWord(text string) (word, rest string) {
 	text = strings.TrimSpace(text)

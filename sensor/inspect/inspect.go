@@ -85,6 +85,17 @@ func (in *Inspector) Models() (names []string) {
 	return names
 }
 
+// Classes returns those that findings may carry, in order.
+func (in *Inspector) Classes() (classes []string) {
+	for _, detector := range in.detectors {
+		for _, threat := range detector.Description().Threats {
+			classes = append(classes, threat.Class)
+		}
+	}
+	slices.Sort(classes)
+	return slices.Compact(classes)
+}
+
 // Listed reports whether a file is on a block list, on no allow list, and not suppressed. Digests may be nil.
 func (in *Inspector) Listed(sha256, sha1, md5 []byte, size int64) bool {
 	match, listed := in.hashes.Lookup(sha256, sha1, md5, size)

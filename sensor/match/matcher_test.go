@@ -1,6 +1,7 @@
 package match_test
 
 import (
+	"maps"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -162,6 +163,25 @@ func TestAMatchDoesNotDependOnHowABodyIsCutUp(t *testing.T) {
 	}
 }
 
+func TestAWindowsEdgesAreNotItsBodys(t *testing.T) {
+	rules, want := "", map[sighting]int{}
+	for i, c := range []struct {
+		options string
+		matches bool
+	}{
+		{`pcre:"/^START/";`, true}, {`pcre:"/^-/";`, false}, {`pcre:"/-/A";`, false}, {`pcre:"/^-|absent/";`, false},
+		{`pcre:!"/^START/"; content:"-";`, false}, {`pcre:"/END$/";`, true}, {`pcre:"/--$/";`, false},
+		{`content:"START"; content:!"END"; endswith;`, false}, {`content:"END"; content:!"-"; endswith;`, true},
+	} {
+		if rules += wholeRule("http file.data; "+c.options, i+1); c.matches {
+			want[sighting{i + 1, 0}] = 1
+		}
+	}
+	if alerts, _ := newSite(t, map[string]string{"test.rules": rules}, download("START"+padding(200000)+"END")(0)).weir(1); !maps.Equal(alerts, want) {
+		t.Error(alerts)
+	}
+}
+
 func TestARawMatchOutlastsTheEndOfAnEarlierRequestInItsSegment(t *testing.T) {
 	var frames [][]byte
 	for n, first := range []string{plainRequest, message("POST / HTTP/1.1", "a=1", "Host: h")} {
@@ -260,6 +280,14 @@ func TestModelsSettleRules(t *testing.T) {
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s gave %v, not %v", c.rule, got, c.want)
 		}
+	}
+}
+
+func TestAMisspeltDetectorOrClassIsPointedOut(t *testing.T) {
+	var lines []string
+	load(t, `http ml.score:paylod,>0.5; ml.class:sql,XSS;`).CheckDetectors([]string{"payload"}, []string{"sqli", "xss"}, func(line string) { lines = append(lines, line) })
+	if len(lines) != 2 || !strings.Contains(lines[0], `"paylod"`) || !strings.Contains(lines[1], `"sql"`) {
+		t.Error(lines)
 	}
 }
 

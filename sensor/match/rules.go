@@ -98,16 +98,21 @@ func (r *Rules) Needs() (md5, sha1, content bool) {
 // ReadsScores reports whether rules need the findings that raise no alert. r may be nil.
 func (r *Rules) ReadsScores() bool { return r != nil && len(r.set.Scores) > 0 }
 
-// CheckDetectors warns of each detector that ml.score names and that is not among running. r may be nil.
-func (r *Rules) CheckDetectors(running []string, warn func(line string)) {
+// CheckDetectors warns of each detector that ml.score names and that is not among running, and
+// of each class that ml.class names and that is not among theirs. r may be nil.
+func (r *Rules) CheckDetectors(running, classes []string, warn func(line string)) {
 	if r == nil {
 		return
 	}
-	for _, name := range r.set.Scores {
-		if !slices.ContainsFunc(running, func(other string) bool { return strings.EqualFold(name, other) }) {
-			warn(fmt.Sprintf("ml.score names the detector %q, which is not running, so its score is always 0; those running are: %s", name, strings.Join(running, ", ")))
+	check := func(named, known []string, format string) {
+		for _, name := range named {
+			if !slices.ContainsFunc(known, func(other string) bool { return strings.EqualFold(name, other) }) {
+				warn(fmt.Sprintf(format, name, strings.Join(known, ", ")))
+			}
 		}
 	}
+	check(r.set.Scores, running, "ml.score names the detector %q, which is not running, so its score is always 0; those running are: %s")
+	check(r.set.Classes, classes, "ml.class names %q, which no running detector reports; their classes are: %s")
 }
 
 func newLists(c *config.Rules, home config.HomeNet) (*netset.Parser, error) {

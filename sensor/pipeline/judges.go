@@ -40,7 +40,7 @@ func OpenJudges(ctx context.Context, c *config.Config, warn func(line string)) (
 	if err != nil {
 		return nil, err
 	}
-	if j.Rules.CheckDetectors(j.Inspector.Models(), warn); j.Rules.ReadsScores() {
+	if j.Rules.CheckDetectors(j.Inspector.Models(), j.Inspector.Classes(), warn); j.Rules.ReadsScores() {
 		j.Inspector.KeepDoubts()
 	}
 	return j, nil

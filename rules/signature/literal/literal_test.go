@@ -31,7 +31,7 @@ func plainIndex(n *Needle, data []byte) int {
 // checkSet takes patterns out of data, and wants exactly those that stand in it, however it is cut up.
 func checkSet(t *testing.T, r *rand.Rand, data []byte) {
 	var patterns []Pattern
-	for range 1 + r.IntN(150) {
+	for range 1 + r.IntN(400) {
 		text := randomText(r, 1+r.IntN(20))
 		if len(data) >= len(text) && r.IntN(2) == 0 {
 			copy(text, data[r.IntN(len(data)-len(text)+1):])

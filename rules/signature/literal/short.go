@@ -21,7 +21,8 @@ type sieve [sieveWidth][2][16]byte
 type short struct {
 	sieve sieve
 	// fine lets less through, on processors that can look up seven bits at once.
-	fine [sieveWidth][128]byte
+	// It is nil if there are so many patterns that the missing eighth bit would undo that.
+	fine *[sieveWidth][128]byte
 	// entries[first[p]:first[p+1]] are those whose sieved bytes may begin with the pair p.
 	first   []int32
 	entries []entry
@@ -54,6 +55,9 @@ func newShorts(patterns []Pattern, members []int32) []*short {
 
 func newShort(patterns []Pattern, members []int32) *short {
 	s := &short{}
+	if len(members) <= 12*lanes {
+		s.fine = new([sieveWidth][128]byte)
+	}
 	var entries []entry
 	var shares [lanes]float32
 	for _, member := range members {
@@ -68,8 +72,9 @@ func newShort(patterns []Pattern, members []int32) *short {
 			e.offset, e.depth = int32(p.Offset), int32(p.Depth)
 		}
 		start, lane := s.sieve.place(p.Needle, &shares)
-		s.addFine(p.Text[start:], p.Fold, lane)
-		e.sieved = int32(start)
+		if e.sieved = int32(start); s.fine != nil {
+			s.addFine(p.Text[start:], p.Fold, lane)
+		}
 		e.pair = pairOf(e.value >> (8 * e.sieved))
 		entries = append(entries, e)
 		for second := 1; e.size == 1 && second < 32; second++ {

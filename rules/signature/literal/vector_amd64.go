@@ -13,8 +13,8 @@ var hasAVX512 = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI
 
 func markSieved(s *short, data []byte, blocks []uint64) uint32 {
 	switch {
-	case hasAVX512:
-		return markFineAVX512(&s.fine, data, blocks)
+	case hasAVX512 && s.fine != nil:
+		return markFineAVX512(s.fine, data, blocks)
 	case cpu.X86.HasAVX2:
 		return markSievedAVX2(&s.sieve, data, blocks)
 	}

@@ -39,6 +39,8 @@ type Regexp struct {
 	fragments []compiled
 	// LooksAhead is set if more bytes at the subject's end could undo a match.
 	LooksAhead bool
+	// AtStart is set if a match can only begin at the subject's start.
+	AtStart bool
 }
 
 // Parse checks a pattern. flags holds letters of Flags.
@@ -67,6 +69,7 @@ func Parse(pattern, flags string) (*Regexp, error) {
 		return nil, err
 	}
 	r := &Regexp{LooksAhead: t.looksAhead, compiled: lazily(translated, options)}
+	r.AtStart = strings.Contains(flags, "A") || !t.whole && len(t.atoms) > 0 && t.atoms[0].kind == anchor && !strings.Contains(flags, "m")
 	if t.divisible(flags) {
 		for _, word := range t.words() {
 			r.words = append(r.words, literal.NewNeedle(word, strings.Contains(flags, "i")))
@@ -118,7 +121,7 @@ func runeOf(c byte) rune { return rune(c) | rune(int8(c)>>7)&highBytes }
 // An error means that the search was given up.
 func (r *Regexp) Find(subject Subject, from int) (start, end int, err error) {
 	const long = 256
-	if from == 0 && len(subject) >= long {
+	if from <= 1 && len(subject) >= long {
 		for _, fragment := range r.fragments {
 			if start, _, err := fragment.find(subject, 0); start < 0 {
 				return start, 0, err
