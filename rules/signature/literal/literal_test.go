@@ -84,6 +84,14 @@ func FuzzSet(f *testing.F) {
 	f.Fuzz(func(t *testing.T, seed uint64, data []byte) { checkSet(t, rand.New(rand.NewPCG(seed, 0)), data) })
 }
 
+func TestAScanAllocatesNothing(t *testing.T) {
+	set := NewSet([]Pattern{{Needle: new(NewNeedle("Host", false))}, {Needle: new(NewNeedle("Upgrade-Insecure", true))}})
+	data, found := []byte(ordinary), make([]int32, 0, 64)
+	if n := testing.AllocsPerRun(10, func() { set.Scan(found, data, 0) }); n != 0 {
+		t.Error(n)
+	}
+}
+
 func BenchmarkScan(b *testing.B) {
 	r := rand.New(rand.NewPCG(5, 6))
 	patterns := make([]Pattern, 2000)

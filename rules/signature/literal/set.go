@@ -77,7 +77,7 @@ func (s *Set) ScanStart(found []int32, data []byte) []int32 {
 // scan lets the filters read into data's spare capacity, which can only mark places in vain.
 func scan(long *strided, brief []*short, found []int32, data []byte, at int) []int32 {
 	var marks [maxBlocks]uint64
-	var room [32]int32
+	var room [64]int32
 	for at < len(data) {
 		readable := data[at:cap(data)]
 		if len(readable) < blockSize+blockExcess {

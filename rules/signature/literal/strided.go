@@ -1,16 +1,13 @@
 package literal
 
-import (
-	"math/bits"
-	"slices"
-)
+import "math/bits"
 
 const (
 	caseBits = 0x2020202020202020
 	stride   = 4
 	// A gram is as wide as the rest of its pattern allows: gramSize, middleGram or wideGram bytes.
 	middleGram, wideGram = 6, 8
-	// A gram's first four bytes choose a word of the filter, and all its bytes two bits in that.
+	// A gram's first four bytes choose a word of the filter, and all its bytes three bits in that.
 	wordFactor, lowFactor, highFactor uint32 = 0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35
 )
 
@@ -109,7 +106,7 @@ func hashOf(value uint64) uint32 { return uint32(value)*lowFactor + uint32(value
 
 func bitsOf(value uint64) uint32 {
 	hash := hashOf(value)
-	return 1<<(hash>>27) | 1<<(hash>>22&31)
+	return 1<<(hash>>27) | 1<<(hash>>22&31) | 1<<(hash>>17&31)
 }
 
 func markStridedPlain(t *strided, data []byte, blocks []uint64) uint32 {
@@ -126,7 +123,9 @@ func (t *strided) confirm(found []int32, data []byte, places []int32) []int32 {
 		from, to int32
 		fetched  uint32
 	}
-	for batch := range slices.Chunk(places, len(buckets)) {
+	for len(places) > 0 {
+		batch := places[:min(len(places), len(buckets))]
+		places = places[len(batch):]
 		for i, place := range batch {
 			b, bucket := &buckets[i], t.word(load(data[place:])|caseBits)/wordsPerBucket
 			b.from, b.to = t.first[bucket], t.first[bucket+1]

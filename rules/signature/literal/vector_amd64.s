@@ -114,13 +114,17 @@ block:
 	VPBROADCASTD (R8)(DX*4), Y11;  \
 	VPBLENDD     $(1<<n), Y11, Y10, Y10
 
-// BOTH leaves in the lowest bit of each hash whether the word in Y10 has the hash's two bits.
-#define BOTH(hash) \
+// HAS leaves in the lowest bit of each hash whether the word in Y10 has the hash's three bits.
+#define HAS(hash) \
+	VPSRLD  $17, hash, Y12;   \
+	VPAND   Y5, Y12, Y12;     \
+	VPSRLVD Y12, Y10, Y12;    \
 	VPSRLD  $22, hash, Y11;   \
 	VPSRLD  $27, hash, hash;  \
 	VPAND   Y5, Y11, Y11;     \
 	VPSRLVD hash, Y10, hash;  \
 	VPSRLVD Y11, Y10, Y11;    \
+	VPAND   Y12, Y11, Y11;    \
 	VPAND   Y11, hash, hash
 
 // func markStridedAVX2(filter, shift, constants *uint32, data []byte, blocks []uint64) uint32
@@ -164,9 +168,9 @@ block:
 	VPADDD     Y7, Y9, Y9            // of six
 	VPMULLD    Y3, Y8, Y8
 	VPADDD     Y7, Y8, Y8            // and of eight
-	BOTH(Y7)
-	BOTH(Y8)
-	BOTH(Y9)
+	HAS(Y7)
+	HAS(Y8)
+	HAS(Y9)
 	VPOR      Y8, Y7, Y7
 	VPOR      Y9, Y7, Y7
 	VPSLLD    $7, Y7, Y7
@@ -222,13 +226,15 @@ block:
 	MOVL BX, ret+56(FP)
 	RET
 
-// BOTH512 is BOTH. A rotation reads only five bits of its count.
-#define BOTH512(hash) \
+// HAS512 is HAS. A rotation reads only five bits of its count.
+#define HAS512(hash) \
+	VPSRLD  $17, hash, Z12;   \
+	VPRORVD Z12, Z10, Z12;    \
 	VPSRLD  $22, hash, Z11;   \
 	VPSRLD  $27, hash, hash;  \
 	VPRORVD hash, Z10, hash;  \
 	VPRORVD Z11, Z10, Z11;    \
-	VPANDD  Z11, hash, hash
+	VPTERNLOGD $0x80, Z12, Z11, hash
 
 // func markStridedAVX512(filter, shift, constants *uint32, data []byte, blocks []uint64) uint32
 // blocks is not empty.
@@ -263,9 +269,9 @@ block:
 	VPADDD     Z7, Z9, Z9
 	VPMULLD    Z3, Z8, Z8
 	VPADDD     Z7, Z8, Z8
-	BOTH512(Z7)
-	BOTH512(Z8)
-	BOTH512(Z9)
+	HAS512(Z7)
+	HAS512(Z8)
+	HAS512(Z9)
 	VPTERNLOGD $0xfe, Z9, Z8, Z7     // any of the three
 	VPTESTMB   Z5, Z7, K1
 	NEXTBLOCK
