@@ -15,6 +15,7 @@ import (
 
 	"weir/reassembly/packet"
 	"weir/reassembly/synth"
+	"weir/sensor/store"
 )
 
 const onlyBehaviour = "detectors: {payload: {enabled: false}, files: {enabled: false}, behaviour: {learn: 2h}}"
@@ -126,5 +127,19 @@ func TestReplaysShareAStateOnlyIfAskedAndSuppressionsApply(t *testing.T) {
 	thresholds := saveFile(t, "threshold.config", []byte("suppress gen_id 1, sig_id 1990202, track by_src, ip 10.0.0.1\n"))
 	if said := replay(later, state, "--thresholds", thresholds); !strings.Contains(said, "No alerts.") || !strings.Contains(said, "kept out 1 more") {
 		t.Error(said)
+	}
+}
+
+func TestAStateThatIsInUseIsNotWritten(t *testing.T) {
+	t.Parallel()
+	state := filepath.Join(t.TempDir(), "state")
+	claim, err := store.Claim(state)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer claim.Close()
+	run := runWeir(t, nil, "replay", hostCapture(t, 0, time.Minute, false), "-c", saveFile(t, "weir.yaml", []byte(onlyBehaviour)), "-l", t.TempDir(), "--behaviour-state", state)
+	if _, err := os.Stat(state); err == nil || !strings.Contains(run.stderr, "in use by another weir") {
+		t.Errorf("%v, %q", err, run.stderr)
 	}
 }

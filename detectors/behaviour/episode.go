@@ -25,14 +25,14 @@ const (
 // episode is a stretch in which a host is anomalous, with the pauses in it.
 type episode struct {
 	Open bool
-	// Classes has a bit for each class that has been seen.
-	Classes uint8
+	// Covered says of each class for how many more windows it is no news.
+	Covered [beacon + 1]uint8
 	// Lasted runs from its start, Calm from its last anomalous window and Told from its last finding.
 	Lasted, Calm, Told time.Duration
 }
 
-// follow returns a finding if an episode begins. So that one cannot hide another, an upload
-// or probing that comes later in an episode of another class is a new one, as is a beacon amid heavy use.
+// follow returns a finding if an episode begins. So that one cannot hide another, an attack of
+// another class is a new one, as is one that comes back after calmWindows while something else goes on.
 func (p *profile) follow(a *assessment, passed time.Duration) *plugin.Finding {
 	e, length := &p.Episode, time.Duration(a.window.Seconds)*time.Second
 	e.Lasted, e.Calm, e.Told = e.Lasted+passed, e.Calm+passed, e.Told+passed
@@ -46,15 +46,22 @@ func (p *profile) follow(a *assessment, passed time.Duration) *plugin.Finding {
 		}
 	}
 	slices.SortStableFunc(over, func(i, j int) int { return cmp.Compare(a.excess[j], a.excess[i]) })
+	for c, left := range e.Covered {
+		e.Covered[c] = uint8(max(int(left)-int((passed+length/2)/length), 0))
+	}
+	// That an attack keeps a rhythm is no news, but a rhythm that outlasts it is.
+	attacking := e.Covered[upload]+e.Covered[probing] > 0
 	lead := slices.IndexFunc(over, func(j int) bool {
-		return measures[j].class != heavyUse && e.Classes&(1<<measures[j].class) == 0
+		c := measures[j].class
+		return c != heavyUse && e.Covered[c] == 0 && (c != beacon || !attacking)
 	})
+	tell := len(over) > 0 && (!e.Open || lead >= 0 && e.Told > onsetWindows*length)
 	for _, j := range over {
-		if e.Classes, e.Calm = e.Classes|1<<measures[j].class, 0; measures[j].class != heavyUse {
-			e.Classes |= 1 << beacon // that an attack keeps a rhythm is no news
+		if e.Calm = 0; tell || !attacking || measures[j].class != beacon || e.Covered[beacon] > 0 {
+			e.Covered[measures[j].class] = calmWindows + 1
 		}
 	}
-	if len(over) == 0 || e.Open && (lead < 0 || e.Told <= onsetWindows*length) {
+	if !tell {
 		return nil
 	}
 	e.Open, e.Told = true, 0

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"weir/rules/suppress"
 	"weir/rules/verdict"
 	"weir/sensor/eve"
+	"weir/sensor/store"
 	"weir/sensor/tally"
 	"weir/sensor/usage"
 )
@@ -53,6 +56,7 @@ type hostWatch struct {
 	warn   func(line string)
 	// statePath is empty if nothing is kept. untilSave counts down windows.
 	statePath string
+	claim     *os.File
 	untilSave int64
 	unsaved   bool
 	// failing is set once a failure to write has been told of.
@@ -83,7 +87,16 @@ func (s *stages) watchHosts(statePath string, warn func(line string)) error {
 		return nil
 	}
 	s.feeder.judgesLast = s.live == nil
-	return h.memory.Load(statePath, warn)
+	if err := h.memory.Load(statePath, warn); err != nil {
+		return err
+	}
+	// Any other failure is told of when the state cannot be saved.
+	var err error
+	if h.claim, err = store.Claim(statePath); errors.Is(err, store.ErrClaimed) {
+		h.statePath = ""
+		warn(fmt.Sprintf("%v, so what this run learns of hosts is not kept; give each a state file of its own", err))
+	}
+	return nil
 }
 
 func (l *Live) statePath() string {
@@ -191,6 +204,7 @@ func (h *hostWatch) failed(err error, problems map[string]uint64) {
 func (h *hostWatch) finish(report *Report) {
 	problems := map[string]uint64{}
 	h.save(problems)
+	h.claim.Close()
 	for name, n := range problems {
 		report.Oddity(name, n)
 	}

@@ -49,6 +49,16 @@ func TestATableNeedsNoHeaderAndMayHaveGaps(t *testing.T) {
 	}
 }
 
+func TestAGapIsFilledFromItsOwnHost(t *testing.T) {
+	table, _, err := Read(strings.NewReader("host,cpu,memory\na,90,1\nb,,7\na,80,3\nb,2,5\na,70,2\nb,,9\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if rows, _ := table.values("b"); fmt.Sprint(rows) != "[[2 7] [2 5] [2 9]]" {
+		t.Errorf("%v", rows)
+	}
+}
+
 func TestAFileThatCannotBeReadNamesTheCause(t *testing.T) {
 	for text, cause := range map[string]string{
 		" \n":                                 "empty",

@@ -241,7 +241,7 @@ func (l *layout) falls(rows []record, column int) bool {
 	return balance > len(rows)/2
 }
 
-// fillGaps gives an empty cell the value above it, or else its column's first. It drops
+// fillGaps gives an empty cell the value above it in its own series, or else the first there is. It drops
 // the columns that are all empty, and returns the others.
 func (t *Table) fillGaps(columns []int) (kept []int) {
 	for j, column := range columns {
@@ -249,14 +249,24 @@ func (t *Table) fillGaps(columns []int) (kept []int) {
 		if first < 0 {
 			continue
 		}
-		last := t.Rows[first].Values[j]
-		for _, r := range t.Rows {
-			if math.IsNaN(r.Values[j]) {
-				t.Filled++
-			} else {
-				last = r.Values[j]
+		last := map[string]float64{}
+		for _, r := range slices.Backward(t.Rows) {
+			if !math.IsNaN(r.Values[j]) {
+				last[r.Series] = r.Values[j]
 			}
-			r.Values[len(kept)] = last
+		}
+		// This is for a series that never has the measure.
+		constant := t.Rows[first].Values[j]
+		for _, r := range t.Rows {
+			value := r.Values[j]
+			if math.IsNaN(value) {
+				var known bool
+				if value, known = last[r.Series]; !known {
+					value = constant
+				}
+				t.Filled++
+			}
+			r.Values[len(kept)], last[r.Series] = value, value
 		}
 		kept = append(kept, column)
 	}

@@ -64,6 +64,19 @@ func TestEpisodesEndAndDoNotHideEachOther(t *testing.T) {
 	}
 }
 
+func TestABackupHidesNeitherABeaconNorLaterUploads(t *testing.T) {
+	s := learntSite(10)
+	s.pass(1, s.upload)
+	beacon := s.beacon(time.Minute)
+	both := func() { beacon(); s.upload() }
+	s.pass(6, both)
+	s.pass(30, beacon)
+	s.pass(2, both)
+	if want := []uint32{1990201, 1990203, 1990201}; !slices.Equal(s.sids(), want) {
+		t.Errorf("alerts %v, not %v", s.sids(), want)
+	}
+}
+
 func TestWhatAHostDidWhileItWasLearntIsNormalForIt(t *testing.T) {
 	s := newSite(10)
 	s.pass(10, nil)

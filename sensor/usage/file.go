@@ -8,15 +8,24 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
 )
 
 // A state file is fileHeader and then entries, in gob. gzip adds only its checksum and its end mark.
-const fileHeader = "weir host state 1\n"
+const (
+	fileMark   = "weir host state "
+	fileHeader = fileMark + "1\n"
+)
 
-// Load fills an empty Memory from a file, if there is one. If it cannot be
-// understood it is renamed, warn is told, and the Memory stays empty.
+var (
+	errForeign = errors.New("is not a state of hosts, and is left as it is")
+	errNewer   = errors.New("needs a newer weir; move it away to have the hosts learnt again")
+)
+
+// Load fills an empty Memory from a file, if there is one. If it is damaged it is renamed, warn is
+// told, and the Memory stays empty. A file of another kind, or of a later format, is an error.
 func (m *Memory) Load(path string, warn func(line string)) error {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -30,20 +39,28 @@ func (m *Memory) Load(path string, warn func(line string)) error {
 	}
 	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 		return err
+	} else if errors.Is(err, errForeign) || errors.Is(err, errNewer) {
+		return fmt.Errorf("%s %w", path, err)
 	}
 	clear(m.hosts)
 	aside := path + ".unreadable"
-	warn(fmt.Sprintf("%s is damaged or from another version (%v): it is now %s, and hosts are learnt again", path, err, aside))
+	warn(fmt.Sprintf("%s is damaged (%v): it is now %s, and hosts are learnt again", path, err, aside))
 	return os.Rename(path, aside)
 }
 
 func (m *Memory) read(in *bufio.Reader) error {
 	header := make([]byte, len(fileHeader))
-	if _, err := io.ReadFull(in, header); err != nil {
-		return err
+	n, err := io.ReadFull(in, header)
+	// A crash of the machine can leave zeros.
+	switch begun := strings.TrimRight(string(header[:n]), "\x00"); {
+	case strings.HasPrefix(fileHeader, begun):
+	case strings.HasPrefix(begun, fileMark):
+		return errNewer
+	default:
+		return errForeign
 	}
-	if string(header) != fileHeader {
-		return fmt.Errorf("it begins with %q", header)
+	if err != nil {
+		return err
 	}
 	checked, err := gzip.NewReader(in)
 	if err != nil {

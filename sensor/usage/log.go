@@ -3,6 +3,8 @@ package usage
 import (
 	"errors"
 	"os"
+
+	"weir/sensor/output"
 )
 
 // maxLogSize bounds the usage log, and the one before it.
@@ -15,7 +17,7 @@ func AppendLog(path string, lines []byte) error {
 			return err
 		}
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
+	file, err := output.File(path)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package usage_test
 
 import (
 	"bytes"
+	"errors"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -107,9 +108,7 @@ func TestADamagedStateIsSetAside(t *testing.T) {
 	good, _ := os.ReadFile(path)
 	flipped := bytes.Clone(good)
 	flipped[len(good)/2] ^= 1
-	for name, content := range map[string][]byte{
-		"empty": {}, "cut": good[:len(good)-1], "flipped": flipped, "newer": bytes.Replace(good, []byte("state 1"), []byte("state 2"), 1),
-	} {
+	for name, content := range map[string][]byte{"empty": {}, "zeros": make([]byte, 100), "cut": good[:len(good)-1], "flipped": flipped} {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -119,6 +118,27 @@ func TestADamagedStateIsSetAside(t *testing.T) {
 		if known, _ := memory.Count(); err != nil || known != 0 || !strings.Contains(warned, path+".unreadable") || !bytes.Equal(aside, content) {
 			t.Errorf("%s: %v, %d hosts, %q", name, err, known, warned)
 		}
+	}
+}
+
+func TestAFileThatIsNotThisWeirsStateIsLeftAlone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "state")
+	for content, cause := range map[string]string{"weir host state 2\n": "newer weir", "weir host state 10\n": "newer weir", "\xd4\xc3\xb2\xa1": "not a state"} {
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		err := usage.NewMemory(10).Load(path, func(line string) { t.Error(line) })
+		if left, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), cause) || string(left) != content {
+			t.Errorf("%q: %v, and then %q", content, err, left)
+		}
+	}
+}
+
+func TestATornLineOfUsageTakesNoOtherWithIt(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "usage.json")
+	err := errors.Join(os.WriteFile(path, []byte("to"), 0o600), usage.AppendLog(path, []byte("new\n")))
+	if text, _ := os.ReadFile(path); err != nil || string(text) != "to\nnew\n" {
+		t.Errorf("%q, %v", text, err)
 	}
 }
 
