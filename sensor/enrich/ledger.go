@@ -9,12 +9,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/google/renameio/v2"
 
 	"weir/sensor/eve"
 	"weir/sensor/follow"
+	"weir/sensor/store"
 )
 
 const (
@@ -42,12 +42,12 @@ type ledger struct {
 
 func openLedger(folder string) (_ *ledger, err error) {
 	l := &ledger{state: state{Format: stateFormat}, statePath: filepath.Join(folder, "enrich.state"), logPath: filepath.Join(folder, "eve.json")}
-	if l.lock, err = os.OpenFile(filepath.Join(folder, "enrich.lock"), os.O_RDONLY|os.O_CREATE, 0o640); err != nil {
+	if l.lock, err = store.Claim(l.statePath); errors.Is(err, store.ErrClaimed) {
+		return nil, fmt.Errorf("another weir enrich writes to %s", folder)
+	} else if err != nil {
 		return nil, err
 	}
-	if syscall.Flock(int(l.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
-		err = fmt.Errorf("another weir enrich writes to %s", folder)
-	} else if err = l.load(); err == nil {
+	if err = l.load(); err == nil {
 		err = l.catchUp()
 	}
 	if err != nil {

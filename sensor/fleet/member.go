@@ -8,14 +8,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"weir/sensor/config"
 	"weir/sensor/fleet/link"
 	"weir/sensor/fleet/policy"
+	"weir/sensor/store"
 )
-
-var errFolderInUse = errors.New("is in use by another weir; give each a log folder of its own")
 
 // member is what sensors and workers share: a folder of their own, the link, and the published items.
 type member struct {
@@ -34,16 +32,10 @@ func (m *member) claim(logDir, name string) (err error) {
 	if err := os.MkdirAll(m.folder, 0o750); err != nil {
 		return err
 	}
-	if m.lock, err = os.Open(m.folder); err != nil {
-		return err
+	if m.lock, err = store.Claim(m.folder); errors.Is(err, store.ErrClaimed) {
+		return fmt.Errorf("%w; give each a log folder of its own", err)
 	}
-	if err = syscall.Flock(int(m.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		if m.lock.Close(); errors.Is(err, syscall.EWOULDBLOCK) {
-			err = errFolderInUse
-		}
-		return fmt.Errorf("%s %w", m.folder, err)
-	}
-	return nil
+	return err
 }
 
 // connect opens the link. meanwhile says what happens while NATS is away.

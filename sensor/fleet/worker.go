@@ -49,7 +49,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	w.warn, w.changes = w.Warn, make(chan struct{}, 1)
 	// Any number of workers may share a log folder.
-	for n := 1; n == 1 || errors.Is(err, errFolderInUse); n++ {
+	for n := 1; n == 1 || errors.Is(err, store.ErrClaimed); n++ {
 		err = w.claim(c.LogDir, "worker-"+strconv.Itoa(n))
 	}
 	if err != nil {

@@ -2,6 +2,7 @@ package events
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -100,6 +101,26 @@ func TestASensorThatDiedBeforeItNotedAnAnswerDoublesNothing(t *testing.T) {
 	_, _ = next.Write(later)
 	sendAll(t, nats, next)
 	wantStream(t, nats, slices.Concat(sent, unsent, later))
+}
+
+func TestAStreamThatRefusesEventsHoldsUpNoRun(t *testing.T) {
+	t.Parallel()
+	nats := natstest.Start(t)
+	session := nats.Dial()
+	narrow := session.Events.CachedInfo().Config
+	narrow.MaxMsgSize = 100
+	_, err := session.JetStream.UpdateStream(t.Context(), narrow)
+	must(t, err)
+
+	s, l, lines := openSpool(t, t.TempDir(), 16<<20), nats.Link(), numbered("http", 0, 10)
+	l.Each(t.Context(), s.Send)
+	_, _ = s.Write(lines)
+	s.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	if s.Drain(ctx, l); ctx.Err() != nil || s.Counts().SpooledBytes != uint64(len(lines)) {
+		t.Errorf("%v, %+v", ctx.Err(), s.Counts())
+	}
 }
 
 func TestWhatTheStreamHasDroppedIsNotSentAgain(t *testing.T) {

@@ -22,6 +22,8 @@ const (
 	linger = 50 * time.Millisecond
 	// sendTimeout allows for a full message on a slow link.
 	sendTimeout = 30 * time.Second
+	// After maxFailures in a row nobody waits for the server, which may be refusing the events for good.
+	maxFailures = 6
 )
 
 // Send publishes the spool until ctx ends or the session fails. One call runs at a time.
@@ -47,6 +49,7 @@ func (s *Spool) Send(ctx context.Context, session *link.Session) error {
 		if head.subject != subject {
 			var err error
 			if sequence, stored, err = lastOf(ctx, session, head.subject); err != nil {
+				s.failures.Add(1)
 				return err
 			}
 			subject = head.subject
@@ -68,6 +71,7 @@ func (s *Spool) Send(ctx context.Context, session *link.Session) error {
 		case outOfTurn(err) && link.Sleep(ctx, linger):
 			subject = ""
 		default:
+			s.failures.Add(1)
 			return fmt.Errorf("publishing events: %w", err)
 		}
 	}
@@ -129,6 +133,7 @@ func (s *Spool) head() (_ *segment, sent, size int64) {
 
 // advance passes over size bytes, which are lines if this run has sent them.
 func (s *Spool) advance(head *segment, size int64, lines []byte) {
+	s.failures.Store(0)
 	head.noteSent(head.sent + size)
 	count := bytes.Count(lines, newline)
 	s.mutex.Lock()
@@ -139,7 +144,7 @@ func (s *Spool) advance(head *segment, size int64, lines []byte) {
 	rouse(s.taken)
 }
 
-// AwaitRoom waits until size more bytes fit, for as long as NATS is there.
+// AwaitRoom waits until size more bytes fit, for as long as NATS is there and takes events.
 func (s *Spool) AwaitRoom(l *link.Link, size int) {
 	s.await(context.Background(), l, func() bool {
 		forAny, _ := s.room()
@@ -147,7 +152,7 @@ func (s *Spool) AwaitRoom(l *link.Link, size int) {
 	})
 }
 
-// Drain waits until a closed spool is empty, NATS is away or ctx ends.
+// Drain waits until a closed spool is empty, NATS is away or refuses it, or ctx ends.
 func (s *Spool) Drain(ctx context.Context, l *link.Link) {
 	s.await(ctx, l, func() bool {
 		s.mutex.Lock()
@@ -157,7 +162,7 @@ func (s *Spool) Drain(ctx context.Context, l *link.Link) {
 }
 
 func (s *Spool) await(ctx context.Context, l *link.Link, done func() bool) {
-	for !done() {
+	for !done() && s.failures.Load() < maxFailures {
 		session := l.Await(ctx)
 		if session == nil {
 			return

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"weir/sensor/fleet/link"
@@ -41,6 +42,8 @@ type Spool struct {
 	warn            func(string)
 	// written wakes the sender, and taken those who wait for it.
 	written, taken chan struct{}
+	// failures counts the sessions that have failed to send since anything was last sent.
+	failures atomic.Int64
 
 	// These belong to the writer.
 	file   *os.File

@@ -204,6 +204,9 @@ func (l *Link) Session() *Session {
 
 // Await is Session, but gives a server that has only just gone the time for a restart.
 func (l *Link) Await(ctx context.Context) *Session {
+	// Sessions that end as they begin would otherwise keep it waiting for good.
+	ctx, cancel := context.WithTimeout(ctx, restartTime)
+	defer cancel()
 	for s := l.current.Load(); s != nil; s = l.current.Load() {
 		if s.Err() == nil {
 			return s
