@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -42,13 +40,14 @@ is new each time.`,
 			if err != nil {
 				return err
 			}
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := untilSignal(command.Context())
 			defer stop()
 			fmt.Fprintf(command.OutOrStdout(), "The console is at %s\nPress Ctrl-C to stop it.\n", server.Link())
 			return server.Serve(ctx)
 		},
 	}
 	s.addFleetFlags(command)
+	command.Flags().Bool("stream", false, "read the fleet's stream at the setting fleet.url, which keeps a password off the command line")
 	command.Flags().StringVar(&address, "listen", defaultConsole, "serve at this loopback `address`; port 0 takes a free one")
 	return command
 }
@@ -66,7 +65,7 @@ func openLogs(command *cobra.Command, s *settings, paths []string) (logs *consol
 		return nil, nil, err
 	}
 	var sources []index.Source
-	if command.Flags().Changed("nats") {
+	if asked, _ := command.Flags().GetBool("stream"); asked || command.Flags().Changed("nats") {
 		stream, err := openStream(command.Context(), &c.Fleet, warn)
 		if err != nil {
 			return nil, nil, err

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -43,7 +41,7 @@ rotation, and after a restart goes on where it stopped.`,
 				return err
 			}
 			defer run.Inspector.Close()
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := untilSignal(command.Context())
 			defer stop()
 			run.Ready = func() {
 				if !run.Once {

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -83,10 +80,8 @@ func replay(command *cobra.Command, s *settings, paths []string, state string) (
 	}
 	paceCollector(pipeline.HeapLimit(run.Config))
 
-	// The first signal ends reading, and a later one the program. timeout(1) sends two at once.
-	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilSignal(command.Context())
 	defer stop()
-	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
 	stopProgress := func() {}
 	if term.IsTerminal(int(os.Stderr.Fd())) {
 		stopProgress = console.ShowProgress(&run.Progress, capture.TotalSize(run.Sources))

@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"weir/detectors/fields"
+	"weir/detectors/payload"
+	"weir/detectors/plugin"
 	"weir/reassembly/subject"
 	"weir/rules/suppress"
 )
@@ -101,10 +105,14 @@ func suppressAddCommand(s *settings) *cobra.Command {
 				scope.Path, scope.Pattern = paths, true
 			}
 			added, _, err := store.Add([]suppress.Scope{scope}, note, nil)
-			if err == nil {
-				printSuppressions(out, "Suppressed", added)
+			if err != nil {
+				return err
 			}
-			return err
+			printSuppressions(out, "Suppressed", added)
+			for _, doubt := range likelySlips(added[0].Scope) {
+				fmt.Fprintf(out, "It may silence nothing: %s.\n", doubt)
+			}
+			return nil
 		}),
 	}
 	flags := command.Flags()
@@ -120,6 +128,28 @@ func suppressAddCommand(s *settings) *cobra.Command {
 	flags.StringVar(&note, "note", "", "say why, for those who come after")
 	command.MarkFlagsMutuallyExclusive("path", "paths")
 	return command
+}
+
+// likelySlips are no errors, since a plugin may have other classes, and a request may hold a *.
+func likelySlips(scope suppress.Scope) (doubts []string) {
+	if strings.Contains(scope.Site, "*") || !scope.Pattern && strings.Contains(scope.Path, "*") {
+		doubts = append(doubts, "a * stands for itself, except in --paths")
+	}
+	if scope.Field == "" {
+		return doubts
+	}
+	place, _, _ := strings.Cut(scope.Field, ":")
+	if known, ok := plugin.Place_value["PLACE_"+strings.ToUpper(place)]; !ok || fields.PlaceName(plugin.Place(known)) != place {
+		doubts = append(doubts, "a field begins with its place, as in query:q, body:text or header:referer")
+	}
+	var classes []string
+	for _, threat := range payload.Threats() {
+		classes = append(classes, threat.Class)
+	}
+	if !slices.Contains(classes, scope.Class) {
+		doubts = append(doubts, "the built-in classes are "+strings.Join(classes, ", "))
+	}
+	return doubts
 }
 
 func suppressListCommand(s *settings) *cobra.Command {

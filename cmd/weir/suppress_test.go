@@ -193,3 +193,16 @@ func TestExampleGivesTrainingTheValueInItsPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestASuppressionThatLooksMistypedIsQueried(t *testing.T) {
+	t.Parallel()
+	a := newAnalyst(t)
+	for flags, doubts := range map[string]int{
+		"--site wiki.example --paths /a/* --field query:q --class SQLi": 0,
+		"--site wiki.example --path /a/* --field q --class sql":         3,
+	} {
+		if said := a.run(strings.Fields("suppress add " + flags)...); strings.Count(said, "may silence nothing") != doubts {
+			t.Errorf("%s: %s", flags, said)
+		}
+	}
+}

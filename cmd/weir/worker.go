@@ -23,7 +23,7 @@ the worker once it has finished its jobs.`,
   weir worker -c gpu.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := untilSignal(command.Context())
 			defer stop()
 			reloads := make(chan os.Signal, 1)
 			signal.Notify(reloads, syscall.SIGUSR2)

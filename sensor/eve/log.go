@@ -3,6 +3,8 @@ package eve
 import (
 	"errors"
 	"os"
+
+	"weir/sensor/output"
 )
 
 const flushSize = 256 << 10
@@ -17,17 +19,14 @@ type Log struct {
 
 // OpenLog opens a file for appending.
 func OpenLog(path string) (*Log, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o640)
+	file, torn, err := output.OpenLines(path)
 	if err != nil {
 		return nil, err
 	}
 	log := &Log{file: file}
 	// A line torn by a crash must not take the next one with it.
-	if info, err := file.Stat(); err == nil && info.Size() > 0 {
-		last := make([]byte, 1)
-		if _, err := file.ReadAt(last, info.Size()-1); err == nil && last[0] != '\n' {
-			log.pending = []byte("\n")
-		}
+	if torn {
+		log.pending = []byte("\n")
 	}
 	return log, nil
 }

@@ -134,7 +134,7 @@ func (l *Log) open() error {
 		l.warn("passed over " + l.later[0] + ": " + err.Error())
 		l.at = Position{}
 	}
-	file, err := os.Open(l.path)
+	file, err := openPlain(l.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return io.EOF
 	}
@@ -145,7 +145,7 @@ func (l *Log) open() error {
 // find queues the rotated file that holds the position, and those after it.
 func (l *Log) find() {
 	if l.later = nil; firstLineOf(l.path) == l.at.File {
-		if info, err := os.Stat(l.path); err == nil && info.Size() >= l.at.Offset {
+		if info, err := os.Stat(l.path); err == nil && (info.Size() >= l.at.Offset || compressed(l.path)) {
 			return
 		}
 	}
@@ -158,7 +158,7 @@ func (l *Log) find() {
 // replaced reports whether another file has taken the log's name, and has a line to be known by.
 func (l *Log) replaced() bool {
 	named, err := os.Stat(l.path)
-	if err != nil {
+	if err != nil || compressed(l.path) {
 		return false
 	}
 	open, err := l.file.Stat()

@@ -173,3 +173,19 @@ func TestPositionInAFileThatHasGoneIsSaid(t *testing.T) {
 		t.Errorf("got %q and %d warnings", got, warnings)
 	}
 }
+
+func TestACompressedLogIsReadOnce(t *testing.T) {
+	path, text := filepath.Join(t.TempDir(), "eve.json.2.gz"), strings.Repeat("line\n", 100)
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, err := io.WriteString(packer, text)
+	must(t, errors.Join(err, packer.Close(), os.WriteFile(path, packed.Bytes(), 0o600)))
+	log := open(t, path, follow.Position{})
+	defer log.Close()
+	got := drain(t, log) + drain(t, log)
+	again := open(t, path, log.Position())
+	defer again.Close()
+	if got += drain(t, again); got != text {
+		t.Errorf("%q", got)
+	}
+}

@@ -39,18 +39,26 @@ func File(path string) (Destination, error) {
 }
 
 func (f *file) Reopen() error {
-	opened, err := os.OpenFile(f.path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o640)
+	opened, torn, err := OpenLines(f.path)
 	if err != nil {
 		return err
 	}
 	f.file.Close()
-	f.file, f.torn = opened, false
+	f.file, f.torn = opened, torn
+	return nil
+}
+
+// OpenLines opens or creates a file of lines for appending, and reports whether it ends in part of one.
+func OpenLines(path string) (opened *os.File, torn bool, err error) {
+	if opened, err = os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o640); err != nil {
+		return nil, false, err
+	}
 	if info, err := opened.Stat(); err == nil && info.Size() > 0 {
 		last := make([]byte, 1)
 		_, err := opened.ReadAt(last, info.Size()-1)
-		f.torn = err == nil && last[0] != '\n'
+		torn = err == nil && last[0] != '\n'
 	}
-	return nil
+	return opened, torn, nil
 }
 
 func (f *file) Write(lines []byte) (int, error) {

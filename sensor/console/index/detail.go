@@ -131,6 +131,8 @@ func (e *event) refusal() error {
 		return errors.New("this alert is not weir's; silence it in the sensor that raised it")
 	case e.Alert.Action == "blocked" && slices.Equal(basis, []string{verdict.BasisSignature}):
 		return errors.New("a rule that drops or rejects is never suppressed; change the rule")
+	case len(e.Files) > 0 && e.Files[0].SHA256 == "":
+		return errors.New("the file's SHA-256 was not logged, so no suppression could tell it from other files; use an allow list")
 	}
 	return nil
 }

@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
+	"weir/rules/suppress"
 	"weir/sensor/follow"
 )
 
@@ -57,6 +61,33 @@ func samples(x *Index, limit int) (alerts []*Alert) {
 		return true
 	})
 	return alerts
+}
+
+func TestAnAlertThatCameDespiteItsSuppressionStaysInView(t *testing.T) {
+	added, store := time.Now().Add(-time.Hour), filepath.Join(t.TempDir(), "suppressions.json")
+	text := fmt.Sprintf(`{"format":1,"suppressions":[{"site":"shop.example","path":"/product","field":"query:id","class":"sqli","added":%q}]}`, added.Format(time.RFC3339))
+	if err := os.WriteFile(store, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	set, err := suppress.Store(store).Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var lines []string
+	// The last is from a capture whose clock was ahead.
+	for _, after := range []time.Duration{-time.Minute, time.Minute, 24 * time.Hour} {
+		lines = append(lines, strings.Replace(eventLine("alert", 7, ours), "2027-01-02T10:00:00.000000+0100", added.Add(after).Format(time.RFC3339), 1))
+	}
+	if bits := indexOf(t, lines...).Dismissed(set); !bytes.Equal(bits, []byte{0b101}) {
+		t.Errorf("%b", bits)
+	}
+}
+
+func TestAFileWithoutItsSHA256CannotBeMarkedFalse(t *testing.T) {
+	x := indexOf(t, eventLine("alert", 7, `"alert":{"signature_id":1990100,"metadata":{"basis":["hash"]}},"files":[{"filename":"a.exe","md5":"00"}]`))
+	if a := samples(x, 1)[0]; a.Refusal == nil {
+		t.Errorf("it would silence %v", a.Sighting.Scopes(false))
+	}
 }
 
 func TestBothSensorsEventsAreJoinedByFlow(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/segmentio/encoding/json"
 
@@ -177,7 +178,7 @@ func (x *Index) Dismissed(set *suppress.Set) []byte {
 	for _, s := range set.All {
 		named[s.Class], sids[s.SID] = true, true
 	}
-	bits := make([]byte, (len(t.rows)+7)/8)
+	bits, now := make([]byte, (len(t.rows)+7)/8), time.Now()
 	for i := range t.rows {
 		r := &t.rows[i]
 		kind := &t.kinds.values[r.kind]
@@ -191,9 +192,16 @@ func (x *Index) Dismissed(set *suppress.Set) []byte {
 		if fields := t.text(r, columnFields); fields != "" {
 			seen.Fields = strings.Split(fields, "\n")
 		}
-		if set.Covering(&seen) != nil {
+		if covering := set.Covering(&seen); covering != nil && !raisedDespite(covering, time.UnixMilli(int64(r.time)), now) {
 			bits[i/8] |= 1 << (i % 8)
 		}
 	}
 	return bits
+}
+
+// raisedDespite reports whether an alert came when the suppressions were all there. The sensor sees
+// more of a request than it logs, such as a second Host, so such an alert must stay in view.
+func raisedDespite(covering []*suppress.Suppression, raised, now time.Time) bool {
+	const pickedUp = 2 * time.Second
+	return raised.Before(now) && !slices.ContainsFunc(covering, func(s *suppress.Suppression) bool { return raised.Before(s.Added.Add(pickedUp)) })
 }
