@@ -21,13 +21,15 @@ demo: build
 
 test: compiler $(RUNTIME) $(VENV)/installed
 	@.ci/need objdump:binutils tcpdump
-	WEIR_ONNXRUNTIME=$(abspath $(RUNTIME)) go test -pgo=off -race -tags $(TEST_TAGS) ./...
+	WEIR_ONNXRUNTIME=$(abspath $(RUNTIME)) go test -pgo=off -race -timeout 30m -tags $(TEST_TAGS) ./...
 	go build -trimpath -o bin/weir ./cmd/weir
 	cd $(TRAINING) && WEIR=$(abspath bin/weir) $(abspath $(VENV))/bin/pytest -q
 
 lint: compiler $(GOLANGCI_LINT) $(VENV)/installed
 	$(GOLANGCI_LINT) run
 	go vet -tags onnx,corpus,$(SYSTEM_TAGS) ./...
+	@.ci/need npx:npm
+	cd sensor/console/ui && npx --yes oxlint@1.100.0
 	$(VENV)/bin/ruff check $(TRAINING)
 	$(VENV)/bin/ruff format --check $(TRAINING)
 	cd $(TRAINING) && $(abspath $(VENV))/bin/mypy

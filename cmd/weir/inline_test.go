@@ -206,7 +206,15 @@ func TestInlineTransferSurvivesKillAtFullSpeed(t *testing.T) {
 func TestInlineCarriesTrafficThatOverflowsItsRing(t *testing.T) {
 	b := newTestbed(t, lab.Inline)
 	large := b.publish("large", 4<<20)
-	s, loaded := b.sensor(hashesOnly+"live: {ring: 8MiB}\n", "inline", "left", "right"), make(chan error)
+	s, loaded := b.sensor(hashesOnly+"live: {ring: 8MiB}\ninline: {stall-timeout: 1m}\n", "inline", "left", "right"), make(chan error)
+	// Whether TCP alone fills the ring depends on the machine, so datagrams do while the sensor stands still.
+	b.fetch(large, site+"/large")
+	s.signal(syscall.SIGSTOP, "")
+	b.until("the sensor has stopped", func() bool { return strings.Contains(threadsOf(t, s.Process.Pid, "status")[0], "(stopped)") })
+	// It ends when the first datagram gets through, and is refused.
+	_, _ = b.Client.Output("bash", "-c", "dd if=/dev/zero bs=1400 count=50000 >/dev/udp/"+lab.ServerIP+"/9")
+	b.fetch(large, site+"/large")
+	s.signal(syscall.SIGCONT, "")
 	go func() {
 		report, err := b.Client.Output("wrk", "-t1", "-c64", "-d1s", "--timeout", "20s", site+"/large")
 		if err == nil && bytes.Contains(report, []byte("errors")) {
