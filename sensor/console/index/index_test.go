@@ -83,6 +83,19 @@ func TestAnAlertThatCameDespiteItsSuppressionStaysInView(t *testing.T) {
 	}
 }
 
+func TestAnAlertIsNotHiddenByTheStartOfItsPath(t *testing.T) {
+	store := suppress.Store(filepath.Join(t.TempDir(), "suppressions.json"))
+	_, _, added := store.Add([]suppress.Scope{{Site: "shop.example", Path: "/product/**", Pattern: true, Field: "query:id", Class: "sqli"}}, "", nil)
+	set, err := store.Load()
+	if added != nil || err != nil {
+		t.Fatal(added, err)
+	}
+	at := func(path string) string { return eventLine("alert", 7, strings.Replace(ours, "/product", path, 1)) }
+	if bits := indexOf(t, at("/product/a"), at("/product/"+strings.Repeat("a", maxWord)+"/../../admin")).Dismissed(set); !bytes.Equal(bits, []byte{0b01}) {
+		t.Errorf("%b", bits)
+	}
+}
+
 func TestAFileWithoutItsSHA256CannotBeMarkedFalse(t *testing.T) {
 	x := indexOf(t, eventLine("alert", 7, `"alert":{"signature_id":1990100,"metadata":{"basis":["hash"]}},"files":[{"filename":"a.exe","md5":"00"}]`))
 	if a := samples(x, 1)[0]; a.Refusal == nil {

@@ -185,6 +185,10 @@ func (x *Index) Dismissed(set *suppress.Set) []byte {
 		if kind.Basis == "" || !sids[kind.SID] && (kind.Class == "" || !named[kind.Class]) {
 			continue
 		}
+		// What was cut off may lead to another page, or name another field.
+		if len(t.text(r, columnPath)) == maxWord || len(t.text(r, columnFields)) == maxWord {
+			continue
+		}
 		seen := suppress.Sighting{
 			SID: kind.SID, Class: kind.Class, Site: t.text(r, columnSite), Path: t.text(r, columnPath), SHA256: t.text(r, columnHash),
 			Source: addressOf(t.text(r, columnSource)), Destination: addressOf(t.text(r, columnDestination)),
