@@ -120,7 +120,6 @@ func (in *Inspector) CarveOptions(disk spool.Disk) carve.Options {
 // then Reset it. It is not safe for concurrent use.
 type Batch struct {
 	hashes       *hashes.Set
-	listed       int
 	docket       *judge.Docket
 	suppressions *suppress.Watcher
 	matches      map[Ticket]*hashes.Match
