@@ -19,6 +19,8 @@ type Surrender uint8
 const (
 	RegexpLimit Surrender = 1 << iota
 	TooManyRetries
+	// BlockDelayed says that the rules that block were left for a later packet.
+	BlockDelayed
 )
 
 // Context is what an Engine inspects.

@@ -3,6 +3,7 @@ package signature
 import (
 	"math"
 	"slices"
+	"time"
 	"unsafe"
 
 	pool "github.com/libp2p/go-buffer-pool"
@@ -195,6 +196,15 @@ const (
 func (e *Engine) Evaluate(w *Window, groups *Groups, how Thoroughness) {
 	if e.noteBits(w, groups); how == Urgent && !w.urgent {
 		return
+	}
+	// Each packet, however small, has the whole window searched for every urgent candidate.
+	const costly = 1 << 20
+	if how == Urgent && len(w.data)*len(w.candidates) > costly {
+		if e.debt() >= someDebt {
+			e.GaveUp |= BlockDelayed
+			return
+		}
+		defer func(began time.Time) { e.charge(time.Since(began), nil) }(time.Now())
 	}
 	if how >= Paused {
 		w.evaluated = w.end()

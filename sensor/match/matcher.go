@@ -16,8 +16,9 @@ import (
 
 // The oddities of a rule that was given up on some data.
 const (
-	RegexpLimit oddity.Name = "rule.regexp_limit"
-	RetryLimit  oddity.Name = "rule.retry_limit"
+	RegexpLimit  oddity.Name = "rule.regexp_limit"
+	RetryLimit   oddity.Name = "rule.retry_limit"
+	BlockDelayed oddity.Name = "rule.block_delayed"
 )
 
 // patience is how long, in packet time, a hit or a body's latest bytes wait for the end of their request or file.
@@ -273,7 +274,7 @@ func (m *Matcher) collect(template pending) (passed bool) {
 }
 
 func (m *Matcher) reportSurrender() {
-	for i, name := range [...]oddity.Name{RegexpLimit, RetryLimit} {
+	for i, name := range [...]oddity.Name{RegexpLimit, RetryLimit, BlockDelayed} {
 		if reason := signature.Surrender(1 << i); m.engine.GaveUp&reason != 0 {
 			m.out.Oddity(m.view.flow, name, m.view.state.gaveUp&reason == 0)
 			m.view.state.gaveUp |= reason

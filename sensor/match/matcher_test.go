@@ -43,6 +43,7 @@ type bench struct {
 	flow   flow.Flow
 	hits   []uint32
 	blocks int
+	odd    oddity.Name
 }
 
 func newBench(t testing.TB, app flow.App, rules ...string) *bench {
@@ -58,7 +59,7 @@ func (b *bench) Hits(_ *flow.Flow, _ packet.Side, _ *http1.Transaction, _ event.
 }
 
 func (b *bench) Block(*flow.Flow, packet.Side, signature.Action) { b.blocks++ }
-func (b *bench) Oddity(*flow.Flow, oddity.Name, bool)            {}
+func (b *bench) Oddity(_ *flow.Flow, name oddity.Name, _ bool)   { b.odd = name }
 func (b *bench) InOrder(_ *flow.Flow, change func())             { change() }
 
 // send gives a packet with no PSH flag, and calls parse where a parser would read it.
@@ -83,6 +84,20 @@ func TestADropIsKnownOnThePacketThatCompletesIt(t *testing.T) {
 		if step(); b.blocks != (i+1)/2 || len(b.hits) != b.blocks {
 			t.Fatalf("after packet %d: %d blocks, hits %v", i+1, b.blocks, b.hits)
 		}
+	}
+}
+
+func TestATrickleIntoACostlyWindowDelaysItsDrop(t *testing.T) {
+	rules := slices.Repeat([]string{`drop http any any -> any any (file.data; content:"a common lead"; content:"end";`}, 500)
+	b := newBench(t, flow.HTTP, rules...)
+	body := b.Content(&b.flow, synth.Server, &http1.Transaction{})
+	write := func(data []byte) { _, _ = body.Write(data) }
+	b.send(synth.Server, "a common lead"+strings.Repeat("eXd", 13000), write)
+	for i := 0; i < 20000 && b.odd == ""; i++ {
+		b.send(synth.Server, "-", write)
+	}
+	if b.send(synth.Server, "end", write, func([]byte) { body.Close() }); b.odd != match.BlockDelayed || b.blocks != 1 {
+		t.Errorf("%d blocks, with the oddity %q", b.blocks, b.odd)
 	}
 }
 
@@ -194,13 +209,13 @@ func TestARawMatchOutlastsTheEndOfAnEarlierRequestInItsSegment(t *testing.T) {
 }
 
 func TestASlowExpressionIsBarredFromItsFlowAloneAndForAWhile(t *testing.T) {
-	b := newBench(t, flow.Unknown, `tcp-pkt pcre:"/^(\w+\s?)+\1$/";`, `tcp-pkt pcre:"/^=\d/";`)
+	b := newBench(t, flow.Unknown, `tcp-pkt pcre:"/^(\w+\s?)+\1$/";`, `tcp-pkt pcre:"/==\d/";`)
 	const fits = "abab"
 	for range 4 {
 		b.send(synth.Client, strings.Repeat("c", 100)+"!")
 	}
 	b.send(synth.Client, fits)
-	if b.send(synth.Client, "=1"); !slices.Equal(b.hits, []uint32{2}) {
+	if b.send(synth.Client, "==1"); !slices.Equal(b.hits, []uint32{2}) {
 		t.Fatalf("only the quick expression should still run, but the hits are %v", b.hits)
 	}
 	spent := b.flow.Matching
