@@ -97,7 +97,7 @@ func (e *Engine) Usage() (flows, memory int) { return len(e.table.sessions), e.m
 
 // Packet takes the next packet, whose payload is not kept.
 func (e *Engine) Packet(p *packet.Packet) (passage Passage) {
-	s := e.table.sessions[p.Key]
+	s := e.table.find(&p.Key)
 	if s != nil && s.Key.Proto == packet.TCP && s.tcp.Supersedes(p) {
 		e.end(s, flow.Reused)
 		s = nil

@@ -83,19 +83,33 @@ func unlink(s *session, which int) {
 // table finds sessions by key and by when they are due.
 type table struct {
 	sessions map[packet.Key]*session
+	// recent spares most packets the map. Keys that collide here only cost a look there.
+	recent *[recentSlots]*session
 	// idle is indexed by the class of time-out.
 	idle    [busy + 1]*list
 	watched *list
 }
 
 func newTable(timeouts Timeouts) table {
-	t := table{sessions: map[packet.Key]*session{}, watched: &list{links: watchLinks}}
+	t := table{sessions: map[packet.Key]*session{}, recent: new([recentSlots]*session), watched: &list{links: watchLinks}}
 	for state, timeout := range [...]time.Duration{
 		flow.New: timeouts.New, flow.Established: timeouts.Established, flow.Closed: timeouts.Closed, busy: min(stallTimeout, timeouts.Established),
 	} {
 		t.idle[state] = &list{links: idleLinks, timeout: int64(timeout)}
 	}
 	return t
+}
+
+const recentSlots = 1 << 14
+
+func (t *table) slot(key *packet.Key) **session { return &t.recent[key.Hash()>>40%recentSlots] }
+
+func (t *table) find(key *packet.Key) *session {
+	slot := t.slot(key)
+	if *slot == nil || (*slot).Key != *key {
+		*slot = t.sessions[*key]
+	}
+	return *slot
 }
 
 // touch notes a packet. Lists change only once a tick, not once a packet.
@@ -151,5 +165,7 @@ func (t *table) all() []*session { return slices.Collect(maps.Values(t.sessions)
 func (t *table) remove(s *session) {
 	unlink(s, idleLinks)
 	unlink(s, watchLinks)
-	delete(t.sessions, s.Key)
+	if delete(t.sessions, s.Key); *t.slot(&s.Key) == s {
+		*t.slot(&s.Key) = nil
+	}
 }

@@ -1,7 +1,6 @@
 package packet
 
 import (
-	"bytes"
 	"slices"
 
 	"weir/reassembly/oddity"
@@ -266,7 +265,11 @@ func icmpCounterpart(proto, kind uint8) (uint8, bool) {
 
 func (p *Packet) putLowerEndFirst() {
 	k := &p.Key
-	if order := bytes.Compare(k.Addr[0][:], k.Addr[1][:]); order > 0 || order == 0 && k.Port[0] > k.Port[1] {
+	first, second := be.Uint64(k.Addr[0][:8]), be.Uint64(k.Addr[1][:8])
+	if first == second {
+		first, second = be.Uint64(k.Addr[0][8:]), be.Uint64(k.Addr[1][8:])
+	}
+	if first > second || first == second && k.Port[0] > k.Port[1] {
 		k.Addr[0], k.Addr[1] = k.Addr[1], k.Addr[0]
 		k.Port[0], k.Port[1] = k.Port[1], k.Port[0]
 		p.From = 1

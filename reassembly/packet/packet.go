@@ -71,14 +71,17 @@ func (k *Key) IP(side Side) netip.Addr {
 }
 
 // Shard spreads flows evenly over n shards.
-func (k *Key) Shard(n int) int {
+func (k *Key) Shard(n int) int { return int((k.Hash() >> 32) * uint64(n) >> 32) }
+
+// Hash mixes addresses and ports into its upper half. Traffic can choose its value.
+func (k *Key) Hash() uint64 {
 	const spread = 0x9E3779B97F4A7C15
 	h := uint64(k.Port[0])<<16 | uint64(k.Port[1])
 	for side := range k.Addr {
 		h = (h ^ binary.BigEndian.Uint64(k.Addr[side][:8])) * spread
 		h = (h ^ binary.BigEndian.Uint64(k.Addr[side][8:])) * spread
 	}
-	return int((h >> 32) * uint64(n) >> 32)
+	return h
 }
 
 // Stamp says when a packet came.
