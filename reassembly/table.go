@@ -85,6 +85,8 @@ type table struct {
 	sessions map[packet.Key]*session
 	// recent spares most packets the map. Keys that collide here only cost a look there.
 	recent *[recentSlots]*session
+	// fetched only keeps the loads of Anticipate from being compiled away.
+	fetched uint64
 	// idle is indexed by the class of time-out.
 	idle    [busy + 1]*list
 	watched *list
@@ -110,6 +112,14 @@ func (t *table) find(key *packet.Key) *session {
 		*slot = t.sessions[*key]
 	}
 	return *slot
+}
+
+// Anticipate begins to fetch the state of a packet's flow into the processor's cache. Called for
+// several packets in a row, it lets their waits overlap.
+func (e *Engine) Anticipate(p *packet.Packet) {
+	if s := *e.table.slot(&p.Key); s != nil {
+		e.table.fetched += uint64(s.Key.Proto) + s.Packets[0] + s.PayloadBytes + uint64(s.tcp.Held()) + uint64(s.top.depth) + uint64(s.touched)
+	}
 }
 
 // touch notes a packet. Lists change only once a tick, not once a packet.

@@ -12,6 +12,16 @@ const (
 // traffic cannot make an attack pass for a clean value.
 type cleanSet [cleanBuckets][cleanWays]atomic.Uint64
 
+// newCleanSet writes to each page. One that is first read costs a second fault, which interrupts every core.
+func newCleanSet() *cleanSet {
+	const bucketsPerPage = 4096 / (8 * cleanWays)
+	s := new(cleanSet)
+	for i := 0; i < cleanBuckets; i += bucketsPerPage {
+		s[i][0].Store(0)
+	}
+	return s
+}
+
 func (s *cleanSet) Has(key uint64) bool {
 	bucket := &s[key%cleanBuckets]
 	// With no branch on what is loaded, the processor goes on to the next look-up meanwhile.

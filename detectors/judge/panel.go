@@ -42,7 +42,7 @@ type Panel struct {
 
 // NewPanel checks that the detectors fit together.
 func NewPanel(detectors []Detector, intake Intake) (*Panel, error) {
-	p := &Panel{cacheValues: true, cacheFiles: true, clean: new(cleanSet), files: newFileMemory(), intake: intake}
+	p := &Panel{cacheValues: true, cacheFiles: true, clean: newCleanSet(), files: newFileMemory(), intake: intake}
 	p.attacks, _ = lru.New[uint64, []finding.Finding](rememberedAttacks)
 	var reviewers []Detector
 	byName := map[string]*plugin.Description{}

@@ -36,17 +36,17 @@ type feeder struct {
 	inline, overlaps bool
 }
 
-func newFeeder(c *config.Config, workers int, keys *keylog.Log) *feeder {
-	f := &feeder{keys: keys, free: make(chan *block, blocksInFlight), shared: reassembly.NewShared(int(c.Memory-c.Memory/fragmentShare), workers)}
+func newFeeder(c *config.Config, workers, blocks int, keys *keylog.Log) *feeder {
+	f := &feeder{keys: keys, free: make(chan *block, blocks), shared: reassembly.NewShared(int(c.Memory-c.Memory/fragmentShare), workers)}
 	f.decoder = packet.NewDecoder(int(c.Memory)/fragmentShare, c.Flows.SplitByVLAN, func(name oddity.Name) {
 		f.tally.Oddity(string(name), 1)
 		f.overlaps = f.overlaps || name == oddity.FragmentOverlap
 	})
 	for range workers {
 		// Sending never waits, so no worker is left a block behind the others.
-		f.queues = append(f.queues, make(chan *block, blocksInFlight))
+		f.queues = append(f.queues, make(chan *block, blocks))
 	}
-	for range blocksInFlight {
+	for range blocks {
 		f.free <- &block{shards: make([][]step, workers)}
 	}
 	return f

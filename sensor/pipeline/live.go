@@ -87,7 +87,7 @@ func (l *Live) Run(ctx context.Context) (*Report, error) {
 	defer keys.Close()
 	l.chunks, l.blocked = make(chan *chunk, workers*(chunksPerWorker+1)), newBlockedDownloads()
 	s := &stages{config: l.Config, judges: l.Judges, live: l}
-	if err := s.prepare(newFeeder(l.Config, workers, keys), &Progress{}); err != nil {
+	if err := s.prepare(newFeeder(l.Config, workers, liveBlocks, keys), &Progress{}); err != nil {
 		return nil, err
 	}
 	if err := s.watchHosts(l.statePath(), l.Warn); err != nil {
@@ -148,7 +148,7 @@ func (l *Live) feed(ctx context.Context, s *stages) (err error) {
 func (l *Live) exchange(s *stages, backlog float64) *Judges {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.backlog, l.queued = backlog, blocksInFlight-1-len(s.feeder.free)
+	l.backlog, l.queued = backlog, liveBlocks-1-len(s.feeder.free)
 	old, next := l.latest, l.pending
 	if next == nil {
 		return nil

@@ -32,8 +32,11 @@ import (
 
 // The sizes of the queues.
 const (
-	blockSize      = 512 << 10
-	blocksInFlight = 8
+	blockSize = 512 << 10
+	// A replay reads far ahead, so that one worker can go on while another waits for a verdict.
+	// Live, the kernel's ring does that.
+	replayBlocks = 24
+	liveBlocks   = 8
 
 	// A round is judged when it is full, or else after roundDelay. Each costs a call to
 	// every detector, so they must not be small.

@@ -31,7 +31,7 @@ func Requests(ctx context.Context, paths []string, warn func(string), visit func
 	}
 	defer keys.Close()
 	c := config.Default()
-	in := &captureReader{feeder: newFeeder(c, 1, keys), progress: &Progress{}, warn: warn}
+	in := &captureReader{feeder: newFeeder(c, 1, replayBlocks, keys), progress: &Progress{}, warn: warn}
 	options := reassembly.Options{Shared: in.shared, Secrets: keys, Timeouts: c.Flows.Timeouts, Files: carve.Options{Disk: store.Disk(os.TempDir())}}
 	engine := reassembly.New(options, requestVisitor(visit))
 	done := make(chan error)
