@@ -203,11 +203,15 @@ func (l *layer) End(from packet.Side) {
 
 // Close leaves the layer ready for data that follows a false end.
 func (l *layer) Close() {
-	if conn, ok := l.stream.(*http1.Conn); ok && l.tunnel && !conn.Found() {
+	conn, isHTTP := l.stream.(*http1.Conn)
+	if isHTTP && l.tunnel && !conn.Found() {
 		l.Oddity(oddity.Upgraded)
 	}
 	if l.stream != nil {
 		l.stream.Close()
+	}
+	if isHTTP && l.depth == 0 {
+		l.engine.http.Retire(conn)
 	}
 	l.stream, l.search, l.known, l.gaps = nil, nil, false, true
 }

@@ -86,6 +86,7 @@ type Parser struct {
 
 	decoder coding.Decoder
 	idle    []*Transaction
+	retired []*Conn
 }
 
 // NewParser returns a Parser whose files are carved as options say.
@@ -107,6 +108,15 @@ func (p *Parser) Recycle(tx *Transaction) {
 	p.idle = append(p.idle, tx)
 }
 
+// Retire takes back a closed connection that is no longer used.
+func (p *Parser) Retire(c *Conn) {
+	const maxRetired = 256
+	if len(p.retired) < maxRetired {
+		*c = Conn{}
+		p.retired = append(p.retired, c)
+	}
+}
+
 // Conn is the HTTP on one connection.
 type Conn struct {
 	parser *Parser
@@ -121,7 +131,13 @@ type Conn struct {
 // NewConn begins a connection. Unless it is seen from its start, it is searched
 // for HTTP throughout.
 func (p *Parser) NewConn(fromStart bool, out Handler) *Conn {
-	c := &Conn{parser: p, out: out}
+	var c *Conn
+	if last := len(p.retired) - 1; last >= 0 {
+		c, p.retired = p.retired[last], p.retired[:last]
+	} else {
+		c = new(Conn)
+	}
+	c.parser, c.out = p, out
 	for side := range packet.Side(2) {
 		c.sides[side] = reader{conn: c, side: side, state: seeking}
 		if fromStart {

@@ -1,7 +1,7 @@
 package packet
 
 import (
-	"encoding/binary"
+	"bytes"
 
 	"slices"
 
@@ -141,9 +141,8 @@ func (d *Decoder) stripIPv4(data []byte, p *Packet) ([]byte, oddity.Name) {
 		return nil, oddity.MalformedIP
 	}
 	p.Key.Version, p.Key.Proto, p.TTL, p.ID, d.spare = 4, data[9], data[8], be.Uint16(data[4:]), len(data)-total
-	// Addresses are written and read eight bytes at a time, since a load waits long for a narrower store.
-	be.PutUint64(p.Key.Addr[0][8:], uint64(be.Uint32(data[12:])))
-	be.PutUint64(p.Key.Addr[1][8:], uint64(be.Uint32(data[16:])))
+	copy(p.Key.Addr[0][12:], data[12:16])
+	copy(p.Key.Addr[1][12:], data[16:20])
 
 	const moreFragments, offsetMask = 0x2000, 0x1FFF
 	if field := be.Uint16(data[6:]); field&(moreFragments|offsetMask) != 0 {
@@ -266,22 +265,21 @@ func icmpCounterpart(proto, kind uint8) (uint8, bool) {
 	return 0, false
 }
 
-func swapWords(a, b []byte) {
-	first, second := binary.NativeEndian.Uint64(a), binary.NativeEndian.Uint64(b)
-	binary.NativeEndian.PutUint64(a, second)
-	binary.NativeEndian.PutUint64(b, first)
-}
-
+// putLowerEndFirst reads IPv4 addresses four bytes at a time, as they were written: a load waits
+// long for a narrower store.
 func (p *Packet) putLowerEndFirst() {
 	k := &p.Key
-	first, second := be.Uint64(k.Addr[0][:8]), be.Uint64(k.Addr[1][:8])
-	if first == second {
-		first, second = be.Uint64(k.Addr[0][8:]), be.Uint64(k.Addr[1][8:])
+	if k.Version == 4 {
+		a, b := (*[4]byte)(k.Addr[0][12:]), (*[4]byte)(k.Addr[1][12:])
+		if first, second := be.Uint32(a[:]), be.Uint32(b[:]); first < second || first == second && k.Port[0] <= k.Port[1] {
+			return
+		}
+		*a, *b = *b, *a
+	} else {
+		if order := bytes.Compare(k.Addr[0][:], k.Addr[1][:]); order < 0 || order == 0 && k.Port[0] <= k.Port[1] {
+			return
+		}
+		k.Addr[0], k.Addr[1] = k.Addr[1], k.Addr[0]
 	}
-	if first > second || first == second && k.Port[0] > k.Port[1] {
-		swapWords(k.Addr[0][:8], k.Addr[1][:8])
-		swapWords(k.Addr[0][8:], k.Addr[1][8:])
-		k.Port[0], k.Port[1] = k.Port[1], k.Port[0]
-		p.From = 1
-	}
+	k.Port[0], k.Port[1], p.From = k.Port[1], k.Port[0], 1
 }

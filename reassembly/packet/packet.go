@@ -77,6 +77,10 @@ func (k *Key) Shard(n int) int { return int((k.Hash() >> 32) * uint64(n) >> 32) 
 func (k *Key) Hash() uint64 {
 	const spread = 0x9E3779B97F4A7C15
 	h := uint64(k.Port[0])<<16 | uint64(k.Port[1])
+	if k.Version == 4 {
+		h = (h<<32 ^ uint64(be.Uint32(k.Addr[0][12:]))) * spread
+		return (h ^ h>>32 ^ uint64(be.Uint32(k.Addr[1][12:]))) * spread
+	}
 	for side := range k.Addr {
 		h = (h ^ binary.BigEndian.Uint64(k.Addr[side][:8])) * spread
 		h = (h ^ binary.BigEndian.Uint64(k.Addr[side][8:])) * spread
