@@ -25,11 +25,8 @@ func ReadTrees(b *bundle.Bundle, scores, extra int) (t Trees, err error) {
 	if t.Vocabulary, err = ParseVocabulary(text); err != nil {
 		return t, fmt.Errorf("vocabulary.json: %w", err)
 	}
-	if text, err = b.Read("trees.txt"); err != nil {
+	if t.Booster, err = b.Booster("trees.txt"); err != nil {
 		return t, err
-	}
-	if t.Booster, err = forest.ParseLightGBM(text); err != nil {
-		return t, fmt.Errorf("trees.txt: %w", err)
 	}
 	if t.Classes() != scores || t.Features() != t.Columns()+extra {
 		return t, fmt.Errorf("%w: trees.txt has %d scores and %d features, not %d and %d",

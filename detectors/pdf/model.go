@@ -40,11 +40,7 @@ func Load(files fs.FS) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := b.Read("model.txt")
-	if err != nil {
-		return nil, err
-	}
-	trees, err := forest.ParseLightGBM(text)
+	trees, err := b.Booster("model.txt")
 	if err != nil {
 		return nil, err
 	}

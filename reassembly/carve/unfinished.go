@@ -3,6 +3,7 @@ package carve
 import (
 	"hash"
 
+	"weir/reassembly/spool"
 	"weir/reassembly/subject"
 )
 
@@ -62,19 +63,11 @@ func (w *Writer) Fork() *Writer {
 		carver: w.carver.Detach(), sha256: clone(w.sha256), sha1: clone(w.sha1), md5: clone(w.md5),
 		size: w.size, start: w.start, mediaType: w.mediaType, second: w.second, marks: w.marks, keep: w.keep, gaps: w.gaps,
 	}
-	if w.content.CopyTo(contentOf{fork}, 0) != nil {
+	if w.content.CopyTo(spool.Appender{Buffer: &fork.content, Disk: w.carver.Disk()}, 0) != nil {
 		fork.content.Reset()
 		fork.keep = false
 	}
 	return fork
-}
-
-// contentOf adds to a file's content without hashing.
-type contentOf struct{ w *Writer }
-
-func (c contentOf) Write(data []byte) (int, error) {
-	c.w.content.Append(data, c.w.carver.Disk())
-	return len(data), nil
 }
 
 func clone(h hash.Hash) hash.Hash {

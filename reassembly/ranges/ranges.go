@@ -53,15 +53,7 @@ type download struct {
 	waiting int64
 }
 
-type codedBytes struct {
-	spool.Buffer
-	disk spool.Disk
-}
-
-func (c *codedBytes) Write(data []byte) (int, error) {
-	c.Append(data, c.disk)
-	return len(data), nil
-}
+type codedBytes struct{ spool.Appender }
 
 func (*codedBytes) Gap() {}
 
@@ -116,7 +108,7 @@ func (t *Table) account(r Resource, d *download) {
 
 // makeRoom moves pieces to the disk before it gives a download up.
 func (t *Table) makeRoom(r Resource, latest *download) {
-	for others := t.waiting - latest.waiting; others > maxWaiting || others > maxWaitingIfFull && latest.coded.disk.Room() != nil; others = t.waiting - latest.waiting {
+	for others := t.waiting - latest.waiting; others > maxWaiting || others > maxWaitingIfFull && latest.coded.Disk.Room() != nil; others = t.waiting - latest.waiting {
 		t.downloads.RemoveOldest()
 	}
 	if t.held > t.limit {
@@ -132,7 +124,7 @@ func (t *Table) makeRoom(r Resource, latest *download) {
 
 func (t *Table) shrink(r Resource, d *download) {
 	d.joiner.Shrink()
-	d.coded.Shrink(d.coded.disk)
+	d.coded.Shrink(d.coded.Disk)
 	t.account(r, d)
 }
 
@@ -146,7 +138,7 @@ func (t *Table) find(r Resource, piece *http1.Piece, carver *carve.Carver, now i
 		ok = false
 	}
 	if !ok {
-		d = &download{file: carver.Detach().Open(), coded: codedBytes{disk: carver.Disk()}, codings: piece.Codings, etag: string(piece.ETag)}
+		d = &download{file: carver.Detach().Open(), coded: codedBytes{spool.Appender{Buffer: new(spool.Buffer), Disk: carver.Disk()}}, codings: piece.Codings, etag: string(piece.ETag)}
 		if d.joiner = (pieces.Joiner{Out: d.file, Disk: carver.Disk()}); d.codings.Decodable() {
 			d.joiner.Out = &d.coded
 		}
@@ -184,7 +176,7 @@ func (p *placer) Write(data []byte) (int, error) {
 func (t *Table) finish(d *download, name string) (*subject.File, error) {
 	incomplete, err := d.joiner.Finish(-1)
 	if err == nil {
-		err = d.coded.Finish(d.coded.disk)
+		err = d.coded.Finish(d.coded.Disk)
 	}
 	if err != nil {
 		return nil, err

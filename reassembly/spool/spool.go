@@ -43,6 +43,17 @@ func (b *Buffer) Append(data []byte, disk Disk) {
 	}
 }
 
+// Appender is a Buffer as an io.Writer. It never fails, since Finish reports that.
+type Appender struct {
+	*Buffer
+	Disk Disk
+}
+
+func (a Appender) Write(data []byte) (int, error) {
+	a.Append(data, a.Disk)
+	return len(data), nil
+}
+
 func (b *Buffer) spill(disk Disk) {
 	err := disk.Room()
 	if err == nil && b.file == nil {

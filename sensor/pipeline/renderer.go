@@ -68,9 +68,7 @@ func (r *renderer) render(rec *record, batch *inspect.Batch) {
 	case recordFile:
 		r.file(rec, batch)
 	case recordPreview:
-		alerts, problems := batch.Verdict(rec.ticket)
-		alerts, _ = r.settle(rec, batch, alerts)
-		r.gate.decide(rec, alerts, problems)
+		r.conclude(rec, batch)
 	case recordTransaction:
 		if r.logHTTP {
 			r.out.HTTP(r.origin(rec), rec.tx)
@@ -118,12 +116,18 @@ func (r *renderer) endLine(rec *record, l line) {
 	r.out.lines, r.lineStart = append(r.out.lines, l), l.end
 }
 
-// verdict also reports whether a rule wants the subject stored.
-func (r *renderer) verdict(rec *record, batch *inspect.Batch) (alerts []verdict.Alert, keep bool) {
-	alerts, problems := batch.Verdict(rec.ticket)
+// conclude settles a subject's alerts, and lets the gate act on them. keep is set if a rule wants it stored.
+func (r *renderer) conclude(rec *record, batch *inspect.Batch) (alerts []verdict.Alert, keep bool, problems []string) {
+	alerts, problems = batch.Verdict(rec.ticket)
 	if alerts, keep = r.settle(rec, batch, alerts); r.gate != nil {
 		r.gate.decide(rec, alerts, problems)
 	}
+	return alerts, keep, problems
+}
+
+// verdict is conclude for a subject whose problems are reported.
+func (r *renderer) verdict(rec *record, batch *inspect.Batch) (alerts []verdict.Alert, keep bool) {
+	alerts, keep, problems := r.conclude(rec, batch)
 	for _, problem := range problems {
 		r.problem(rec, problem)
 	}
