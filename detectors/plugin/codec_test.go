@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-func encodeRandomBatch(t *testing.T, random *rand.Rand) []byte {
+func encodeRandomBatch(t testing.TB, random *rand.Rand) []byte {
 	batch := &Batch{Files: []*File{{Size: random.Uint64(), Content: []byte("content")[random.IntN(8):], Listed: true}}}
 	for range random.IntN(5) {
 		batch.Values = append(batch.Values, bytes.Repeat([]byte{byte(random.IntN(16))}, random.IntN(3)*random.IntN(100)))
@@ -33,12 +33,25 @@ func TestCodecAgreesWithTheLibrary(t *testing.T) {
 		case 1:
 			encoded[random.IntN(len(encoded))] = byte(random.IntN(256))
 		}
-		got, want := new(Batch), new(Batch)
-		err, wantErr := newBatchCodec().Unmarshal(mem.BufferSlice{mem.SliceBuffer(encoded)}, got), proto.Unmarshal(encoded, want)
-		if (err == nil) != (wantErr == nil) || err == nil && !proto.Equal(got, want) {
-			t.Fatalf("%x gives %v, %v; want %v, %v", encoded, got, err, want, wantErr)
-		}
+		checkCodec(t, encoded)
 	}
+}
+
+func checkCodec(t *testing.T, encoded []byte) {
+	t.Helper()
+	got, want := new(Batch), new(Batch)
+	err, wantErr := newBatchCodec().Unmarshal(mem.BufferSlice{mem.SliceBuffer(encoded)}, got), proto.Unmarshal(encoded, want)
+	if (err == nil) != (wantErr == nil) || err == nil && !proto.Equal(got, want) {
+		t.Fatalf("%x gives %v, %v; want %v, %v", encoded, got, err, want, wantErr)
+	}
+}
+
+func FuzzCodec(f *testing.F) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 8 {
+		f.Add(encodeRandomBatch(f, random))
+	}
+	f.Fuzz(checkCodec)
 }
 
 func TestAppendingToAValueSparesTheNext(t *testing.T) {

@@ -3,6 +3,7 @@ package tokenizer_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"flag"
 	"os"
 	"path/filepath"
@@ -82,6 +83,38 @@ func TestRefusesBrokenVocabulary(t *testing.T) {
 			t.Errorf("%q was accepted", vocabulary)
 		}
 	}
+}
+
+// FuzzEncode checks that the tokens spell the text.
+func FuzzEncode(f *testing.F) {
+	var vocabulary struct {
+		Bytes  []int64
+		Merges [][3]int64
+	}
+	file, err := os.ReadFile("testdata/vocabulary.json")
+	if err := errors.Join(err, json.Unmarshal(file, &vocabulary)); err != nil {
+		f.Fatal(err)
+	}
+	spellings := map[int64]string{}
+	for c, token := range vocabulary.Bytes {
+		spellings[token] = string([]byte{byte(c)})
+	}
+	for _, merge := range vocabulary.Merges {
+		spellings[merge[2]] = spellings[merge[0]] + spellings[merge[1]]
+	}
+	for _, seed := range []string{"it's  1' OR '1'='1", "<s>\t\n ======== Привет\xe2\x82", "../../etc/passwd "} {
+		f.Add(seed)
+	}
+	bpe := load(f, "testdata", unchanged)
+	f.Fuzz(func(t *testing.T, text string) {
+		var spelt strings.Builder
+		for _, token := range bpe.Encode([]byte(text)) {
+			spelt.WriteString(spellings[token])
+		}
+		if spelt.String() != string([]rune(text)) {
+			t.Errorf("%q became %q", text, spelt.String())
+		}
+	})
 }
 
 // BenchmarkOneLongPiece shows that the time for each byte hardly grows with a piece's length.
