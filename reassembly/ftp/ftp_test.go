@@ -168,8 +168,18 @@ func TestRecognition(t *testing.T) {
 	}
 }
 
+// The turns are played on the control connection, and again on the last data connection that it announced.
 func FuzzControl(f *testing.F) {
-	apptest.Fuzz(f, func(t *testing.T, turns []apptest.Turn) { apptest.Run(t, protocol, turns...) }, login, []apptest.Turn{client("EPRT |2|::1|9|\r\nAUTH TLS\r\n"), apptest.Lose(server("x")), client("\x16")})
+	apptest.Fuzz(f, func(t *testing.T, turns []apptest.Turn) {
+		apptest.Run(t, protocol, turns...)
+		sink := apptest.NewSink(t)
+		if apptest.Play(protocol.Open(apptest.Client, sink), nil, turns...); len(sink.Expected) > 0 {
+			data := sink.Expected[len(sink.Expected)-1].Open(apptest.Server, sink)
+			apptest.Play(data, nil, turns...)
+			data.End(apptest.Server)
+			data.Close()
+		}
+	}, login, []apptest.Turn{client("TYPE A\r\nEPRT |2|::1|9|\r\nSTOR a\r\nAUTH TLS\r\n"), apptest.Lose(server("x")), client("\x16")})
 }
 
 func BenchmarkControl(b *testing.B) { apptest.Benchmark(b, protocol, login...) }

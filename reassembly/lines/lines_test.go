@@ -59,3 +59,20 @@ func TestOnlyAHandshakeThatWasAskedForSwitchesToTLS(t *testing.T) {
 		}
 	}
 }
+
+func FuzzLines(f *testing.F) {
+	f.Add("USER a\r\n220-one\n\r\nunfinished")
+	verbs := NewVerbs("USER X-A")
+	f.Fuzz(func(t *testing.T, text string) {
+		got, found := converse(t, client(text))
+		for _, line := range got {
+			verb, _ := verbs.Cut([]byte(line))
+			if code := WordedCode([]byte(line)); !HasPrefix([]byte(line), verb) || code > 999 || strings.IndexByte(line, '\n') != len(line)-1 {
+				t.Fatalf("verb %q and code %d in %q", verb, code, line)
+			}
+		}
+		if rest, ok := strings.CutPrefix(text, strings.Join(got, "")+found.Passed[apptest.Client]); len(text) <= MaxLine && (!ok || strings.Contains(rest, "\n")) {
+			t.Fatalf("got %q, and passed on %q", got, found.Passed)
+		}
+	})
+}

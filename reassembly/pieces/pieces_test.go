@@ -106,3 +106,39 @@ func TestAFullDiskIsAGap(t *testing.T) {
 		t.Errorf("got %d bytes and error %v", out.Len(), err)
 	}
 }
+
+// Each three bytes of the script give a piece's offset and length, and whether it is held back.
+func FuzzJoiner(f *testing.F) {
+	f.Add([]byte{4, 2, 0, 2, 3, 1, 0, 2, 0, 9, 1, 0}, uint8(0))
+	f.Add([]byte{0, 1, 0, 2, 9, 0, 1, 1, 0}, uint8(2))
+	f.Fuzz(func(t *testing.T, script []byte, patience uint8) {
+		// A byte's value is its offset, so the output shows where each came from.
+		var file [128]byte
+		var sent [len(file)]bool
+		for i := range file {
+			file[i] = 0x80 | byte(i)
+		}
+		var out marked
+		j := Joiner{Out: &out, Patience: int64(patience)}
+		for ; len(script) >= 3; script = script[3:] {
+			at, size := int(script[0]%64), int(script[1]%64)
+			j.Hold = script[2]&1 != 0
+			for i := at + j.Add(int64(at), file[at:at+size]); i < at+size; i++ {
+				sent[i] = true
+			}
+			j.Advance()
+		}
+		var want []byte
+		for i, c := range file {
+			if sent[i] && len(want) > 0 && !sent[i-1] {
+				want = append(want, '|')
+			}
+			if sent[i] {
+				want = append(want, c)
+			}
+		}
+		if _, err := j.Finish(-1); err != nil || !bytes.Equal(out.Bytes(), want) || j.Held() != 0 || j.Waiting() != 0 {
+			t.Fatalf("got %x, want %x; %d held, %d waiting, error %v", out.Bytes(), want, j.Held(), j.Waiting(), err)
+		}
+	})
+}

@@ -2,6 +2,7 @@
 package apptest
 
 import (
+	"errors"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -117,6 +118,15 @@ type disk struct{ t testing.TB }
 
 func (d disk) Create() (*os.File, error) { return os.CreateTemp(d.t.TempDir(), "") }
 func (disk) Room() error                 { return nil }
+
+// NoDisk is a spool.Disk that refuses what is too large for memory.
+type NoDisk struct{}
+
+// Create fails.
+func (NoDisk) Create() (*os.File, error) { return nil, errors.ErrUnsupported }
+
+// Room fails.
+func (NoDisk) Room() error { return errors.ErrUnsupported }
 
 type inner struct{ passed *[2]string }
 
