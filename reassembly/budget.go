@@ -28,7 +28,7 @@ func (a *account) add(bytes int) {
 	}
 }
 
-// overdrawn reports whether this engine must give something up to leave margin bytes free.
-func (a *account) overdrawn(margin int) bool {
-	return a.held+margin > a.budget.share && int(a.budget.used.Load())+a.unposted+margin > a.budget.limit
+// overdrawn reports whether this engine must give something up.
+func (a *account) overdrawn() bool {
+	return a.held > a.budget.share && int(a.budget.used.Load())+a.unposted > a.budget.limit
 }

@@ -6,7 +6,6 @@ package reassembly
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"weir/reassembly/app"
@@ -64,6 +63,8 @@ type Engine struct {
 	protocols []app.Protocol
 	search    *search
 	http      *http1.Parser
+	// spareOpen holds what idle sessions have given back.
+	spareOpen [][]openTransaction
 	table     table
 	now       int64
 	memory    account
@@ -83,7 +84,7 @@ func New(options Options, observer Observer) *Engine {
 func (e *Engine) Reconfigure(files carve.Options, tap Tap) {
 	e.http.Carver = e.http.Carver.Successor(files)
 	e.http.KeepRaw, e.tap = tap != nil, tap
-	for _, s := range e.table.sessions {
+	for s := range e.table.all() {
 		if s.ignored && !s.Blocked && tap != nil && tap.Wants(&s.Flow) {
 			s.ignored = false
 			s.tcp.Resume()
@@ -93,7 +94,7 @@ func (e *Engine) Reconfigure(files carve.Options, tap Tap) {
 }
 
 // Usage returns the number of open flows, and the bytes of memory that they take.
-func (e *Engine) Usage() (flows, memory int) { return len(e.table.sessions), e.memory.held }
+func (e *Engine) Usage() (flows, memory int) { return e.table.size, e.memory.held }
 
 // Packet takes the next packet, whose payload is not kept.
 func (e *Engine) Packet(p *packet.Packet) (passage Passage) {
@@ -107,7 +108,7 @@ func (e *Engine) Packet(p *packet.Packet) (passage Passage) {
 			return passage
 		}
 		s = newSession(e, p)
-		e.table.sessions[p.Key] = s
+		e.table.add(s, e.now)
 	}
 	passage.Redials = s.Blocked && len(p.Payload) == 0 && s.tcp.Redials(p)
 	passage.Flow, passage.Refused = &s.Flow, !s.add(p)
@@ -117,8 +118,8 @@ func (e *Engine) Packet(p *packet.Packet) (passage Passage) {
 	if s.ignored && e.bypass != nil {
 		e.offerBypass(s, p)
 	}
-	e.table.touch(s, e.now)
-	if e.account(s); e.memory.overdrawn(0) {
+	e.account(s)
+	if e.table.touch(s, e.now); e.memory.overdrawn() {
 		e.evict()
 	}
 	return passage
@@ -143,14 +144,12 @@ func (e *Engine) Tick(now int64) {
 		e.table.watch(s, now)
 		e.account(s)
 	}
-	if e.memory.overdrawn(0) {
-		e.evict()
-	}
+	e.evict()
 }
 
 // Flush ends every flow, in the order of their first packets.
 func (e *Engine) Flush() {
-	for _, s := range inOrder(e.table.all()) {
+	for _, s := range inOrder(e.table.list()) {
 		e.end(s, flow.Shutdown)
 	}
 }
@@ -164,9 +163,10 @@ func inOrder(sessions []*session) []*session {
 }
 
 func (e *Engine) account(s *session) {
-	held := s.footprint()
-	e.memory.add(held - s.held)
-	s.held = held
+	if held := s.footprint(); held != s.held {
+		e.memory.add(held - s.held)
+		e.table.charge(s, held)
+	}
 }
 
 func (e *Engine) end(s *session, reason flow.Reason) {
@@ -176,57 +176,4 @@ func (e *Engine) end(s *session, reason flow.Reason) {
 	e.memory.add(-s.held)
 	s.Reason = reason
 	e.observer.FlowEnd(&s.Flow)
-}
-
-// evict ends flows early, so that a flood pushes out itself rather than its neighbours. Closed
-// flows go first, then unanswered ones while they take half of the memory. Neither needs a search.
-func (e *Engine) evict() {
-	closed, unanswered := e.table.idle[flow.Closed], e.table.idle[flow.New]
-	for e.memory.overdrawn(0) {
-		switch {
-		case closed.size > 0:
-			e.force(closed.head)
-		case unanswered.size*sessionOverhead > e.memory.held/2:
-			e.force(unanswered.head)
-		default:
-			e.evictByWaste()
-			return
-		}
-	}
-}
-
-func (e *Engine) force(s *session) {
-	if !s.finished() {
-		s.Oddity(oddity.FlowEvicted)
-	}
-	e.end(s, flow.Forced)
-}
-
-// evictByWaste ends the flows that hold most and have been idle longest. It frees more than it
-// must, so that its cost is spread over many packets.
-func (e *Engine) evictByWaste() {
-	type candidate struct {
-		session *session
-		waste   float64
-		serial  uint64
-	}
-	candidates := make([]candidate, 0, len(e.table.sessions))
-	for _, s := range e.table.sessions {
-		waste := float64(s.held) * (1 + float64(e.now-s.touched)/1e9)
-		if s.finished() {
-			waste = math.Inf(1)
-		} else if s.PayloadBytes == 0 {
-			waste *= 16
-		}
-		candidates = append(candidates, candidate{s, waste, s.Current.Serial})
-	}
-	slices.SortFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(b.waste, a.waste), cmp.Compare(a.serial, b.serial))
-	})
-	for _, c := range candidates {
-		if !e.memory.overdrawn(e.memory.budget.share / 8) {
-			return
-		}
-		e.force(c.session)
-	}
 }

@@ -66,13 +66,13 @@ func (s *session) review(from packet.Side, passage *Passage) {
 // from within the Observer.
 func (e *Engine) Block(f *flow.Flow) {
 	f.Blocked = true
-	if s := e.table.sessions[f.Key]; s != nil && &s.Flow == f {
+	if s := e.table.find(&f.Key); s != nil && &s.Flow == f {
 		s.spent, s.ignored = true, true
 		s.tcp.Ignore()
 		s.top.Close()
 		e.endBypass(s)
-		e.table.touch(s, e.now)
 		e.account(s)
+		e.table.touch(s, e.now)
 	}
 }
 

@@ -1,7 +1,6 @@
 package reassembly
 
 import (
-	"slices"
 	"unsafe"
 
 	"weir/reassembly/flow"
@@ -11,8 +10,8 @@ import (
 	"weir/reassembly/tcp"
 )
 
-// sessionOverhead includes the entry in the table.
-const sessionOverhead = int(unsafe.Sizeof(session{})) + 128
+// sessionOverhead includes the allocator's rounding and the slots in the index.
+const sessionOverhead = int(unsafe.Sizeof(session{})) + 48
 
 // session is a flow with all the state of its protocols. It is the handler of its TCP streams.
 type session struct {
@@ -22,13 +21,11 @@ type session struct {
 	top    layer
 
 	open     []openTransaction
-	firstTx  [1]openTransaction
 	nextTx   uint64
-	reported []oddity.Name
+	reported *reported
 
-	links              [2]links
-	touched, watchedAt int64
-	held               int
+	listing
+	kind kind
 
 	// spent is set once no parser needs the payload, and ignored once no Tap does either.
 	rolesKnown, spent, ignored bool
@@ -50,10 +47,10 @@ type openTransaction struct {
 func newSession(e *Engine, p *packet.Packet) *session {
 	s := &session{engine: e}
 	s.Flow = flow.Flow{
-		Key: p.Key, Client: p.From, VLAN: p.VLAN, Port: p.Port, Tunnel: p.Tunnel, Start: p.Time, Last: p.Time, FirstSerial: p.Serial,
+		Key: p.Key, Client: p.From, VLAN: p.VLAN, Port: p.Port, Tunnel: p.Tunnel, Start: p.Time, Last: p.Time,
 		Rank: p.Serial<<16 | uint64(p.Index),
 	}
-	s.top.session, s.open, s.tcp.Inline = s, s.firstTx[:0], e.guard != nil
+	s.top.session, s.tcp.Inline = s, e.guard != nil
 	if p.Key.Proto == packet.TCP {
 		// Until a handshake or a message tells, the server is the side with the lower port.
 		s.Midstream = true
@@ -198,7 +195,7 @@ func (s *session) Gap(from packet.Side, size int64) {
 	s.Gaps[from] = true
 	s.Oddity(oddity.Gap)
 	// If the opening was a decoy, the protocol is told anew. An announced transfer was not told by its content.
-	decoy := size == tcp.UnknownSize && s.unanswered(from) && slices.Contains(s.reported, oddity.OverlapConflict)
+	decoy := size == tcp.UnknownSize && s.unanswered(from) && s.reported.has(oddity.OverlapConflict)
 	if decoy && s.App != flow.HTTP && s.App != flow.FTPData {
 		s.top.Close()
 		s.App, s.Carried = flow.Unknown, flow.Unknown

@@ -32,10 +32,20 @@ func (s *session) castRoles(client packet.Side) {
 	}
 }
 
+// reported lists the oddities of a flow. Most have none, and so spend only a pointer on it.
+type reported struct {
+	name    oddity.Name
+	earlier *reported
+}
+
+func (r *reported) has(name oddity.Name) bool {
+	return r != nil && (r.name == name || r.earlier.has(name))
+}
+
 func (s *session) Oddity(name oddity.Name) {
-	first := !slices.Contains(s.reported, name)
+	first := !s.reported.has(name)
 	if first {
-		s.reported = append(s.reported, name)
+		s.reported = &reported{name, s.reported}
 	}
 	s.engine.observer.Oddity(&s.Flow, name, first)
 }
@@ -63,6 +73,9 @@ func (s *session) Begin(tx *http1.Transaction) {
 		s.name(flow.HTTP)
 	}
 	s.castRoles(tx.Client)
+	if e, last := s.engine, len(s.engine.spareOpen)-1; s.open == nil && last >= 0 {
+		s.open, e.spareOpen = e.spareOpen[last], e.spareOpen[:last]
+	}
 	s.open = append(s.open, openTransaction{tx: tx})
 }
 
@@ -93,6 +106,12 @@ func (s *session) File(tx *http1.Transaction, from packet.Side, file *subject.Fi
 }
 
 func (s *session) Transaction(tx *http1.Transaction) {
-	s.open = slices.DeleteFunc(s.open, func(o openTransaction) bool { return o.tx == tx })
+	const maxSpare, maxSpareSize = 1024, 8
+	if s.open = slices.DeleteFunc(s.open, func(o openTransaction) bool { return o.tx == tx }); len(s.open) == 0 {
+		if e := s.engine; len(e.spareOpen) < maxSpare && cap(s.open) <= maxSpareSize {
+			e.spareOpen = append(e.spareOpen, s.open)
+		}
+		s.open = nil
+	}
 	s.engine.observer.Transaction(&s.Flow, tx)
 }

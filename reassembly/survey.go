@@ -6,7 +6,7 @@ import "weir/reassembly/flow"
 // first packets. The totals include what the kernel has counted.
 func (e *Engine) Survey(visit func(f *flow.Flow, totals flow.Totals)) {
 	var changed []*session
-	for _, s := range e.table.sessions {
+	for s := range e.table.all() {
 		if s.Bypassed || s.Packets != s.Metered.Packets {
 			changed = append(changed, s)
 		}

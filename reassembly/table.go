@@ -1,7 +1,8 @@
 package reassembly
 
 import (
-	"maps"
+	"container/list"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -32,150 +33,168 @@ const (
 	stallTimeout = 5 * time.Second
 )
 
-// A session is on one idle list, and on the watch list while it holds back data.
+// kind groups flows by their class of time-out, and by how much they hold.
+type kind uint8
+
 const (
-	idleLinks = iota
-	watchLinks
+	// A flow at rest holds under restingBytes beside its session. Each further size holds four times as much.
+	restingBytes = 512
+	sizes        = 7
+	kinds        = (busy + 1) * sizes
 )
 
-type links struct {
-	list       *list
-	prev, next *session
+func kindOf(class flow.State, held int) kind {
+	size := (bits.Len(uint(held-sessionOverhead)/restingBytes) + 1) / 2
+	return kind(class)*sizes + kind(min(size, sizes-1))
 }
 
-// list is threaded through the sessions, oldest first.
-type list struct {
+func (k kind) timeoutClass() flow.State { return flow.State(k / sizes) }
+func (k kind) resting() bool            { return k%sizes == 0 }
+
+// listing is a session's place in the table.
+type listing struct {
+	prev, next *session
+	// watch is set while the flow holds back data.
+	watch   *list.Element
+	touched int64
+	// held is what the flow is charged with.
+	held int
+}
+
+// queue is threaded through the sessions of one kind, the longest idle first.
+type queue struct {
 	head, tail *session
-	links      int
-	size       int
+	held       int
 	timeout    int64
 }
 
-func (l *list) push(s *session) {
-	s.links[l.links] = links{list: l, prev: l.tail}
-	if l.tail == nil {
-		l.head = s
+func (q *queue) push(s *session) {
+	if s.prev, s.next = q.tail, nil; q.tail == nil {
+		q.head = s
 	} else {
-		l.tail.links[l.links].next = s
+		q.tail.next = s
 	}
-	l.tail, l.size = s, l.size+1
+	q.tail, q.held = s, q.held+s.held
 }
 
-func unlink(s *session, which int) {
-	at := s.links[which]
-	if at.list == nil {
-		return
-	}
-	if at.prev == nil {
-		at.list.head = at.next
+func (q *queue) unlink(s *session) {
+	if s.prev == nil {
+		q.head = s.next
 	} else {
-		at.prev.links[which].next = at.next
+		s.prev.next = s.next
 	}
-	if at.next == nil {
-		at.list.tail = at.prev
+	if s.next == nil {
+		q.tail = s.prev
 	} else {
-		at.next.links[which].prev = at.prev
+		s.next.prev = s.prev
 	}
-	s.links[which] = links{}
-	at.list.size--
+	s.prev, s.next, q.held = nil, nil, q.held-s.held
 }
 
-// table finds sessions by key and by when they are due.
+// watched is a flow that holds back data, and when it was last looked at.
+type watched struct {
+	*session
+	since int64
+}
+
+// table finds sessions by key, by when they are due, and by what they hold.
 type table struct {
-	sessions map[packet.Key]*session
-	// recent spares most packets the map. Keys that collide here only cost a look there.
-	recent *[recentSlots]*session
+	index
 	// fetched only keeps the loads of Anticipate from being compiled away.
 	fetched uint64
-	// idle is indexed by the class of time-out.
-	idle    [busy + 1]*list
-	watched *list
+	idle    [kinds]queue
+	watched *list.List
 }
 
 func newTable(timeouts Timeouts) table {
-	t := table{sessions: map[packet.Key]*session{}, recent: new([recentSlots]*session), watched: &list{links: watchLinks}}
-	for state, timeout := range [...]time.Duration{
+	t := table{index: newIndex(), watched: list.New()}
+	byClass := [...]time.Duration{
 		flow.New: timeouts.New, flow.Established: timeouts.Established, flow.Closed: timeouts.Closed, busy: min(stallTimeout, timeouts.Established),
-	} {
-		t.idle[state] = &list{links: idleLinks, timeout: int64(timeout)}
+	}
+	for i := range t.idle {
+		t.idle[i].timeout = int64(byClass[kind(i).timeoutClass()])
 	}
 	return t
-}
-
-const recentSlots = 1 << 14
-
-func (t *table) slot(key *packet.Key) **session { return &t.recent[key.Hash()>>40%recentSlots] }
-
-func (t *table) find(key *packet.Key) *session {
-	slot := t.slot(key)
-	if *slot == nil || (*slot).Key != *key {
-		*slot = t.sessions[*key]
-	}
-	return *slot
 }
 
 // Anticipate begins to fetch the state of a packet's flow into the processor's cache. Called for
 // several packets in a row, it lets their waits overlap.
 func (e *Engine) Anticipate(p *packet.Packet) {
-	if s := *e.table.slot(&p.Key); s != nil {
+	if s := e.table.guess(&p.Key); s != nil {
 		e.table.fetched += uint64(s.Key.Proto) + s.Packets[0] + s.PayloadBytes + uint64(s.tcp.Held()) + uint64(s.top.depth) + uint64(s.touched)
 	}
 }
 
-// touch notes a packet. Lists change only once a tick, not once a packet.
+func (t *table) add(s *session, now int64) {
+	t.insert(s)
+	t.idle[s.kind].push(s)
+	s.touched = now
+}
+
+// charge notes what a session holds now.
+func (t *table) charge(s *session, held int) {
+	t.idle[s.kind].held += held - s.held
+	s.held = held
+}
+
+// touch notes a packet. A flow that keeps its kind moves once a tick, not once a packet.
 func (t *table) touch(s *session, now int64) {
-	if idle := t.idle[s.timeoutClass()]; s.touched != now || s.links[idleLinks].list != idle {
-		unlink(s, idleLinks)
-		idle.push(s)
-		s.touched = now
+	if k := kindOf(s.timeoutClass(), s.held); s.touched != now || s.kind != k {
+		t.move(s, k, now)
 	}
-	if s.tcp.Waiting() != (s.links[watchLinks].list != nil) {
+	if s.tcp.Waiting() != (s.watch != nil) {
 		t.watch(s, now)
 	}
 }
 
+func (t *table) move(s *session, to kind, now int64) {
+	t.idle[s.kind].unlink(s)
+	t.idle[to].push(s)
+	s.kind, s.touched = to, now
+}
+
 func (t *table) watch(s *session, now int64) {
-	if unlink(s, watchLinks); s.tcp.Waiting() {
-		t.watched.push(s)
-		s.watchedAt = now
+	if t.unwatch(s); s.tcp.Waiting() {
+		s.watch = t.watched.PushBack(watched{s, now})
 	}
 }
 
-func (t *table) expired(s *session, now int64) bool {
-	return now-s.touched > s.links[idleLinks].list.timeout
+func (t *table) unwatch(s *session) {
+	if s.watch != nil {
+		t.watched.Remove(s.watch)
+		s.watch = nil
+	}
 }
+
+func (t *table) expired(s *session, now int64) bool { return now-s.touched > t.idle[s.kind].timeout }
 
 // stalls moves an expired flow that was busy to the established ones, unless it is too late for those too.
 func (t *table) stalls(s *session, now int64) bool {
-	established := t.idle[flow.Established]
-	if s.links[idleLinks].list != t.idle[busy] || now-s.touched > established.timeout {
+	established := kindOf(flow.Established, s.held)
+	if s.kind.timeoutClass() != busy || now-s.touched > t.idle[established].timeout {
 		return false
 	}
-	unlink(s, idleLinks)
-	established.push(s)
-	s.touched = now
+	t.move(s, established, now)
 	return true
 }
 
 // due lists the sessions that have expired or need a look. One may be listed twice.
 func (t *table) due(now int64) (due []*session) {
-	for _, idle := range t.idle {
-		for s := idle.head; s != nil && t.expired(s, now); s = s.links[idleLinks].next {
+	for i := range t.idle {
+		for s := t.idle[i].head; s != nil && t.expired(s, now); s = s.next {
 			due = append(due, s)
 		}
 	}
-	for s := t.watched.head; s != nil && now-s.watchedAt >= watchInterval; s = s.links[watchLinks].next {
-		due = append(due, s)
+	for at := t.watched.Front(); at != nil && now-at.Value.(watched).since >= watchInterval; at = at.Next() {
+		due = append(due, at.Value.(watched).session)
 	}
 	return due
 }
 
-func (t *table) all() []*session { return slices.Collect(maps.Values(t.sessions)) }
+func (t *table) list() []*session { return slices.AppendSeq(make([]*session, 0, t.size), t.all()) }
 
 func (t *table) remove(s *session) {
-	unlink(s, idleLinks)
-	unlink(s, watchLinks)
-	if delete(t.sessions, s.Key); *t.slot(&s.Key) == s {
-		*t.slot(&s.Key) = nil
-	}
+	t.idle[s.kind].unlink(s)
+	t.unwatch(s)
+	t.delete(s)
 }

@@ -50,16 +50,21 @@ const (
 // String returns EVE's name for the state.
 func (s State) String() string { return [...]string{"new", "established", "closed"}[s] }
 
-// Reason is EVE's name for why a flow ended.
-type Reason string
+// Reason is why a flow ended.
+type Reason uint8
 
 // The reasons why a flow ends.
 const (
-	Timeout  Reason = "timeout"
-	Forced   Reason = "forced"
-	Reused   Reason = "tcp_reuse"
-	Shutdown Reason = "shutdown"
+	Timeout Reason = iota + 1
+	Forced
+	Reused
+	Shutdown
 )
+
+// String returns EVE's name for the reason.
+func (r Reason) String() string {
+	return [...]string{Timeout: "timeout", Forced: "forced", Reused: "tcp_reuse", Shutdown: "shutdown"}[r]
+}
 
 // Flow is the record of one flow. Arrays are indexed by packet.Side.
 type Flow struct {
@@ -81,8 +86,8 @@ type Flow struct {
 	Tunnel *packet.Tunnel
 	// Start and Last are packet times, in nanoseconds since 1970.
 	Start, Last int64
-	FirstSerial uint64
-	// Rank orders flows by their first packets. No two have the same, even if one frame began both.
+	// Rank orders flows by their first packets. It is that packet's serial and, in the low 16
+	// bits, its index in the frame.
 	Rank uint64
 	// Current is the packet being read, which is an earlier one while held data is delivered.
 	Current        packet.Stamp
@@ -95,8 +100,9 @@ type Flow struct {
 	// Bypassed is set if the kernel has counted the flow's packets. Blocked is set if an inline
 	// sensor drops them, and Rejected if it also resets both ends.
 	Bypassed, Blocked, Rejected bool
-	// Reason is empty until the flow ends.
-	Reason Reason
+	// Reason is 0 until the flow ends.
+	Reason      Reason
+	communityID [30]byte
 
 	// Reassembly leaves these to its observer. Unjudged counts what still awaits a verdict.
 	Alerted  bool
@@ -106,8 +112,7 @@ type Flow struct {
 	// Metered is what has been counted towards the use of its hosts.
 	Metered Totals
 
-	id          uint64
-	communityID [30]byte
+	id uint64
 }
 
 // Totals are a flow's counts, indexed by packet.Side.
@@ -118,7 +123,7 @@ type Totals struct{ Packets, Bytes [2]uint64 }
 func (f *Flow) ID() uint64 {
 	if f.id == 0 {
 		seed := binary.BigEndian.AppendUint64(f.appendTuple(make([]byte, 0, 64)), uint64(f.Start))
-		f.id = max(xxh3.HashSeed(seed, f.FirstSerial)>>13, 1)
+		f.id = max(xxh3.HashSeed(seed, f.Rank>>16)>>13, 1)
 	}
 	return f.id
 }

@@ -6,6 +6,7 @@ package http1
 
 import (
 	"io"
+	"unsafe"
 
 	"weir/reassembly/app"
 	"weir/reassembly/carve"
@@ -87,6 +88,7 @@ type Parser struct {
 	decoder coding.Decoder
 	idle    []*Transaction
 	retired []*Conn
+	readers []*[2]reader
 }
 
 // NewParser returns a Parser whose files are carved as options say.
@@ -111,7 +113,7 @@ func (p *Parser) Recycle(tx *Transaction) {
 // Retire takes back a closed connection that is no longer used.
 func (p *Parser) Retire(c *Conn) {
 	const maxRetired = 256
-	if len(p.retired) < maxRetired {
+	if c.giveReadersBack(); len(p.retired) < maxRetired {
 		*c = Conn{}
 		p.retired = append(p.retired, c)
 	}
@@ -121,9 +123,11 @@ func (p *Parser) Retire(c *Conn) {
 type Conn struct {
 	parser *Parser
 	out    Handler
-	sides  [2]reader
-	nextID uint64
-	tunnel app.Stream
+	// sides is nil while the connection rests. Then offsets says how far they have come.
+	sides   *[2]reader
+	offsets [2]int64
+	nextID  uint64
+	tunnel  app.Stream
 	// lostMessages is set after a gap that may have held a start line.
 	pipelined, lostMessages bool
 }
@@ -138,9 +142,9 @@ func (p *Parser) NewConn(fromStart bool, out Handler) *Conn {
 		c = new(Conn)
 	}
 	c.parser, c.out = p, out
+	c.wake()
 	for side := range packet.Side(2) {
-		c.sides[side] = reader{conn: c, side: side, state: seeking}
-		if fromStart {
+		if c.sides[side].state = seeking; fromStart {
 			c.sides[side].probe()
 		}
 	}
@@ -148,14 +152,21 @@ func (p *Parser) NewConn(fromStart bool, out Handler) *Conn {
 }
 
 // Data takes the next bytes of a side.
-func (c *Conn) Data(from packet.Side, data []byte) { c.sides[from].feed(data) }
+func (c *Conn) Data(from packet.Side, data []byte) {
+	c.wake()
+	c.sides[from].feed(data)
+	c.rest()
+}
 
 // Gap says that size bytes of a side are missing; a negative size is unknown.
-func (c *Conn) Gap(from packet.Side, size int64) { c.sides[from].gap(size) }
+func (c *Conn) Gap(from packet.Side, size int64) {
+	c.wake()
+	c.sides[from].gap(size)
+}
 
 // End says that a side has closed its stream.
 func (c *Conn) End(from packet.Side) {
-	if c.sides[from].state == tunnelled {
+	if c.wake(); c.sides[from].state == tunnelled {
 		c.tunnel.End(from)
 	}
 	c.sides[from].interrupt(true)
@@ -163,6 +174,7 @@ func (c *Conn) End(from packet.Side) {
 
 // Close finishes all that is open.
 func (c *Conn) Close() {
+	c.wake()
 	for side := range c.sides {
 		c.sides[side].interrupt(false)
 	}
@@ -179,11 +191,14 @@ func (c *Conn) Found() bool { return c.nextID > 0 || c.tunnel != nil }
 
 // Between reports whether a side has ended one message and sent nothing of the next.
 func (c *Conn) Between(side packet.Side) bool {
-	return c.sides[side].state == atStart && len(c.sides[side].partial) == 0
+	return c.sides == nil || c.sides[side].state == atStart && len(c.sides[side].partial) == 0
 }
 
 // Done reports whether both sides have turned out to carry something else.
 func (c *Conn) Done() bool {
+	if c.sides == nil {
+		return false
+	}
 	state := c.sides[0].state
 	return state == c.sides[1].state && (state == foreign || state == tunnelled && c.tunnel.Done())
 }
@@ -193,8 +208,10 @@ func (c *Conn) Waiting() bool { return app.Waiting(c.tunnel) }
 
 // Held returns the bytes of memory in use.
 func (c *Conn) Held() int {
-	const overhead = 512
-	held := overhead + c.sides[0].held() + c.sides[1].held()
+	if c.sides == nil {
+		return int(unsafe.Sizeof(*c))
+	}
+	held := int(unsafe.Sizeof(*c)+unsafe.Sizeof(*c.sides)) + c.sides[0].held() + c.sides[1].held()
 	if c.tunnel != nil {
 		held += c.tunnel.Held()
 	}

@@ -12,12 +12,14 @@ var framedProtocol = []byte("HTTP/2")
 // the same as in HTTP/1, so they are read by the same code.
 type Framed struct {
 	conn  Conn
+	sides [2]reader
 	ended [2]bool
 }
 
 // NewFramed begins a transaction.
 func (p *Parser) NewFramed(client packet.Side, out Handler) *Framed {
 	x := &Framed{conn: Conn{parser: p, out: out}}
+	x.conn.sides = &x.sides
 	tx := x.conn.newTransaction(client)
 	tx.Framed = true
 	for side := range packet.Side(2) {

@@ -61,12 +61,13 @@ type Conn struct {
 	Inline  bool
 	rewinds uint8
 
-	half    [2]half
 	ignored bool
 	// exactReset is a reset that every receiver would accept (RFC 5961).
 	reset, exactReset bool
 	// greeted is set if the server spoke first.
 	greeted bool
+
+	half [2]half
 }
 
 func distance(from, to uint32) int { return int(int32(to - from)) }
@@ -309,4 +310,9 @@ func (c *Conn) Spoke(side packet.Side) bool { return c.half[side].spoke }
 // Held returns the bytes of memory that copies of data take.
 func (c *Conn) Held() int { return c.half[0].held() + c.half[1].held() }
 
-func (h *half) held() int { return h.queue.held + cap(h.unconfirmed.buffer) }
+func (h *half) held() int {
+	if h.queue.empty() {
+		return cap(h.unconfirmed.buffer)
+	}
+	return h.queue.held + cap(h.unconfirmed.buffer)
+}

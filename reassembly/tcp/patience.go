@@ -72,7 +72,7 @@ func (c *Conn) mustGiveUp(side packet.Side) bool {
 
 func (h *half) overfull() bool {
 	q := &h.queue
-	return q.held > maxQueuedBytes || len(q.segments) > maxQueuedSegments || !h.synced && q.held > maxUnsyncedBytes
+	return !q.empty() && (q.held > maxQueuedBytes || len(q.segments) > maxQueuedSegments || !h.synced && q.held > maxUnsyncedBytes)
 }
 
 // giveUpOnce removes one overdue obstacle, the one that loses least, and reports whether there was one.

@@ -25,27 +25,34 @@ type segment struct {
 
 func (s *segment) end() uint32 { return s.seq + uint32(len(s.data)) }
 
-// queue holds copies of segments in sequence order, without overlaps.
-type queue struct {
+// queue holds copies of segments in sequence order, without overlaps. An empty one is a nil pointer.
+type queue struct{ *backlog }
+
+type backlog struct {
 	segments []segment
 	held     int
 }
 
-func (q *queue) empty() bool    { return len(q.segments) == 0 }
+func (q *queue) empty() bool    { return q.backlog == nil }
 func (q *queue) head() *segment { return &q.segments[0] }
 
 func (q *queue) pop() segment {
 	head := q.segments[0]
 	q.segments[0] = segment{}
-	if q.segments = q.segments[1:]; q.empty() {
-		q.segments = nil
-	}
 	q.held -= cap(head.data) + segmentOverhead
+	if q.segments = q.segments[1:]; len(q.segments) == 0 {
+		q.backlog = nil
+	}
 	return head
 }
 
 // insert adds the bytes of seg that are not yet held, and reports whether the others differed.
 func (q *queue) insert(seg segment) (conflict bool) {
+	if q.empty() && len(seg.data) == 0 {
+		return false
+	} else if q.empty() {
+		q.backlog = &backlog{}
+	}
 	i := sort.Search(len(q.segments), func(i int) bool { return distance(seg.seq, q.segments[i].end()) > 0 })
 	for len(seg.data) > 0 {
 		size := len(seg.data)

@@ -29,7 +29,7 @@ func (e *Encoder) Flow(o Origin) {
 	e.time(`,"end":`, f.Last)
 	e.number(`,"age":`, f.Last/1e9-f.Start/1e9)
 	e.word(`,"state":`, f.State.String())
-	e.word(`,"reason":`, string(f.Reason))
+	e.word(`,"reason":`, f.Reason.String())
 	if e.boolean(`,"alerted":`, f.Alerted); f.Bypassed {
 		e.raw(`,"bypass":"capture"`)
 	}
