@@ -2,13 +2,12 @@ package main
 
 import (
 	"encoding/json"
-	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"weir/detectors/bundle"
+	"weir/detectors/disk"
 	"weir/detectors/pdf"
 )
 
@@ -43,23 +42,20 @@ its structural findings and the model's score. docs/pdf.md has the details.`,
 // readFiles gives read each file that is named or lies under a named folder. It follows links to files.
 func readFiles(roots []string, read func(path string, content []byte) error) error {
 	for _, root := range roots {
-		if info, err := os.Stat(root); err != nil {
-			return err
-		} else if info.IsDir() {
-			root += string(filepath.Separator)
-		}
-		err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
-			if info, broken := os.Stat(path); err != nil || broken != nil || !info.Mode().IsRegular() {
-				return err
-			}
-			content, err := os.ReadFile(path)
+		for file, err := range disk.Files(root) {
 			if err != nil {
 				return err
 			}
-			return read(path, content)
-		})
-		if err != nil {
-			return err
+			if info, err := os.Stat(file.Path); err != nil || !info.Mode().IsRegular() {
+				continue
+			}
+			content, err := os.ReadFile(file.Path)
+			if err == nil {
+				err = read(file.Path, content)
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil

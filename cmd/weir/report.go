@@ -9,9 +9,9 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/dustin/go-humanize"
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"weir/detectors/disk"
 	"weir/reassembly/subject"
 	"weir/sensor/console"
 )
@@ -33,7 +33,11 @@ file that needs no server and no network. It quotes the logs, so share it as you
 				return err
 			}
 			defer logs.Index.Close()
-			pages, err := saveReport(logs, output, commandsFor(s.path, paths))
+			var pages int
+			err = disk.Replace(output, 0o640, func(file *os.File) (err error) {
+				pages, err = logs.WriteReport(file, commandsFor(s.path, paths))
+				return err
+			})
 			if err != nil {
 				return err
 			}
@@ -75,19 +79,4 @@ func commandsFor(configPath string, logPaths []string) console.Commands {
 		mark = append(mark, "-l", shellescape.Quote(path))
 	}
 	return console.Commands{Mark: strings.Join(mark, " "), Remove: start + " remove"}
-}
-
-func saveReport(logs *console.Logs, path string, commands console.Commands) (pages int, err error) {
-	if _, err := os.Stat(filepath.Dir(path)); err != nil {
-		return 0, err
-	}
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o640))
-	if err != nil {
-		return 0, err
-	}
-	defer file.Cleanup() //nolint:errcheck // it has nothing to do after a success
-	if pages, err = logs.WriteReport(file, commands); err != nil {
-		return 0, err
-	}
-	return pages, file.CloseAtomicallyReplace()
 }

@@ -13,8 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
-
+	"weir/detectors/disk"
 	"weir/rules/verdict"
 )
 
@@ -137,17 +136,11 @@ func (s Store) Remove(ids []string, keepExamples bool) (removed []Suppression, e
 
 // change holds a lock on the folder while it reads both files and replaces them.
 func (s Store) change(edit func(all []Suppression, examples []byte) ([]Suppression, []byte, error)) error {
-	if err := os.MkdirAll(filepath.Dir(string(s)), 0o750); err != nil {
-		return err
-	}
-	folder, err := os.Open(filepath.Dir(string(s)))
+	folder, err := disk.Lock(string(s))
 	if err != nil {
 		return err
 	}
 	defer folder.Close()
-	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
-		return fmt.Errorf("lock %s: %w", folder.Name(), err)
-	}
 	set, err := s.Load()
 	if err != nil {
 		return err
@@ -168,18 +161,14 @@ func (s Store) change(edit func(all []Suppression, examples []byte) ([]Suppressi
 }
 
 func replace(folder *os.File, path string, text []byte) error {
-	next, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder.Name()), renameio.WithStaticPermissions(0o640))
-	if err != nil {
-		return err
-	}
-	defer next.Cleanup() //nolint:errcheck // it has nothing to do after a success
-	// The folder's owner is the sensor, which must be able to read what root or a colleague writes.
-	if info, err := folder.Stat(); err == nil {
-		owner := info.Sys().(*syscall.Stat_t)
-		_, _ = next.Chown(-1, int(owner.Gid)), next.Chown(int(owner.Uid), -1)
-	}
-	if _, err := next.Write(text); err != nil {
-		return err
-	}
-	return next.CloseAtomicallyReplace()
+	const mode = 0o640
+	return disk.Replace(path, mode, func(next *os.File) error {
+		// The folder's owner is the sensor, which must be able to read what root or a colleague writes.
+		if info, err := folder.Stat(); err == nil {
+			owner := info.Sys().(*syscall.Stat_t)
+			_, _ = next.Chown(-1, int(owner.Gid)), next.Chown(int(owner.Uid), -1)
+		}
+		_, err := next.Write(text)
+		return errors.Join(err, next.Chmod(mode)) // whatever the umask
+	})
 }

@@ -10,8 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
+	"weir/detectors/disk"
 	"weir/sensor/eve"
 	"weir/sensor/follow"
 	"weir/sensor/store"
@@ -120,7 +119,7 @@ func (l *ledger) finish(alerts []byte) error {
 func (l *ledger) save() error {
 	l.Recent = l.Recent[max(0, len(l.Recent)-maxRecent):]
 	text, _ := json.Marshal(l.state) // plain types
-	return renameio.WriteFile(l.statePath, text, 0o640, renameio.WithTempDir(filepath.Dir(l.statePath)))
+	return disk.WriteFile(l.statePath, text, 0o640)
 }
 
 // appendLines opens the log each time, so that it may be rotated without a signal.

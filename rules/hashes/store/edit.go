@@ -2,13 +2,12 @@ package store
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"weir/detectors/disk"
 )
 
 const fileMode = 0o640
@@ -20,18 +19,11 @@ func Edit(path string, change Change) ([]Source, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-		return nil, err
-	}
-	// The file is replaced by each edit, so the lock is on its folder, which stays.
-	folder, err := os.Open(filepath.Dir(path))
+	lock, err := disk.Lock(path)
 	if err != nil {
 		return nil, err
 	}
-	defer folder.Close()
-	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", folder.Name(), err)
-	}
+	defer lock.Close()
 	old, err := Open(path)
 	if err != nil {
 		return nil, err
@@ -40,31 +32,17 @@ func Edit(path string, change Change) ([]Source, error) {
 	if err := old.Verify(); err != nil {
 		return nil, err
 	}
-	sources, err := replace(path, old, change)
+	var sources []Source
+	err = disk.Replace(path, fileMode, func(file *os.File) (err error) {
+		if sources, err = write(file, old, change); err != nil {
+			return err
+		}
+		return inheritAccess(file, path)
+	})
 	if err != nil {
 		return nil, err
 	}
-	return sources, folder.Sync()
-}
-
-func replace(path string, old *DB, change Change) ([]Source, error) {
-	// With a fixed name, what a killed writer left behind is cleared by the next one.
-	draft := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".draft")
-	if err := os.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
-	if err != nil {
-		return nil, err
-	}
-	sources, err := write(file, old, change)
-	if err == nil {
-		err = errors.Join(inheritAccess(file, path), file.Sync())
-	}
-	if err = errors.Join(err, file.Close()); err != nil {
-		return nil, errors.Join(err, os.Remove(draft))
-	}
-	return sources, os.Rename(draft, path)
+	return sources, nil
 }
 
 // inheritAccess keeps the database readable by the sensor's user when another user edits it.

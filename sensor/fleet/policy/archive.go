@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+
+	"weir/detectors/disk"
 )
 
 const (
@@ -23,23 +23,18 @@ type members map[string]string
 
 // membersOf takes a file, or a folder without what is hidden in it. Links are followed to files only.
 func membersOf(path string) (members, error) {
-	if info, err := os.Stat(path); err != nil {
-		return nil, err
-	} else if !info.IsDir() {
-		return members{filepath.Base(path): path}, nil
-	}
 	found := members{}
-	return found, fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
-		case err != nil:
-			return fmt.Errorf("%s: %w", path, err)
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case !hidden && !entry.IsDir():
-			found[name] = filepath.Join(path, name)
+	for file, err := range disk.VisibleFiles(path) {
+		if err != nil {
+			return nil, err
 		}
-		return nil
-	})
+		if file.Path == path {
+			return members{filepath.Base(path): path}, nil
+		}
+		name, _ := filepath.Rel(path, file.Path) // it lies under path
+		found[name] = file.Path
+	}
+	return found, nil
 }
 
 func addMember(archive *tar.Writer, name, path string) error {

@@ -8,8 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
-
+	"weir/detectors/disk"
 	"weir/sensor/config"
 )
 
@@ -94,7 +93,7 @@ func (m *Mirror) settle(items set, rejected int) {
 	m.before, m.inUse = m.inUse, items
 	text, err := json.Marshal(index{Format, slices.Collect(maps.Values(items))})
 	if err == nil {
-		err = renameio.WriteFile(filepath.Join(m.folder, indexName), text, 0o600, renameio.WithTempDir(m.folder))
+		err = disk.WriteFile(filepath.Join(m.folder, indexName), text, 0o600)
 	}
 	if err != nil {
 		m.warn(fmt.Sprintf("the copy of the fleet's lists, rules and models could not be brought up to date: %v", err))
