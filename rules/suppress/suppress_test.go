@@ -254,3 +254,20 @@ func FuzzPatternsNeverLeaveTheirFolder(f *testing.F) {
 		}
 	})
 }
+
+func TestFormat1KeepsItsIDsAndItsMeaning(t *testing.T) {
+	const released = "testdata/version1.json"
+	set, err := suppress.Store(released).Load()
+	if err != nil || len(set.All) != 4 {
+		t.Fatal(set, err)
+	}
+	text, _ := os.ReadFile(released)
+	for _, s := range set.All {
+		if !strings.Contains(string(text), s.ID) {
+			t.Errorf("%s has the new ID %s", s, s.ID)
+		}
+	}
+	if !excused(set, request("/pages/7/edit", "Host: wiki.example"), "body:text", "xss") {
+		t.Error("the pattern no longer applies")
+	}
+}

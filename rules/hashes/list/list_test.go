@@ -6,8 +6,6 @@ import (
 	"compress/gzip"
 	"io"
 	"maps"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -229,21 +227,25 @@ func TestAllowListsIgnoreToIDs(t *testing.T) {
 	}
 }
 
-func TestMangledListsGivePrintableLabelsAndNoPanic(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	const noise = "\"',;|\t\n\r #:*\\/{}[]\x1b\xff-"
-	for _, name := range slices.Sorted(maps.Keys(formats)) {
-		for range 100 {
-			text := []byte(expand(formats[name].text))
-			for range 1 + random.IntN(6) {
-				text[random.IntN(len(text))] = noise[random.IntN(len(noise))]
-			}
-			got, _, _ := read(string(text), list.Options{})
-			for _, label := range got {
-				if strings.ContainsFunc(label, func(r rune) bool { return !unicode.IsPrint(r) }) {
-					t.Fatalf("label %q from %q", label, text)
-				}
-			}
-		}
+// A list gives only printable labels and warnings, and as many hashes as it reports.
+func FuzzRead(f *testing.F) {
+	for _, format := range formats {
+		f.Add(expand(format.text))
 	}
+	for _, compress := range compressions {
+		f.Add(compress(expand(bazaar)))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		added := 0
+		var shown strings.Builder
+		report, err := list.Read(strings.NewReader(text), list.Options{}, func(_ digest.Digest, label string) error {
+			added++
+			shown.WriteString(label)
+			return nil
+		})
+		shown.WriteString(strings.Join(report.Warnings(), ""))
+		if added != report.Hashes || err == nil && added == 0 || strings.ContainsFunc(shown.String(), func(r rune) bool { return !unicode.IsPrint(r) }) {
+			t.Errorf("%d hashes, %+v, %v, %q", added, report, err, shown.String())
+		}
+	})
 }

@@ -54,13 +54,14 @@ type table struct {
 
 type recentWord struct{ tag, word uint32 }
 
+const maxRecent = 1 << 18
+
 func newTable() table {
 	return table{
 		words:  numbering[string]{[]string{""}, map[string]uint32{"": 0}},
 		kinds:  numbering[Kind]{numbers: map[Kind]uint32{}},
 		groups: numbering[uint64]{numbers: map[uint64]uint32{}},
 		seed:   maphash.MakeSeed(),
-		recent: make([]recentWord, 1<<18),
 	}
 }
 
@@ -81,6 +82,10 @@ func (t *table) add(a *draftAlert) {
 }
 
 func (t *table) looseWord(text string) uint32 {
+	// It grows with the table, and forgets when it does: that costs only a word stored twice.
+	if len(t.recent) < min(16*len(t.words.values), maxRecent) {
+		t.recent = make([]recentWord, min(128*len(t.words.values), maxRecent))
+	}
 	hash := maphash.String(t.seed, text)
 	slot := &t.recent[hash%uint64(len(t.recent))]
 	if tag := uint32(hash >> 32); slot.tag != tag || t.words.values[slot.word] != text {

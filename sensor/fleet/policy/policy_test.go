@@ -244,3 +244,13 @@ func TestADraftIsTriedAsASensorWouldLoadIt(t *testing.T) {
 		d.Close()
 	}
 }
+
+// No entry that is taken names a place outside the mirror's folder.
+func FuzzEntry(f *testing.F) {
+	f.Add("rules.a", `{"format":1,"kind":"rules","name":"a","size":1,"sha256":"`+strings.Repeat("a", 64)+`"}`)
+	f.Fuzz(func(t *testing.T, key, entry string) {
+		if item, err := parseItem(key, []byte(entry)); err == nil && (!filepath.IsLocal(item.objectName()) || strings.Contains(item.objectName(), "/")) {
+			t.Errorf("took %q", item.objectName())
+		}
+	})
+}
