@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"weir/sensor/live/lab"
 )
@@ -17,9 +18,11 @@ type liveBench struct {
 	weir, suricata, folder string
 	// size is how many bytes of traffic are generated. They are sent over and over.
 	size int
-	// rate, if set, is where processor time is compared, in bits a second.
+	// rate, if set, is that of the soak, and where processor time is compared, in bits a second.
 	rate float64
-	out  io.Writer
+	// duration is that of the soak.
+	duration time.Duration
+	out      io.Writer
 }
 
 func (b *liveBench) run(parts string) error {
@@ -30,9 +33,9 @@ func (b *liveBench) run(parts string) error {
 		part, known := map[string]struct {
 			build   func() (*lab.Network, error)
 			measure func(*lab.Network) error
-		}{"rates": {lab.Span, b.rates}, "alerts": {lab.Span, b.alertDelay}, "inline": {lab.Inline, b.inlineDelay}}[name]
+		}{"rates": {lab.Span, b.rates}, "alerts": {lab.Span, b.alertDelay}, "inline": {lab.Inline, b.inlineDelay}, "soak": {lab.Span, b.soak}}[name]
 		if !known {
-			return fmt.Errorf("-live: %q is not rates, alerts, inline or all", name)
+			return fmt.Errorf("-live: %q is not rates, alerts, inline, soak or all", name)
 		}
 		n, err := part.build()
 		if err != nil {

@@ -31,8 +31,9 @@ func beside() error {
 	runs := flag.Int("runs", 3, "how many times to run each")
 	megabytes := flag.Int("size", 300, "the size of each generated capture, in `MB`")
 	scratch := flag.String("scratch", os.TempDir(), "the `folder` for generated captures and for logs")
-	live := flag.String("live", "", "as root, measure `what` on the wire instead: rates, alerts, inline, several with commas, or all")
-	rate := flag.Float64("rate", 0, "with -live, skip the search for the highest rate, and compare processor time at so many `Mbit/s`")
+	live := flag.String("live", "", "as root, measure `what` on the wire instead: rates, alerts, inline, several with commas, all of those, or soak")
+	duration := flag.Duration("duration", 30*time.Minute, "how long -live soak lasts")
+	rate := flag.Float64("rate", 0, "with -live, skip the search for the highest rate, and compare processor time or soak at so many `Mbit/s`")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "Usage: weir-bench [flags] [CAPTURE...]\n       weir-bench protocols [flags]\n\nWithout captures, it generates three workloads: web, files and mixed.")
 		flag.PrintDefaults()
@@ -49,7 +50,7 @@ func beside() error {
 	case *live != "" && flag.NArg() > 0:
 		return errors.New("-live sends only the traffic that it generates, never a capture")
 	case *live != "":
-		return (&liveBench{weir: *weir, suricata: *suricata, folder: folder, size: *megabytes * 1e6, rate: *rate * 1e6, out: os.Stdout}).run(*live)
+		return (&liveBench{weir: *weir, suricata: *suricata, folder: folder, size: *megabytes * 1e6, rate: *rate * 1e6, duration: *duration, out: os.Stdout}).run(*live)
 	}
 	return replays(*weir, *suricata, folder, flag.Args(), *runs, *megabytes)
 }

@@ -1,9 +1,12 @@
 package lab
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -111,6 +114,18 @@ func (h *Host) Nginx(folder, settings string) error {
 func (h *Host) Dial(address string) (conn net.Conn, err error) {
 	h.Do(func() { conn, err = net.DialTimeout("tcp", address, 5*time.Second) })
 	return conn, err
+}
+
+// Get fetches a page from the host.
+func (h *Host) Get(url string) ([]byte, error) {
+	dial := func(_ context.Context, _, address string) (net.Conn, error) { return h.Dial(address) }
+	client := http.Client{Timeout: patience, Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true, DisableCompression: true}}
+	response, err := client.Get(url)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return io.ReadAll(response.Body)
 }
 
 // Listen opens a TCP port on the host.

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"weir/sensor/config"
+	"weir/sensor/live/lab"
+)
+
+// gauges are what must not grow. A rise of a twentieth, and of slack beside it, is taken for noise.
+var gauges = [...]struct {
+	name  string
+	slack float64
+}{{"sensor MB", 4}, {"its live heap", 1}, {"detectors MB", 4}, {"processes", 0}, {"threads", 4}, {"descriptors", 1}, {"goroutines", 3}, {"open flows", 50}}
+
+// footprint has a value for each gauge.
+type footprint [len(gauges)]float64
+
+// measure leaves the ring and the programs' code out of the memory. Their sizes are fixed, and would hide a slow rise.
+func measure(host *lab.Host, job *lab.Job) (footprint, error) {
+	page, err := host.Get("http://" + config.DefaultMetrics + "/metrics")
+	metric := func(name string) (value float64) {
+		_, rest, _ := bytes.Cut(page, []byte("\n"+name+" "))
+		if _, missing := fmt.Sscan(string(rest), &value); err == nil && missing != nil {
+			err = fmt.Errorf("the metrics lack %s", name)
+		}
+		return value
+	}
+	entries := func(pid int, folder string) float64 {
+		list, _ := os.ReadDir(fmt.Sprintf("/proc/%d/%s", pid, folder)) // the process may just have ended
+		return float64(len(list))
+	}
+	var memory [2]float64 // of the sensor, and of the rest
+	var threads, descriptors float64
+	processes := family(job.Process.Pid)
+	for i, pid := range processes {
+		memory[min(i, 1)] += float64(procSize(pid, "status", "RssAnon:")) / 1e6
+		threads, descriptors = threads+entries(pid, "task"), descriptors+entries(pid, "fd")
+	}
+	now := footprint{
+		memory[0], metric("go_gc_heap_live_bytes") / 1e6, memory[1],
+		float64(len(processes)), threads, descriptors, metric("go_goroutines"), metric("weir_active_flows"),
+	}
+	return now, err
+}
+
+func medians(samples []footprint) (middle footprint) {
+	values := make([]float64, len(samples))
+	for gauge := range middle {
+		for i := range samples {
+			values[i] = samples[i][gauge]
+		}
+		slices.Sort(values)
+		middle[gauge] = values[(len(values)-1)/2]
+	}
+	return middle
+}
+
+func printHeading(out io.Writer) {
+	fmt.Fprintf(out, "%-8s %-8s", "until", "phase")
+	for _, g := range gauges {
+		fmt.Fprint(out, "  ", g.name)
+	}
+	fmt.Fprintln(out)
+}
+
+// printInterval prints the last.
+func printInterval(out io.Writer, elapsed time.Duration, intervals []footprint) {
+	last, phase := len(intervals)-1, "warm-up"
+	if last >= reloadsFrom {
+		phase = "reloads"
+	} else if last >= calmFrom {
+		phase = "calm"
+	}
+	fmt.Fprintf(out, "%-8v %-8s", elapsed.Round(time.Second), phase)
+	printFootprint(out, intervals[last], "%*.0f")
+}
+
+func printFootprint(out io.Writer, f footprint, format string) {
+	for i, g := range gauges {
+		fmt.Fprintf(out, format, 2+len(g.name), f[i])
+	}
+	fmt.Fprintln(out)
+}
+
+// judgeGrowth compares the first three intervals of each phase after the warm-up with its last three.
+func judgeGrowth(out io.Writer, intervals []footprint) (err error) {
+	printHeading(out)
+	for _, phase := range []struct {
+		name      string
+		intervals []footprint
+	}{{"calm", intervals[calmFrom:reloadsFrom]}, {"reloads", intervals[reloadsFrom+1:]}} { // the first reloads enlarge the heap once
+		first, last := medians(phase.intervals[:3]), medians(phase.intervals[len(phase.intervals)-3:])
+		var change footprint
+		for i, g := range gauges {
+			if change[i] = last[i] - first[i]; change[i] > first[i]/20+g.slack {
+				err = errors.Join(err, fmt.Errorf("%s grew from %.0f to %.0f in the phase %q", g.name, first[i], last[i], phase.name))
+			}
+		}
+		fmt.Fprintf(out, "%-8s %-8s", "change", phase.name)
+		printFootprint(out, change, "%+*.1f")
+	}
+	return err
+}
