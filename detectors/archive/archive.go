@@ -103,7 +103,7 @@ func walkCompressed(name string, kind format, data []byte, b *Budget, visit Visi
 	var stream io.ReadCloser = &gunzipper{rest: data}
 	if kind != formatGzip {
 		var err error
-		if stream, err = decompress(kind, bytes.NewReader(data)); err != nil {
+		if stream, err = decompress(kind, data); err != nil {
 			b.fail(err)
 			return
 		}

@@ -117,7 +117,7 @@ func (z *zipWalk) offer(e entry, start int) {
 func (z *zipWalk) offerRare(name string, kind format, data []byte) bool {
 	// Their decoders set aside megabytes for the smallest member.
 	const setUp = 64 << 10
-	content, err := decompress(kind, bytes.NewReader(data))
+	content, err := decompress(kind, data)
 	if err != nil {
 		z.budget.fail(err)
 		return true

@@ -65,6 +65,7 @@ func TestOtherFilesHaveOnlyContentFeatures(t *testing.T) {
 
 func FuzzExtract(f *testing.F) {
 	f.Add(sample().Build())
+	f.Add(petest.Image{Signature: []byte(twoSignatures)}.Build())
 	f.Add([]byte{})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for i, value := range Extract(data) {

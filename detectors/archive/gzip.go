@@ -4,38 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"sync"
-
-	"github.com/klauspost/compress/flate"
 )
-
-// Inflater reads raw deflate data. It is taken from a pool, to which Close returns it.
-type Inflater struct {
-	input   bytes.Reader
-	decoder io.ReadCloser
-}
-
-var inflaters = sync.Pool{New: func() any { return &Inflater{decoder: flate.NewReader(new(bytes.Reader))} }}
-
-// Inflate returns a reader of the deflate stream at the start of data.
-func Inflate(data []byte) *Inflater {
-	f := inflaters.Get().(*Inflater)
-	f.input.Reset(data)
-	_ = f.decoder.(flate.Resetter).Reset(&f.input, nil) // it has no way to fail
-	return f
-}
-
-func (f *Inflater) Read(p []byte) (int, error) { return f.decoder.Read(p) }
-
-// Used returns how much of the data has been decoded.
-func (f *Inflater) Used() int { return int(f.input.Size()) - f.input.Len() }
-
-// Close ends the use of f.
-func (f *Inflater) Close() error {
-	f.input.Reset(nil)
-	inflaters.Put(f)
-	return nil
-}
 
 const gzipMagic = "\x1f\x8b\x08"
 
