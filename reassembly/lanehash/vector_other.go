@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package lanehash
+
+const hasVectors = false
+
+var compressVectors func(v *vector, s *store, blocks int)
