@@ -152,14 +152,20 @@ func (s sameEverywhere) Number(Field) (int64, bool)            { return int64(le
 const sampleOptions = `http.uri; url_decode; content:"a"; nocase; byte_extract:1,0,n,relative; content:!"|00|"; distance:n; within:4; ` +
 	`pcre:"/^.{0,3}b/Rs"; byte_jump:1,-1,relative,post_offset -90; isdataat:1,relative; base64_decode:relative; base64_data; byte_test:0,<,9,0,string,dec;`
 
+// namesFiles is true for the rules that a fuzzer must leave alone, since they open files.
+func namesFiles(rule string) bool {
+	lower := strings.ToLower(rule)
+	return strings.Contains(lower, "filemd5") || strings.Contains(lower, "filesha") || strings.Contains(lower, "dataset")
+}
+
 // FuzzRule also holds that the prefilter changes no result.
 func FuzzRule(f *testing.F) {
 	f.Add(sampleOptions, []byte("/A%01xbMTIz"))
 	f.Add(`http.host; content:"example"; offset:1; content:"."; within:1; endswith; flowbits:set,a; xbits:set,b,track ip_src;`, []byte("-example."))
 	lists := homeLists(f)
 	f.Fuzz(func(t *testing.T, options string, data []byte) {
-		if lower := strings.ToLower(options); strings.Contains(lower, "file") || strings.Contains(lower, "dataset") {
-			return // these open files
+		if namesFiles(options) {
+			return
 		}
 		p, _, err := newLoader(lists, nil).parse("alert http any any -> any any ("+options+" sid:1;)", "")
 		if err != nil || p.phases&Head == 0 {
@@ -172,6 +178,37 @@ func FuzzRule(f *testing.F) {
 		e.Inspect(new(e.Groups(Head, e.Scope)), nil)
 		if len(e.Hits) == 0 && p.shared == nil && e.evaluate(p.Rule) {
 			t.Error("the prefilter hid a match")
+		}
+	})
+}
+
+func FuzzRuleHeader(f *testing.F) {
+	f.Add(`drop tcp-pkt [$HOME_NET, !10.1.0.0/16] 1024: <> any ![80,443] (msg:"a\;b"; sid:1;) # note`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if namesFiles(text) {
+			return
+		}
+		if p, culprit, err := newLoader(homeLists(t), nil).parse(text, ""); err == nil {
+			newSet([]entry{{parsed: p}}).rules[0].Details()
+		} else if culprit == "" && !strings.Contains(text, ":") {
+			t.Errorf("no keyword is named with: %v", err)
+		}
+	})
+}
+
+func FuzzThresholdLine(f *testing.F) {
+	f.Add("suppress gen_id 1, sig_id 7, track by_either, ip [10.1.2.3, $HOME_NET] # note")
+	f.Add("event_filter gen_id 0, sig_id 0, type both, track by_src, count 2, seconds 60")
+	f.Fuzz(func(t *testing.T, line string) {
+		limiter, _ := NewLimiter("", nil, nil)
+		if limiter.configure(line, homeLists(t)) != nil {
+			return
+		}
+		for id := range limiter.configured {
+			limiter.Admit(&Occurrence{ID: id})
+		}
+		if len(limiter.configured)+len(limiter.suppressions) != 1 {
+			t.Error("the line was accepted, and had no effect")
 		}
 	})
 }

@@ -77,3 +77,20 @@ func TestIndexFindsNestedNetworks(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func FuzzList(f *testing.F) {
+	f.Add("![1.0.0.0/255.0.0.0,![1.1.1.1-1.1.1.9],fd00::/8,$HOME_NET]", uint64(0), uint64(0xffff01010105))
+	f.Add("[1024:,!2000:2999,:1,$WEB_PORTS]", uint64(0), uint64(2500))
+	f.Fuzz(func(t *testing.T, text string, high, low uint64) {
+		if strings.Contains(text, "%") {
+			return // an address's zone may hold a bracket
+		}
+		p := parser(t, "10.0.0.0/8")
+		for v, read := range map[Value]func(string) (*Set, error){{high, low}: p.Addresses, Port(uint16(low)): p.Ports} {
+			set, err := read(text)
+			if others, errOthers := read("![" + text + "]"); err == nil && errOthers == nil && set.Has(v) == others.Has(v) {
+				t.Errorf("%v is in both or neither of %q and its negation", v, text)
+			}
+		}
+	})
+}
