@@ -74,10 +74,8 @@ func tftpRead(out *synth.Writer, n uint32, content []byte) {
 	const blockSize, options = 1428, "blksize\x001428\x00"
 	be, ends := binary.BigEndian, synth.NewConn(n).Ends
 	send := func(from packet.Side, serverPort uint16, head string, data []byte) {
-		ports := [2]uint16{ends[synth.Client].Port(), serverPort}
-		udp := be.AppendUint16(be.AppendUint16(nil, ports[from]), ports[from.Peer()])
-		udp = append(append(append(be.AppendUint16(udp, uint16(8+len(head)+len(data))), 0, 0), head...), data...)
-		out.Add(synth.IPFrame(ends[from].Addr(), ends[from.Peer()].Addr(), packet.UDP, udp))
+		ends[synth.Server] = netip.AddrPortFrom(ends[synth.Server].Addr(), serverPort)
+		out.Add(synth.Datagram(ends[from], ends[from.Peer()], append([]byte(head), data...)))
 	}
 	port := uint16(30000 + n%30000)
 	send(synth.Client, 69, fmt.Sprintf("\x00\x01%d.bin\x00octet\x00%s", n, options), nil)

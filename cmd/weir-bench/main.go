@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -15,8 +17,9 @@ import (
 
 func main() {
 	run := beside
-	if len(os.Args) > 1 && os.Args[1] == "protocols" {
-		run = func() error { return protocolsCommand(os.Args[2:]) }
+	commands := map[string]func(args []string) error{"protocols": protocolsCommand, "stress": stressCommand}
+	if len(os.Args) > 1 && commands[os.Args[1]] != nil {
+		run = func() error { return commands[os.Args[1]](os.Args[2:]) }
 	}
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "weir-bench:", err)
@@ -35,7 +38,7 @@ func beside() error {
 	duration := flag.Duration("duration", 30*time.Minute, "how long -live soak lasts")
 	rate := flag.Float64("rate", 0, "with -live, skip the search for the highest rate, and compare processor time or soak at so many `Mbit/s`")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: weir-bench [flags] [CAPTURE...]\n       weir-bench protocols [flags]\n\nWithout captures, it generates three workloads: web, files and mixed.")
+		fmt.Fprintln(os.Stderr, "Usage: weir-bench [flags] [CAPTURE...]\n       weir-bench protocols [flags]\n       weir-bench stress [flags]\n\nWithout captures, it generates three workloads: web, files and mixed.")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -97,4 +100,15 @@ func ratio(theirs, ours time.Duration) string {
 		return "too short"
 	}
 	return fmt.Sprintf("%.1fx", float64(theirs)/float64(ours))
+}
+
+// chosen returns the names that were asked for, or else all.
+func chosen(names, all []string) ([]string, error) {
+	if i := slices.IndexFunc(names, func(name string) bool { return !slices.Contains(all, name) }); i >= 0 {
+		return nil, fmt.Errorf("%q is not one of %s", names[i], strings.Join(all, ", "))
+	}
+	if len(names) == 0 {
+		return all, nil
+	}
+	return names, nil
 }

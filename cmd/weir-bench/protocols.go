@@ -40,12 +40,9 @@ func protocolsCommand(args []string) error {
 		flags.PrintDefaults()
 	}
 	_ = flags.Parse(args) // It exits on an error.
-	names := flags.Args()
-	if len(names) == 0 {
-		names = all
-	}
-	if i := slices.IndexFunc(names, func(name string) bool { return !slices.Contains(all, name) }); i >= 0 {
-		return fmt.Errorf("%q is not one of %s", names[i], strings.Join(all, ", "))
+	names, err := chosen(flags.Args(), all)
+	if err != nil {
+		return err
 	}
 	if *runs < 1 || *large < 0 || *sessions < 0 {
 		return errors.New("-runs must be at least 1, and -size and -sessions at least 0")

@@ -115,10 +115,11 @@ func emptyFolder(path string) error { return errors.Join(os.RemoveAll(path), os.
 
 // memory is the peak of a process and its descendants. peakMemory counts the pages that they
 // share once, and summedPeaks sums their own peaks, which counts those pages in each.
-type memory struct{ peakMemory, summedPeaks uint64 }
+// own is the peak of the process alone, and spooled that of its unnamed files.
+type memory struct{ peakMemory, summedPeaks, own, spooled uint64 }
 
 func (m *memory) sample(root int) {
-	var now memory
+	now := memory{own: procSize(root, "status", "VmHWM:"), spooled: spooledBytes(root)}
 	for _, pid := range family(root) {
 		now.peakMemory += procSize(pid, "smaps_rollup", "\nPss:")
 		now.summedPeaks += procSize(pid, "status", "VmHWM:")
@@ -128,6 +129,7 @@ func (m *memory) sample(root int) {
 
 func (m *memory) raise(to memory) {
 	m.peakMemory, m.summedPeaks = max(m.peakMemory, to.peakMemory), max(m.summedPeaks, to.summedPeaks)
+	m.own, m.spooled = max(m.own, to.own), max(m.spooled, to.spooled)
 }
 
 // procSize reads a size from /proc. It is 0 for a process that has just ended.

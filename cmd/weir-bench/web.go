@@ -14,6 +14,23 @@ import (
 	"weir/reassembly/synth"
 )
 
+const http2Preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+
+func http2Frame(kind, flags byte, stream uint32, payload []byte) []byte {
+	header := append(binary.BigEndian.AppendUint32(nil, uint32(len(payload))<<8|uint32(kind)), flags)
+	return append(binary.BigEndian.AppendUint32(header, stream), payload...)
+}
+
+// http2Block encodes names and values, which take turns.
+func http2Block(fields ...string) []byte {
+	var encoded bytes.Buffer
+	encoder := hpack.NewEncoder(&encoded)
+	for field := range slices.Chunk(fields, 2) {
+		_ = encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1]})
+	}
+	return encoded.Bytes()
+}
+
 // http2Download is HTTP/2 with prior knowledge, in frames of the default size.
 func http2Download(out *synth.Writer, n uint32, content []byte) {
 	const (
@@ -21,30 +38,18 @@ func http2Download(out *synth.Writer, n uint32, content []byte) {
 		endStream, endHeaders   = 1, 4
 		frameSize               = 16 << 10
 	)
-	frame := func(kind, flags byte, stream uint32, payload []byte) []byte {
-		header := append(binary.BigEndian.AppendUint32(nil, uint32(len(payload))<<8|uint32(kind)), flags)
-		return append(binary.BigEndian.AppendUint32(header, stream), payload...)
-	}
-	block := func(fields ...string) []byte {
-		var encoded bytes.Buffer
-		encoder := hpack.NewEncoder(&encoded)
-		for field := range slices.Chunk(fields, 2) {
-			_ = encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1]})
-		}
-		return encoded.Bytes()
-	}
 	request := []string{":method", "GET", ":scheme", "http", ":path", fmt.Sprintf("/%d.bin", n)}
 	for line := range strings.Lines(browserHeaders) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
 		request = append(request, strings.Replace(strings.ToLower(name), "host", ":authority", 1), value)
 	}
-	t, agree := openTalk(out, n, 80), frame(settings, 0, 0, nil)
-	t.send(synth.Client, slices.Concat([]byte("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"), agree, frame(headers, endStream|endHeaders, 1, block(request...))))
-	t.send(synth.Server, slices.Concat(agree, frame(headers, endHeaders, 1, block(":status", "200", "content-length", strconv.Itoa(len(content))))))
+	t, agree := openTalk(out, n, 80), http2Frame(settings, 0, 0, nil)
+	t.send(synth.Client, slices.Concat([]byte(http2Preface), agree, http2Frame(headers, endStream|endHeaders, 1, http2Block(request...))))
+	t.send(synth.Server, slices.Concat(agree, http2Frame(headers, endHeaders, 1, http2Block(":status", "200", "content-length", strconv.Itoa(len(content))))))
 	for ; len(content) > frameSize; content = content[frameSize:] {
-		t.send(synth.Server, frame(data, 0, 1, content[:frameSize]))
+		t.send(synth.Server, http2Frame(data, 0, 1, content[:frameSize]))
 	}
-	t.send(synth.Server, frame(data, endStream, 1, content))
+	t.send(synth.Server, http2Frame(data, endStream, 1, content))
 	t.hangUp()
 }
 

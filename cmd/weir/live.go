@@ -8,7 +8,6 @@ import (
 
 	"weir/sensor/config"
 	"weir/sensor/daemon"
-	"weir/sensor/pipeline"
 )
 
 const signalHelp = `SIGHUP reopens the logs, SIGUSR2 reloads hash lists, rules and models, and SIGINT or SIGTERM
@@ -67,7 +66,7 @@ func (s *settings) addDaemonFlags(command *cobra.Command) func(inline bool) erro
 			}
 			defer stop()
 		}
-		paceCollector(pipeline.HeapLimit(c) + int64(c.Output.Buffer))
+		paceCollector(c, int64(c.Output.Buffer))
 		sensor := &daemon.Daemon{Config: c, Load: s.load, ConfigPath: s.path, Inline: inline, Stdout: command.OutOrStdout(), Stderr: command.ErrOrStderr()}
 		return sensor.Run(command.Context())
 	}

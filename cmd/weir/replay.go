@@ -78,7 +78,7 @@ func replay(command *cobra.Command, s *settings, paths []string, state string) (
 	if !run.Judges.Inspector.ReadsFields() {
 		console.Warn(errNoFieldDetector.Error())
 	}
-	paceCollector(pipeline.HeapLimit(run.Config))
+	paceCollector(run.Config, 0)
 
 	ctx, stop := untilSignal(command.Context())
 	defer stop()

@@ -3,7 +3,6 @@ package main
 import (
 	"os"
 	"runtime"
-	"runtime/debug"
 	"runtime/pprof"
 	"time"
 
@@ -25,14 +24,6 @@ func relaxTimers() {
 	defer runtime.UnlockOSThread()
 	if unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(time.Millisecond), 0, 0, 0) == nil {
 		_ = unix.Exec(self, os.Args, append(os.Environ(), done+"=1"))
-	}
-}
-
-// paceCollector trades a little memory for fewer collections, up to limit bytes.
-// GOGC and a lower GOMEMLIMIT in the environment still apply.
-func paceCollector(limit int64) {
-	if debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), limit)); os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(150)
 	}
 }
 

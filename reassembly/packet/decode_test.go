@@ -2,7 +2,6 @@ package packet_test
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -108,22 +107,6 @@ func TestWhatCannotBeDecodedIsNamed(t *testing.T) {
 	}
 }
 
-func fragmentOf(src, dst netip.Addr, id uint16, offset int, data []byte, more bool) []byte {
-	flag := uint16(0)
-	if more {
-		flag = 1
-	}
-	if src.Is6() {
-		header := binary.BigEndian.AppendUint16([]byte{packet.TCP, 0}, uint16(offset)|flag)
-		hopByHop := []byte{44, 0, 1, 4, 0, 0, 0, 0}
-		return synth.IPFrame(src, dst, 0, slices.Concat(hopByHop, binary.BigEndian.AppendUint32(header, uint32(id)), data))
-	}
-	frame := synth.IPFrame(src, dst, packet.TCP, data)
-	binary.BigEndian.PutUint16(frame[ethernetHeader+4:], id)
-	binary.BigEndian.PutUint16(frame[ethernetHeader+6:], flag<<13|uint16(offset/8))
-	return frame
-}
-
 func TestFragmentsJoinInAnyOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for round := range 200 {
@@ -137,7 +120,7 @@ func TestFragmentsJoinInAnyOrder(t *testing.T) {
 		for start := 0; start < len(segment); {
 			end := min(start+16+8*random.IntN(10), len(segment))
 			from := max(start-8*random.IntN(2), 0) // some overlap
-			frames, start = append(frames, fragmentOf(src, dst, 9, from, segment[from:end], end < len(segment))), end
+			frames, start = append(frames, synth.Fragment(src, dst, 9, from, segment[from:end], end < len(segment))), end
 		}
 		random.Shuffle(len(frames), func(i, j int) { frames[i], frames[j] = frames[j], frames[i] })
 		d := newDecoder(1 << 20)
@@ -152,8 +135,8 @@ func TestFragmentsJoinInAnyOrder(t *testing.T) {
 func TestALastFragmentMayBeUnderEightBytes(t *testing.T) {
 	segment := tcpFrame(low4, high4, "hello")[ethernetHeader+20:]
 	d := newDecoder(1 << 20)
-	d.decode(packet.LinkEthernet, fragmentOf(low4, high4, 1, 0, segment[:24], true))
-	if p, _ := d.decode(packet.LinkEthernet, fragmentOf(low4, high4, 1, 24, segment[24:], false)); string(p.Payload) != "hello" || d.odd != nil {
+	d.decode(packet.LinkEthernet, synth.Fragment(low4, high4, 1, 0, segment[:24], true))
+	if p, _ := d.decode(packet.LinkEthernet, synth.Fragment(low4, high4, 1, 24, segment[24:], false)); string(p.Payload) != "hello" || d.odd != nil {
 		t.Errorf("%q, %v", p.Payload, d.odd)
 	}
 }
@@ -161,8 +144,8 @@ func TestALastFragmentMayBeUnderEightBytes(t *testing.T) {
 func TestFirstFragmentWinsAnOverlap(t *testing.T) {
 	segment := tcpFrame(low4, high4, "....first...last")[ethernetHeader+20:]
 	d := newDecoder(1 << 20)
-	d.decode(packet.LinkEthernet, fragmentOf(low4, high4, 1, 0, segment[:32], true))
-	p, _ := d.decode(packet.LinkEthernet, fragmentOf(low4, high4, 1, 24, []byte("SECOND!!last"), false))
+	d.decode(packet.LinkEthernet, synth.Fragment(low4, high4, 1, 0, segment[:32], true))
+	p, _ := d.decode(packet.LinkEthernet, synth.Fragment(low4, high4, 1, 24, []byte("SECOND!!last"), false))
 	if string(p.Payload) != "....first...last" || !slices.Equal(d.odd, []oddity.Name{oddity.FragmentOverlap}) {
 		t.Errorf("%q, %v", p.Payload, d.odd)
 	}
@@ -171,12 +154,12 @@ func TestFirstFragmentWinsAnOverlap(t *testing.T) {
 func TestFragmentsAreBoundedInMemoryAndTime(t *testing.T) {
 	d := newDecoder(100_000)
 	for id := range uint16(1000) {
-		d.decode(packet.LinkEthernet, fragmentOf(low4, high4, id, 0, make([]byte, 1000), true))
+		d.decode(packet.LinkEthernet, synth.Fragment(low4, high4, id, 0, make([]byte, 1000), true))
 	}
 	if len(d.odd) < 950 {
 		t.Errorf("only %d datagrams were given up", len(d.odd))
 	}
-	d.Decode(&packet.Frame{Link: packet.LinkEthernet, Data: fragmentOf(low4, high4, 0, 0, make([]byte, 8), true), Time: int64(time.Minute)}, new(packet.Packet))
+	d.Decode(&packet.Frame{Link: packet.LinkEthernet, Data: synth.Fragment(low4, high4, 0, 0, make([]byte, 8), true), Time: int64(time.Minute)}, new(packet.Packet))
 	if len(d.odd) != 1000 {
 		t.Errorf("%d datagrams were given up after the time-out", len(d.odd))
 	}
@@ -185,7 +168,7 @@ func TestFragmentsAreBoundedInMemoryAndTime(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add(uint16(packet.LinkEthernet), tcpFrame(low4, high4, "x"), tcpFrame(low6, high6, "x"))
 	for _, ends := range [][2]netip.Addr{{low4, high4}, {low6, high6}} {
-		f.Add(uint16(packet.LinkEthernet), fragmentOf(ends[0], ends[1], 1, 0, make([]byte, 16), true), fragmentOf(ends[0], ends[1], 1, 16, make([]byte, 9), false))
+		f.Add(uint16(packet.LinkEthernet), synth.Fragment(ends[0], ends[1], 1, 0, make([]byte, 16), true), synth.Fragment(ends[0], ends[1], 1, 16, make([]byte, 9), false))
 	}
 	f.Fuzz(func(t *testing.T, link uint16, first, second []byte) {
 		d := newDecoder(1 << 20)

@@ -165,9 +165,9 @@ func TestTunnelsNestToALimit(t *testing.T) {
 func TestFragmentsJoinInsideAndOutside(t *testing.T) {
 	segment := tcpFrame(low4, high4, "some payload in two pieces")[ethernetHeader+20:]
 	var frames [][]byte
-	for id, inner := range [][]byte{fragmentOf(low4, high4, 1, 0, segment[:24], true), fragmentOf(low4, high4, 1, 24, segment[24:], false)} {
+	for id, inner := range [][]byte{synth.Fragment(low4, high4, 1, 0, segment[:24], true), synth.Fragment(low4, high4, 1, 24, segment[24:], false)} {
 		datagram := overVXLAN(inner)[ethernetHeader+20:]
-		frames = append(frames, fragmentOf(mirror, collector, uint16(id), 32, datagram[32:], false), fragmentOf(mirror, collector, uint16(id), 0, datagram[:32], true))
+		frames = append(frames, synth.Fragment(mirror, collector, uint16(id), 32, datagram[32:], false), synth.Fragment(mirror, collector, uint16(id), 0, datagram[:32], true))
 	}
 	d := newDecoder(1 << 20)
 	for i, frame := range frames {
@@ -189,7 +189,7 @@ func TestATunnelDoesNotHideTheOuterPayload(t *testing.T) {
 		"other traffic on the port": {frame: overUDP(50000, 4789, secret)},
 		"no IP inside":              {frame: overVXLAN(slices.Concat(headers("macs 0806"), secret))},
 		"a broken header inside":    {frame: overVXLAN(slices.Concat(headers("macs 0800"), secret))},
-		"a lone fragment inside":    {frame: overVXLAN(fragmentOf(low4, high4, 1, 8, secret, true))},
+		"a lone fragment inside":    {frame: overVXLAN(synth.Fragment(low4, high4, 1, 8, secret, true))},
 		"a trailer":                 {overVXLAN(slices.Concat(inner, secret)), true},
 		"long options":              {overUDP(50000, 6081, headers("1400 6558 00000700"), secret, inner), true},
 		"only the source port":      {overUDP(4789, 53, headers("08000000 00000700"), inner), true},

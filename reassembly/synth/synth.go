@@ -56,20 +56,8 @@ func (c *Conn) SegmentAt(from packet.Side, seq uint32, flags uint8, data []byte)
 	if flags&packet.ACK != 0 {
 		ack = c.Next[from.Peer()]
 	}
-	segment := be.AppendUint16(be.AppendUint16(make([]byte, 0, 20+len(data)), src.Port()), dst.Port())
-	segment = append(be.AppendUint32(be.AppendUint32(segment, seq), ack), 5<<4, flags, 0xFF, 0xFF, 0, 0, 0, 0)
-	return IPFrame(src.Addr(), dst.Addr(), packet.TCP, append(segment, data...))
-}
-
-// IPFrame returns an Ethernet frame around an IPv4 or IPv6 payload.
-func IPFrame(src, dst netip.Addr, proto uint8, payload []byte) []byte {
-	frame := append(make([]byte, 0, 54+len(payload)), 2, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1)
-	if src.Is4() {
-		frame = append(be.AppendUint16(append(frame, 0x08, 0x00, 0x45, 0), uint16(20+len(payload))), 0, 0, 0, 0, 64, proto, 0, 0)
-	} else {
-		frame = append(be.AppendUint16(append(frame, 0x86, 0xDD, 0x60, 0, 0, 0), uint16(len(payload))), proto, 64)
-	}
-	return append(append(append(frame, src.AsSlice()...), dst.AsSlice()...), payload...)
+	frame := be.AppendUint16(be.AppendUint16(ipHeader(src.Addr(), dst.Addr(), packet.TCP, 20+len(data)), src.Port()), dst.Port())
+	return append(append(be.AppendUint32(be.AppendUint32(frame, seq), ack), 5<<4, flags, 0xFF, 0xFF, 0, 0, 0, 0), data...)
 }
 
 // Open returns the handshake.

@@ -38,7 +38,7 @@ type AlertGroup struct {
 type line struct {
 	position
 	start, end int
-	health     bool
+	health     *healthNote
 	// metered, if not 0, numbers one of the chunk's records. With endsWindow, that has only the window's start.
 	metered    int32
 	endsWindow bool
@@ -70,6 +70,7 @@ type cursor struct {
 type merger struct {
 	events, health Log
 	gate           atomic.Pointer[match.Gate]
+	rations        healthRations
 	limiter        *verdict.Limiter
 	progress       *Progress
 	// hosts is nil unless they are watched.
@@ -82,7 +83,7 @@ type merger struct {
 }
 
 func newMerger(c config.Alerts, judges *Judges, progress *Progress) *merger {
-	m := &merger{limiter: verdict.NewLimiter(c.RepeatLimit, c.RepeatWindow), progress: progress, bySID: map[uint32]*AlertGroup{}}
+	m := &merger{rations: healthRations{}, limiter: verdict.NewLimiter(c.RepeatLimit, c.RepeatWindow), progress: progress, bySID: map[uint32]*AlertGroup{}}
 	m.gate.Store(judges.gate)
 	return m
 }
@@ -144,8 +145,8 @@ func (m *merger) write(c *chunk, index int) {
 	switch text := c.Text[l.start:l.end]; {
 	case l.metered > 0:
 		m.hosts.take(&c.metered[l.metered-1], l.endsWindow)
-	case l.health:
-		m.health.Append(text)
+	case l.health != nil:
+		m.writeHealth(l.health, text)
 	case l.alert == nil || m.admit(l.alert):
 		m.events.Append(text)
 	}

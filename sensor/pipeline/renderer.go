@@ -86,8 +86,7 @@ func (r *renderer) render(rec *record, batch *inspect.Batch) {
 		alerts, _ := r.settle(rec, batch, nil)
 		r.alerts(rec, rec, alerts, rec.about())
 	case recordOddity:
-		r.out.Health(r.origin(rec), string(rec.oddity), eve.About{})
-		r.endLine(rec, line{health: true})
+		r.health(rec, string(rec.oddity), eve.About{})
 	case recordFlow:
 		if f := rec.flow; r.meters && f.Packets != f.Metered.Packets {
 			r.meter(position{rec.step, f.Rank}, f, flow.Totals{Packets: f.Packets, Bytes: f.Bytes})
@@ -138,9 +137,13 @@ func (r *renderer) verdict(rec *record, batch *inspect.Batch) (alerts []verdict.
 // the lines would add to the overload.
 func (r *renderer) problem(rec *record, name string) {
 	if r.tally.Oddity(name, 1); !strings.HasPrefix(name, "shed.") {
-		r.out.Health(r.origin(rec), name, rec.about())
-		r.endLine(rec, line{health: true})
+		r.health(rec, name, rec.about())
 	}
+}
+
+func (r *renderer) health(rec *record, name string, about eve.About) {
+	r.out.Health(r.origin(rec), name, about)
+	r.endLine(rec, line{health: &healthNote{name, rec.stamp.Time}})
 }
 
 func (r *renderer) file(rec *record, batch *inspect.Batch) {

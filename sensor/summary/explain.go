@@ -26,6 +26,7 @@ func init() { learn(trafficMeanings) }
 var trafficMeanings = map[oddity.Name]meaning{
 	pipeline.CaptureCutShort: lost("a capture ends inside a record"),
 	pipeline.CaptureDamaged:  lost("a capture could not be read past a damaged record"),
+	pipeline.HealthOmitted:   odd("lines left out of health.json in a flood; what they tell of is counted"),
 
 	oddity.UnknownLink:      lost("packets of a link type that is not decoded"),
 	oddity.UnknownEtherType: lost("frames of an EtherType that is not decoded"),
