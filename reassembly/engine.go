@@ -68,6 +68,9 @@ type Engine struct {
 	table     table
 	now       int64
 	memory    account
+
+	anticipated   [Lookahead / 2]anticipated
+	anticipations uint
 }
 
 // New returns an Engine. Give it a Tick before the first packet.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"weir/reassembly/flow"
-	"weir/reassembly/packet"
 )
 
 // Timeouts say how long a flow may be idle.
@@ -100,8 +99,6 @@ type watched struct {
 // table finds sessions by key, by when they are due, and by what they hold.
 type table struct {
 	index
-	// fetched only keeps the loads of Anticipate from being compiled away.
-	fetched uint64
 	idle    [kinds]queue
 	watched *list.List
 }
@@ -115,14 +112,6 @@ func newTable(timeouts Timeouts) table {
 		t.idle[i].timeout = int64(byClass[kind(i).timeoutClass()])
 	}
 	return t
-}
-
-// Anticipate begins to fetch the state of a packet's flow into the processor's cache. Called for
-// several packets in a row, it lets their waits overlap.
-func (e *Engine) Anticipate(p *packet.Packet) {
-	if s := e.table.guess(&p.Key); s != nil {
-		e.table.fetched += uint64(s.Key.Proto) + s.Packets[0] + s.PayloadBytes + uint64(s.tcp.Held()) + uint64(s.top.depth) + uint64(s.touched)
-	}
 }
 
 func (t *table) add(s *session, now int64) {

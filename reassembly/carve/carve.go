@@ -4,10 +4,10 @@ package carve
 import (
 	"crypto/md5"
 	"crypto/sha1"
-	"crypto/sha256"
 	"hash"
 	"io"
 
+	"weir/reassembly/lanehash"
 	"weir/reassembly/oddity"
 	"weir/reassembly/spool"
 	"weir/reassembly/subject"
@@ -27,6 +27,8 @@ type Options struct {
 	// Keep reports whether the content of files of a type is needed. If nil, none is.
 	Keep func(mediaType string) bool
 	Disk spool.Disk
+	// Batch, if set, works out SHA-256: a closed file has its digest only once that is settled.
+	Batch *lanehash.Batch
 	// Listed, if set, tells by its digests whether a file is on a block list. See Carver.Review.
 	Listed func(*subject.File) bool
 }
@@ -49,7 +51,8 @@ func (c *Carver) Disk() spool.Disk { return c.options.Disk }
 // Writer receives one file.
 type Writer struct {
 	carver            *Carver
-	sha256, sha1, md5 hash.Hash
+	sha256            lanehash.Hash
+	sha1, md5         hash.Hash
 	size              int64
 	start             [sniffLength]byte
 	mediaType, second string
@@ -68,7 +71,8 @@ func (c *Carver) Open() *Writer {
 		c.idle = c.idle[:last]
 		return w
 	}
-	w := &Writer{carver: c, sha256: sha256.New()}
+	w := &Writer{carver: c}
+	w.sha256.Join(c.options.Batch)
 	if c.options.SHA1 {
 		w.sha1 = sha1.New()
 	}
@@ -162,8 +166,7 @@ func (w *Writer) Close(name string, incomplete oddity.Name) (*subject.File, erro
 	}
 	file := &subject.File{Name: name[:min(len(name), MaxName)], MediaType: w.mediaType, Size: w.size, Incomplete: string(incomplete), Gaps: w.gaps}
 	file.SecondType, file.LateType, w.marks = w.second, w.marks.mediaType(), marks{}
-	w.sha256.Sum(file.SHA256[:0])
-	w.sha256.Reset()
+	w.sha256.Finish(&file.SHA256)
 	if sha1, md5 := takeSum(w.sha1), takeSum(w.md5); incomplete == "" {
 		file.SHA1, file.MD5 = sha1, md5
 	}

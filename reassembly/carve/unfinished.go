@@ -25,7 +25,7 @@ func (c *Carver) Review() (listed, kept bool) {
 		}
 		file := &c.review.file
 		file.Size, file.SHA1, file.MD5 = w.size, sum(w.sha1, file.SHA1), sum(w.md5, file.MD5)
-		w.sha256.Sum(file.SHA256[:0])
+		w.sha256.Peek(&file.SHA256)
 		w.grown, w.listed = false, !w.gaps && c.review.listed(file)
 		listed, kept = listed || w.listed, kept || w.Keeps()
 	}
@@ -53,16 +53,17 @@ func (c *Carver) Successor(options Options) *Carver {
 // Detach returns a Carver with the same options, whose files another goroutine may continue.
 func (c *Carver) Detach() *Carver {
 	options := c.options
-	options.Listed = nil
+	options.Listed, options.Batch = nil, nil
 	return New(options)
 }
 
 // Fork returns a copy of an open file, which another goroutine may continue.
 func (w *Writer) Fork() *Writer {
 	fork := &Writer{
-		carver: w.carver.Detach(), sha256: clone(w.sha256), sha1: clone(w.sha1), md5: clone(w.md5),
+		carver: w.carver.Detach(), sha1: clone(w.sha1), md5: clone(w.md5),
 		size: w.size, start: w.start, mediaType: w.mediaType, second: w.second, marks: w.marks, keep: w.keep, gaps: w.gaps,
 	}
+	w.sha256.Fork(&fork.sha256)
 	if w.content.CopyTo(spool.Appender{Buffer: &fork.content, Disk: w.carver.Disk()}, 0) != nil {
 		fork.content.Reset()
 		fork.keep = false

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/md5"
 	"crypto/sha1"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -48,9 +49,9 @@ func (p *Problem) String() string {
 type Set struct {
 	// Problems has an entry for each rule that was left out, in the order of the files.
 	Problems []Problem
-	// MD5, SHA1 and Stores say what the rules need of files, and Scores names the detectors whose scores they read.
-	MD5, SHA1, Stores bool
-	Scores            []string
+	// MD5, SHA1, SHA256 and Stores say what the rules need of files, and Scores names the detectors whose scores they read.
+	MD5, SHA1, SHA256, Stores bool
+	Scores                    []string
 	// Classes holds those that ml.class names.
 	Classes []string
 
@@ -255,6 +256,7 @@ func (p *parser) bitRank() int {
 func (s *Set) add(r *Rule) {
 	s.rules, s.Stores = append(s.rules, r), s.Stores || r.Stores
 	if r.file != nil {
+		s.SHA256 = s.SHA256 || r.file.digests>>sha256.Size&1 != 0
 		s.MD5, s.SHA1 = s.MD5 || r.file.digests>>md5.Size&1 != 0, s.SHA1 || r.file.digests>>sha1.Size&1 != 0
 	}
 	if r.Models != nil {

@@ -95,6 +95,9 @@ func (r *Rules) Needs() (md5, sha1, content bool) {
 	return r.set.MD5, r.set.SHA1, r.set.Stores
 }
 
+// ReadsSHA256 reports whether rules test the SHA-256 of files.
+func (r *Rules) ReadsSHA256() bool { return r.set.SHA256 }
+
 // ReadsScores reports whether rules need the findings that raise no alert. r may be nil.
 func (r *Rules) ReadsScores() bool { return r != nil && len(r.set.Scores) > 0 }
 

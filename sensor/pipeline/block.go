@@ -50,14 +50,11 @@ type block struct {
 
 // play gives take the packets of a shard and an engine the orders, and keeps current at the number of each.
 func (b *block) play(shard int, engine *reassembly.Engine, current *uint64, take func(*block, *step), endWindow func(start int64)) {
-	const ahead = 16
 	for steps, orders := b.shards[shard], b.orders; len(steps)+len(orders) > 0; {
-		if len(steps)%ahead == 0 {
-			for i := range steps[:min(len(steps), ahead)] {
-				engine.Anticipate(&steps[i].packet)
-			}
-		}
 		if len(orders) == 0 || len(steps) > 0 && steps[0].number < orders[0].number {
+			if len(steps) > reassembly.Lookahead {
+				engine.Anticipate(&steps[reassembly.Lookahead].packet)
+			}
 			*current = steps[0].number
 			take(b, &steps[0])
 			steps = steps[1:]

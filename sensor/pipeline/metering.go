@@ -31,6 +31,7 @@ func (f *feeder) endWindow() {
 }
 
 func (w *worker) endWindow(start int64) {
+	w.catchUp()
 	w.engine.Survey(func(f *flow.Flow, totals flow.Totals) {
 		at := position{w.step, f.Rank}
 		w.advance(at)

@@ -68,7 +68,7 @@ func (g *gate) Preview(f *flow.Flow, tx *http1.Transaction, from packet.Side) {
 	}
 	head := &subject.Request{Method: tx.Request.Method, Target: tx.Request.Target, Headers: tx.Request.Headers}
 	to := g.worker.pace.open(false)
-	g.worker.add(&record{kind: recordPreview, flow: f, from: from, tx: tx, ticket: to.batch.AddRequest(head)}, to)
+	g.worker.add(&record{kind: recordPreview, flow: f, step: g.worker.step, stamp: f.Current, from: from, tx: tx, ticket: to.batch.AddRequest(head)}, to)
 }
 
 // refuseResumed blocks a range of a download that was blocked.

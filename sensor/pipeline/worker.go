@@ -7,6 +7,7 @@ import (
 
 	"weir/reassembly"
 	"weir/reassembly/carve"
+	"weir/reassembly/lanehash"
 	"weir/reassembly/oddity"
 	"weir/sensor/config"
 	"weir/sensor/match"
@@ -43,6 +44,10 @@ type worker struct {
 	// matcher is nil without rules.
 	matcher *match.Matcher
 
+	// digests is nil if each file's must be known at its end.
+	digests *lanehash.Batch
+	backlog backlog
+
 	step uint64
 	// at is the furthest position that has yielded anything.
 	at   position
@@ -77,6 +82,9 @@ func newWorker(s *stages, shard int) *worker {
 			options.Guard = w.gate
 		}
 	}
+	if w.gate == nil {
+		w.digests = lanehash.NewBatch()
+	}
 	w.engine = reassembly.New(options, w)
 	w.adopt(s.judges)
 	if s.judges.users.Add(1); s.live != nil {
@@ -104,7 +112,7 @@ func (w *worker) carveOptions() carve.Options {
 	if files.MD5, files.SHA1 = files.MD5 || md5, files.SHA1 || sha1; content || c.Files.Store != config.StoreNone {
 		files.Keep = func(string) bool { return true }
 	}
-	if w.gate != nil {
+	if files.Batch = w.digests; w.gate != nil {
 		files.Listed = w.judges.lists
 	}
 	return files
@@ -120,6 +128,7 @@ func (w *worker) run(ctx context.Context) {
 		select {
 		case b, more := <-w.stages.feeder.queues[w.shard]:
 			if !more {
+				w.catchUp()
 				w.reach(position{step: math.MaxUint64})
 				w.pace.finish()
 				w.judges.users.Done()
@@ -136,6 +145,7 @@ func (w *worker) run(ctx context.Context) {
 
 func (w *worker) process(b *block, take func(*block, *step)) {
 	if old := w.judges; b.judges != nil {
+		w.catchUp()
 		w.adopt(b.judges)
 		w.pace.restart()
 		old.users.Done()
@@ -156,6 +166,7 @@ func (w *worker) process(b *block, take func(*block, *step)) {
 }
 
 func (w *worker) due() {
+	w.catchUp()
 	w.delay.Stop()
 	w.armed, w.lastDue = false, time.Now()
 	w.pace.due()
