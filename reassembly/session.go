@@ -26,6 +26,8 @@ type session struct {
 
 	listing
 	kind kind
+	// resting is set if the flow holds no part of a message.
+	resting bool
 
 	// spent is set once no parser needs the payload, and ignored once no Tap does either.
 	rolesKnown, spent, ignored bool
@@ -154,8 +156,10 @@ func (s *session) finished() bool {
 	return s.State == flow.Closed && !s.tcp.Waiting() && !s.doubtsReset
 }
 
+// footprint returns what the flow holds, and notes whether it is resting.
 func (s *session) footprint() int {
 	held := sessionOverhead + s.tcp.Held() + s.top.Held()
+	s.resting = held < sessionOverhead+restingBytes
 	if tap := s.engine.tap; tap != nil {
 		held += tap.Held(&s.Flow)
 	}

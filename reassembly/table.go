@@ -32,23 +32,29 @@ const (
 	stallTimeout = 5 * time.Second
 )
 
-// kind groups flows by their class of time-out, and by how much they hold.
+// kind groups flows by their class of time-out, by how much they hold, and by whether they are at rest.
 type kind uint8
 
 const (
-	// A flow at rest holds under restingBytes beside its session. Each further size holds four times as much.
-	restingBytes = 512
-	sizes        = 7
-	kinds        = (busy + 1) * sizes
+	// The smallest size holds under smallBytes beside its session, and each further one four times as much.
+	smallBytes = 512
+	sizes      = 8
+	kinds      = (busy + 1) * sizes * 2
+	// restingBytes is more than TCP and a parser hold between messages, and less than within one.
+	restingBytes = 128
 )
 
-func kindOf(class flow.State, held int) kind {
-	size := (bits.Len(uint(held-sessionOverhead)/restingBytes) + 1) / 2
-	return kind(class)*sizes + kind(min(size, sizes-1))
+func kindOf(class flow.State, s *session) kind {
+	size := (bits.Len(uint(s.held-sessionOverhead)/smallBytes) + 1) / 2
+	k := (kind(class)*sizes + kind(min(size, sizes-1))) * 2
+	if s.resting {
+		k++
+	}
+	return k
 }
 
-func (k kind) timeoutClass() flow.State { return flow.State(k / sizes) }
-func (k kind) resting() bool            { return k%sizes == 0 }
+func (k kind) timeoutClass() flow.State { return flow.State(k / (sizes * 2)) }
+func (k kind) resting() bool            { return k%2 == 1 }
 
 // listing is a session's place in the table.
 type listing struct {
@@ -128,7 +134,7 @@ func (t *table) charge(s *session, held int) {
 
 // touch notes a packet. A flow that keeps its kind moves once a tick, not once a packet.
 func (t *table) touch(s *session, now int64) {
-	if k := kindOf(s.timeoutClass(), s.held); s.touched != now || s.kind != k {
+	if k := kindOf(s.timeoutClass(), s); s.touched != now || s.kind != k {
 		t.move(s, k, now)
 	}
 	if s.tcp.Waiting() != (s.watch != nil) {
@@ -159,7 +165,7 @@ func (t *table) expired(s *session, now int64) bool { return now-s.touched > t.i
 
 // stalls moves an expired flow that was busy to the established ones, unless it is too late for those too.
 func (t *table) stalls(s *session, now int64) bool {
-	established := kindOf(flow.Established, s.held)
+	established := kindOf(flow.Established, s)
 	if s.kind.timeoutClass() != busy || now-s.touched > t.idle[established].timeout {
 		return false
 	}
