@@ -24,7 +24,7 @@ linters:
         rules:
           files: ["**/rules/**"]
           list-mode: lax
-          allow: [weir/reassembly/subject, weir/detectors/plugin, weir/detectors/finding, weir/detectors/disk]
+          allow: [weir/reassembly/subject, weir/detectors/plugin, weir/detectors/finding, weir/detectors/disk, weir/detectors/lazy]
           deny:
             - {pkg: weir/reassembly, desc: rules use only the plain types of reassembly}
             - {pkg: weir/detectors, desc: rules use only the plain types of detectors}

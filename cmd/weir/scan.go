@@ -38,6 +38,9 @@ inspected, such as an encrypted archive.`,
 				return err
 			}
 			c.Detectors.Files.Unhurried()
+			if len(texts) == 0 && len(c.Detectors.Plugins) == 0 {
+				c.Detectors.Payload.Enabled = false // it would get nothing, and with the transformer takes longest to start
+			}
 			c.LogDir = os.TempDir() // nothing is logged, but large members of archives go there
 			in, err := inspect.Open(command.Context(), c, (&summary.Console{Out: command.ErrOrStderr()}).Warn)
 			if err != nil {

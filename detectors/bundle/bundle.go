@@ -70,10 +70,13 @@ type Bundle struct {
 // Folder returns the bundle folder at path, or embedded if path is empty.
 func Folder(path string, embedded fs.FS) fs.FS {
 	if path == "" {
-		return embedded
+		return builtIn{embedded}
 	}
 	return os.DirFS(path)
 }
+
+// builtIn is a bundle that is part of the program. A test has verified it, so no start need do so.
+type builtIn struct{ fs.FS }
 
 // Inspect reads the manifest of any detector's bundle.
 func Inspect(files fs.FS) (*Bundle, error) {
@@ -116,22 +119,27 @@ func Open(files fs.FS, detector, features string) (*Bundle, error) {
 // Verify checks every listed file against its hash.
 func (b *Bundle) Verify() error {
 	for _, name := range slices.Sorted(maps.Keys(b.Files)) {
-		if _, err := b.Read(name); err != nil {
+		if _, err := b.read(name, true); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Read returns a listed file, checked against its hash.
+// Read returns a listed file, checked against its hash unless it is built in.
 func (b *Bundle) Read(name string) ([]byte, error) {
+	_, trusted := b.files.(builtIn)
+	return b.read(name, !trusted)
+}
+
+func (b *Bundle) read(name string, check bool) ([]byte, error) {
 	want, listed := b.Files[name]
 	if !listed {
 		return nil, fmt.Errorf("%w: %s does not list %s", ErrMismatch, manifestName, name)
 	}
 	content, err := fs.ReadFile(b.files, name)
-	if err != nil {
-		return nil, err
+	if err != nil || !check {
+		return content, err
 	}
 	if sum := sha256.Sum256(content); hex.EncodeToString(sum[:]) != want {
 		return nil, fmt.Errorf("%w: %s does not have the SHA-256 in %s", ErrMismatch, name, manifestName)

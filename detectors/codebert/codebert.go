@@ -68,8 +68,9 @@ func New(options Options) (plugin.Detector, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The runtime has its own copy of the graph, and a full model's is 500 MB.
-	debug.FreeOSMemory()
+	if options.Bundle != "" {
+		debug.FreeOSMemory() // the runtime has its own copy of the graph, and a full model's is 500 MB
+	}
 	return &detector{model, network}, nil
 }
 

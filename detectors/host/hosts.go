@@ -3,8 +3,8 @@ package host
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
+	"strings"
 
 	"weir/detectors/plugin"
 )
@@ -16,7 +16,9 @@ const (
 	maxListed = 16
 )
 
-var measureName = regexp.MustCompile(`^[a-z0-9_]{1,32}$`)
+func isMeasureName(name string) bool {
+	return name != "" && len(name) <= 32 && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
+}
 
 // checkHosts returns an error if what an answer says of hosts breaks the contract.
 func checkHosts(answer *plugin.Judgement, batch *plugin.Batch) error {
@@ -56,7 +58,7 @@ func checkMeasures(measures []*plugin.Measure) error {
 	}
 	notFinite := func(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }
 	for _, m := range measures {
-		if !measureName.MatchString(m.Name) || notFinite(m.Observed) || notFinite(m.Expected) || len(m.Recent) > maxListed || slices.ContainsFunc(m.Recent, notFinite) {
+		if !isMeasureName(m.Name) || notFinite(m.Observed) || notFinite(m.Expected) || len(m.Recent) > maxListed || slices.ContainsFunc(m.Recent, notFinite) {
 			return fmt.Errorf("measure %.80q needs a name such as bytes_sent, finite numbers and at most %d recent ones", m.Name, maxListed)
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
+	"weir/detectors/lazy"
 	"weir/detectors/plugin"
 	subjects "weir/reassembly/subject"
 )
@@ -19,9 +19,9 @@ const (
 )
 
 var (
-	detectorName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,63}$`)
-	mediaType    = regexp.MustCompile(`^(\*|[a-z0-9][a-z0-9.+_-]*/[A-Za-z0-9][A-Za-z0-9.+_-]*)$`)
-	reasonName   = regexp.MustCompile(`^([a-z0-9_-]{1,32}\.[a-z0-9_]{1,32})?$`)
+	detectorName = lazy.Regexp(`^[a-z0-9][a-z0-9-]{0,63}$`)
+	mediaType    = lazy.Regexp(`^(\*|[a-z0-9][a-z0-9.+_-]*/[A-Za-z0-9][A-Za-z0-9.+_-]*)$`)
+	reasonName   = lazy.Regexp(`^([a-z0-9_-]{1,32}\.[a-z0-9_]{1,32})?$`)
 )
 
 // errBreach marks an answer that breaks the contract.
@@ -32,13 +32,13 @@ func checkDescription(d *plugin.Description) error {
 	_, knownValues := plugin.Values_name[int32(d.Values)]
 	wantsValues := d.Values != plugin.Values_VALUES_NONE
 	switch {
-	case !detectorName.MatchString(d.Name):
+	case !detectorName().MatchString(d.Name):
 		return fmt.Errorf("name %.80q is not 1 to 64 lower-case letters, digits and hyphens", d.Name)
 	case d.Model != "" && !isText(d.Model):
 		return fmt.Errorf("model is not up to %d bytes of printable text", maxText)
 	case !knownValues:
 		return fmt.Errorf("values is %d, which this sensor does not know", d.Values)
-	case d.Reviews != "" && (!detectorName.MatchString(d.Reviews) || d.Reviews == d.Name):
+	case d.Reviews != "" && (!detectorName().MatchString(d.Reviews) || d.Reviews == d.Name):
 		return fmt.Errorf("reviews %.80q is not the name of another detector", d.Reviews)
 	case !wantsValues && !d.Requests && len(d.FileTypes) == 0 && !d.Hosts && d.Reviews == "":
 		return errors.New("it wants no values, requests, files or hosts")
@@ -46,12 +46,12 @@ func checkDescription(d *plugin.Description) error {
 		return fmt.Errorf("it has %d threats, not 1 to %d", len(d.Threats), maxThreats)
 	}
 	for _, part := range d.Parts {
-		if !detectorName.MatchString(part.Name) || part.Model != "" && !isText(part.Model) {
+		if !detectorName().MatchString(part.Name) || part.Model != "" && !isText(part.Model) {
 			return fmt.Errorf("part %.80q needs a name and a model such as a detector's", part.Name)
 		}
 	}
 	for _, fileType := range slices.Concat(d.FileTypes, d.UnopenedTypes) {
-		if !mediaType.MatchString(fileType) {
+		if !mediaType().MatchString(fileType) {
 			return fmt.Errorf(`file type %.80q is neither "*" nor a media type such as application/pdf`, fileType)
 		}
 	}
@@ -99,7 +99,7 @@ func admit(answer *plugin.Judgement, batch *plugin.Batch, d *plugin.Description)
 
 // checkReason accepts an empty reason too.
 func checkReason(notInspected string) error {
-	if !reasonName.MatchString(notInspected) {
+	if !reasonName().MatchString(notInspected) {
 		return fmt.Errorf("%w: %.80q is not a name such as file.encrypted", errBreach, notInspected)
 	}
 	return nil

@@ -81,10 +81,10 @@ func ServeConfined(open func() (Detector, error), confine func()) {
 	stdout, stderr := os.Stdout, os.Stderr
 	service := &server{files: files, confine: sync.OnceFunc(confine)}
 	service.restoreOutput = sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })
-	service.detector, service.openErr = open()
-	// Each batch is garbage at once, and a small heap would be collected every few calls.
+	// Each batch is garbage at once, and a small heap would be collected every few calls, and while the model loads.
 	// These pages are never touched, but count towards the size at which that happens.
 	ballast := make([]byte, 8<<20)
+	service.detector, service.openErr = open()
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: wire.Handshake,
 		Plugins:         wire.Plugins(func(s *grpc.Server) { RegisterDetectorServer(s, service) }),

@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
+
+	"weir/detectors/lazy"
 )
 
 // sampleRows is how many rows decide where the header is, and which columns hold numbers.
@@ -123,9 +124,9 @@ func isMissing(cell string) bool {
 var (
 	decoration = strings.NewReplacer("%", "", " ", "", "\u00a0", "", "\u202f", "", "'", "", "’", "", "−", "-")
 	// surelyDecimalComma matches what cannot be a number with commas between its thousands.
-	surelyDecimalComma = regexp.MustCompile(`^[-+]?(0,\d+|\d{4,},\d+|\d*,(\d{1,2}|\d{4,})|\d+(\.\d{3})+,\d+|\d{1,3}(\.\d{3}){2,})([eE][-+]?\d+)?$`)
-	commaNumber        = regexp.MustCompile(`^[-+]?(\d*|\d{1,3}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?$`)
-	groupedNumber      = regexp.MustCompile(`^[-+]?\d{1,3}(,\d{2,3})*,\d{3}(\.\d+)?$`)
+	surelyDecimalComma = lazy.Regexp(`^[-+]?(0,\d+|\d{4,},\d+|\d*,(\d{1,2}|\d{4,})|\d+(\.\d{3})+,\d+|\d{1,3}(\.\d{3}){2,})([eE][-+]?\d+)?$`)
+	commaNumber        = lazy.Regexp(`^[-+]?(\d*|\d{1,3}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?$`)
+	groupedNumber      = lazy.Regexp(`^[-+]?\d{1,3}(,\d{2,3})*,\d{3}(\.\d+)?$`)
 )
 
 // notation is how a table writes numbers.
@@ -135,9 +136,9 @@ func notationOf(sample []record) notation {
 	commas, points := 0, 0
 	for _, r := range sample {
 		for _, cell := range r.cells {
-			if cell = decoration.Replace(cell); surelyDecimalComma.MatchString(cell) {
+			if cell = decoration.Replace(cell); surelyDecimalComma().MatchString(cell) {
 				commas++
-			} else if _, err := strconv.ParseFloat(cell, 64); err == nil && !commaNumber.MatchString(cell) {
+			} else if _, err := strconv.ParseFloat(cell, 64); err == nil && !commaNumber().MatchString(cell) {
 				points++
 			}
 		}
@@ -149,9 +150,9 @@ func notationOf(sample []record) notation {
 func (n notation) number(cell string) (x float64, ok bool) {
 	x, err := strconv.ParseFloat(cell, 64)
 	if err != nil || n.decimalComma {
-		if cell = decoration.Replace(cell); n.decimalComma && commaNumber.MatchString(cell) {
+		if cell = decoration.Replace(cell); n.decimalComma && commaNumber().MatchString(cell) {
 			cell = strings.ReplaceAll(strings.ReplaceAll(cell, ".", ""), ",", ".")
-		} else if groupedNumber.MatchString(cell) {
+		} else if groupedNumber().MatchString(cell) {
 			cell = strings.ReplaceAll(cell, ",", "")
 		}
 		x, err = strconv.ParseFloat(cell, 64)

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"weir/detectors/lazy"
 )
 
 const (
@@ -27,20 +28,20 @@ const (
 )
 
 var (
-	anomalousLabel = regexp.MustCompile(`(?i)^(-?[1-9]\d*([.,]0+)?|true|yes|anomal\w*|abnormal|malicious|malware|attack)$`)
+	anomalousLabel = lazy.Regexp(`(?i)^(-?[1-9]\d*([.,]0+)?|true|yes|anomal\w*|abnormal|malicious|malware|attack)$`)
 
-	labelName  = regexp.MustCompile(`(?i)^(labels?|(is[ _]?)?anomal(y|ous)|class|target|attack|malicious)$`)
-	seriesName = regexp.MustCompile(`(?i)^(host([ _]?name)?|series|recording|machine|device|server)$`)
-	placeName  = regexp.MustCompile(`(?i)^(t|ts|time([ _]?stamp)?|date([ _]?time)?|epoch|unix[ _]?time|row|index|id|#|no\.?|unnamed: 0)( *\(.*\))?$`)
-	totalsName = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|average|mean):?$`)
-	isoDate    = regexp.MustCompile(`^\d{4}-\d\d-\d\d`)
+	labelName  = lazy.Regexp(`(?i)^(labels?|(is[ _]?)?anomal(y|ous)|class|target|attack|malicious)$`)
+	seriesName = lazy.Regexp(`(?i)^(host([ _]?name)?|series|recording|machine|device|server)$`)
+	placeName  = lazy.Regexp(`(?i)^(t|ts|time([ _]?stamp)?|date([ _]?time)?|epoch|unix[ _]?time|row|index|id|#|no\.?|unnamed: 0)( *\(.*\))?$`)
+	totalsName = lazy.Regexp(`(?i)^((grand |sub)?totals?|sum|average|mean):?$`)
+	isoDate    = lazy.Regexp(`^\d{4}-\d\d-\d\d`)
 )
 
 func labelOf(cell string) Label {
 	switch {
 	case isMissing(cell):
 		return Unlabelled
-	case anomalousLabel.MatchString(cell):
+	case anomalousLabel().MatchString(cell):
 		return Anomalous
 	}
 	return Normal
@@ -83,7 +84,7 @@ func readTable(s *sheet) (*Table, error) {
 	t := &Table{}
 	err = s.each(func(r record) error {
 		switch {
-		case slices.Equal(r.cells, l.header.cells) || totalsName.MatchString(r.cells[0]) || l.isNote(r):
+		case slices.Equal(r.cells, l.header.cells) || totalsName().MatchString(r.cells[0]) || l.isNote(r):
 			return nil
 		case len(r.cells) > l.width:
 			return fmt.Errorf("it has %d cells, but the table has %d columns", len(r.cells), l.width)
@@ -147,13 +148,13 @@ func layoutOf(s *sheet) (*layout, error) {
 	for column := range l.width {
 		numbers, texts := l.kinds(body, []int{column})
 		switch name, step := l.header.cell(column), l.stepOf(s.sample, column); {
-		case labelName.MatchString(name):
+		case labelName().MatchString(name):
 			l.label = column
-		case seriesName.MatchString(name):
+		case seriesName().MatchString(name):
 			l.series = column
-		case placeName.MatchString(name) && l.falls(s.sample, column):
+		case placeName().MatchString(name) && l.falls(s.sample, column):
 			return nil, fmt.Errorf("%.40q goes down: sort the rows with the oldest first", name)
-		case placeName.MatchString(name) || step > 0 || texts > numbers:
+		case placeName().MatchString(name) || step > 0 || texts > numbers:
 		default:
 			l.measures = append(l.measures, column)
 		}
@@ -234,7 +235,7 @@ func (l *layout) falls(rows []record, column int) bool {
 		x, _ := l.number(before)
 		if y, ok := l.number(now); ok {
 			balance += cmp.Compare(x, y)
-		} else if isoDate.MatchString(now) {
+		} else if isoDate().MatchString(now) {
 			balance += cmp.Compare(before, now)
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strings"
-	"sync"
 
 	"golang.org/x/net/http/httpguts"
+
+	"weir/detectors/lazy"
 )
 
 const keyPlaceholder = "{key}"
@@ -29,8 +29,8 @@ type Feed struct {
 }
 
 var (
-	validName     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN ._-]{0,63}$`) }) // 2 MB, in every process
-	validVariable = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	validName     = lazy.Regexp(`^[\pL\pN][\pL\pN ._-]{0,63}$`)
+	validVariable = lazy.Regexp(`^[A-Za-z_]\w*$`)
 )
 
 // Validate checks the settings, without the network or the environment. Its errors never quote the
@@ -61,7 +61,7 @@ func (f Feed) validateRequest() error {
 		usesKey = usesKey || strings.Contains(value, keyPlaceholder)
 	}
 	switch {
-	case usesKey && !validVariable.MatchString(f.KeyEnv):
+	case usesKey && !validVariable().MatchString(f.KeyEnv):
 		return errors.New("key-env must name the environment variable that holds {key}")
 	case !usesKey && f.KeyEnv != "":
 		return errors.New("key-env is set, but {key} is in neither url nor headers")

@@ -1,10 +1,11 @@
 package list
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"weir/detectors/lazy"
 )
 
 // role is what a column's name says about its content.
@@ -22,16 +23,16 @@ const (
 
 // These match the result of words.
 var (
-	otherHash = regexp.MustCompile(`imp(ort)? ?hash|impfuzzy|authenti(hash|code)|ssdeep|tlsh|telfhash|\b(v|pe|d|p|cd|sym|toc) ?hash|` +
+	otherHash = lazy.Regexp(`imp(ort)? ?hash|impfuzzy|authenti(hash|code)|ssdeep|tlsh|telfhash|\b(v|pe|d|p|cd|sym|toc) ?hash|` +
 		`\brich ?(pe|header|hash)|\bja[34]|\bjarm\b|hassh|x509|thumbprint|fingerprint|^certificates?$|\bcert(ificate)? ?(md ?5|sha|hash\b)|` +
 		`\bsha ?(3|224|512)|blake ?[23]|ripemd|\brmd ?160|\bsm3\b|\bmd[24]\b|\bntlm ?hash`)
-	otherSubject = regexp.MustCompile(`parent|initiating|section|icon|serial|password|\b(uu|gu)?id$`)
-	otherKind    = regexp.MustCompile(`^(mutex|file ?(name|path)|domain|host ?name|ur[li]|text|comment|user ?agent|reg ?key|named pipe)$`)
-	hashName     = regexp.MustCompile(`md ?5|sha ?(1|2)|hash|checksum|digest`)
+	otherSubject = lazy.Regexp(`parent|initiating|section|icon|serial|password|\b(uu|gu)?id$`)
+	otherKind    = lazy.Regexp(`^(mutex|file ?(name|path)|domain|host ?name|ur[li]|text|comment|user ?agent|reg ?key|named pipe)$`)
+	hashName     = lazy.Regexp(`md ?5|sha ?(1|2)|hash|checksum|digest`)
 	// bareHashName is a name that is nothing but a hash's, so it cannot be a line of prose.
-	bareHashName  = regexp.MustCompile(`^(file ?)?(hash ?)?(md ?5|sha ?(1|2|256|2 256)|hash(es)?|checksum|digest) ?(hash(es)?|sum)?$`)
-	kindName      = regexp.MustCompile(`^((hash|ioc|indicator|entity|attribute|observable) ?)?(type|kind|algo(rithm)?)$`)
-	indicatorName = regexp.MustCompile(`^(ioc|indicator|observable|(ioc|indicator|attribute)? ?value)s?$`)
+	bareHashName  = lazy.Regexp(`^(file ?)?(hash ?)?(md ?5|sha ?(1|2|256|2 256)|hash(es)?|checksum|digest) ?(hash(es)?|sum)?$`)
+	kindName      = lazy.Regexp(`^((hash|ioc|indicator|entity|attribute|observable) ?)?(type|kind|algo(rithm)?)$`)
+	indicatorName = lazy.Regexp(`^(ioc|indicator|observable|(ioc|indicator|attribute)? ?value)s?$`)
 )
 
 // labelNames are the columns that can describe a hash, best first.
@@ -62,13 +63,13 @@ func roleOf(cell string) role {
 	switch name := words(cell); {
 	case name == "to ids":
 		return detectionFlag
-	case kindName.MatchString(name):
+	case kindName().MatchString(name):
 		return kind
-	case otherHash.MatchString(name), otherSubject.MatchString(name):
+	case otherHash().MatchString(name), otherSubject().MatchString(name):
 		return foreign
-	case hashName.MatchString(name):
+	case hashName().MatchString(name):
 		return fileHash
-	case indicatorName.MatchString(name):
+	case indicatorName().MatchString(name):
 		return indicator
 	case labelRank(cell) >= 0:
 		return description
@@ -79,7 +80,7 @@ func roleOf(cell string) role {
 // namesOtherKind reports whether a type cell or a tag says that the value beside it is no file hash.
 func namesOtherKind(cell string) bool {
 	name := words(cell)
-	return otherHash.MatchString(name) || otherKind.MatchString(name)
+	return otherHash().MatchString(name) || otherKind().MatchString(name)
 }
 
 // header is what a table's first row says about its columns.
@@ -98,7 +99,7 @@ func parseHeader(line string, strict bool) *header {
 	cells, _ := split(nil, line, separator)
 	if separator == 0 {
 		name := words(line)
-		if bareHashName.MatchString(name) || !strings.Contains(name, " ") && otherHash.MatchString(name) {
+		if bareHashName().MatchString(name) || !strings.Contains(name, " ") && otherHash().MatchString(name) {
 			return &header{roles: []role{roleOf(name)}}
 		}
 		separator = ' '
@@ -115,7 +116,7 @@ func parseHeader(line string, strict bool) *header {
 		if role != unknown {
 			known++
 		}
-		if role == fileHash || role == indicator || role == foreign && otherHash.MatchString(words(cell)) {
+		if role == fileHash || role == indicator || role == foreign && otherHash().MatchString(words(cell)) {
 			hashes++
 		}
 		if role == description {

@@ -6,20 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"unicode"
 
+	"weir/detectors/lazy"
 	"weir/rules/hashes/digest"
 )
 
 const maxLine = 1 << 20
 
 var (
-	clamSection = regexp.MustCompile(`^(\d{1,10}|\*):[[:xdigit:]]{32,64}:[^:]`)
+	clamSection = lazy.Regexp(`^(\d{1,10}|\*):[[:xdigit:]]{32,64}:[^:]`)
 	// "SHA256 (name) = hash" from BSD and OpenSSL; "MD5: hash", "sha1=hash name" from reports and PowerShell.
-	bsdTagged = regexp.MustCompile(`^\\?([\w/-]+) ?\((.*)\) ?= ?([[:xdigit:]]+)$`)
-	tagged    = regexp.MustCompile(`^[-*•\s]*([A-Za-z][\w /-]{1,22}?)[\s:=]+([[:xdigit:]]{32,})(?:\s+(.*))?$`)
+	bsdTagged = lazy.Regexp(`^\\?([\w/-]+) ?\((.*)\) ?= ?([[:xdigit:]]+)$`)
+	tagged    = lazy.Regexp(`^[-*•\s]*([A-Za-z][\w /-]{1,22}?)[\s:=]+([[:xdigit:]]{32,})(?:\s+(.*))?$`)
 )
 
 // lineReader reads every format but JSON. Each line is judged by itself, under the latest header,
@@ -147,13 +147,13 @@ func (r *lineReader) readLoose(line string) (reason string, err error) {
 		}
 		return "", nil
 	}
-	if clamSection.MatchString(line) {
+	if clamSection().MatchString(line) {
 		return "", fmt.Errorf("line %d: ClamAV .mdb and .msb signatures hash sections of a program and never match a file: use .hdb or .hsb", r.line)
 	}
-	if m := bsdTagged.FindStringSubmatch(line); m != nil {
+	if m := bsdTagged().FindStringSubmatch(line); m != nil {
 		return r.readTagged(m[1], m[3], m[2]), nil
 	}
-	if m := tagged.FindStringSubmatch(line); m != nil && roleOf(m[1]) != unknown {
+	if m := tagged().FindStringSubmatch(line); m != nil && roleOf(m[1]) != unknown {
 		return r.readTagged(m[1], m[2], m[3]), nil
 	}
 	return r.readUnnamed(line), nil

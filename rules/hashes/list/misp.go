@@ -146,7 +146,7 @@ func (c *collector) readAttribute(attribute mispNode, event string, gone bool) {
 	c.flagged = c.flagged || isOn(string(attribute.Actionable))
 	text, ok := mispHash(attribute)
 	if !ok {
-		if otherHash.MatchString(words(string(attribute.Type))) {
+		if otherHash().MatchString(words(string(attribute.Type))) {
 			c.skip(notFileHash, string(attribute.Type+" "+attribute.Value))
 		}
 		return

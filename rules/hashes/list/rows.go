@@ -34,7 +34,7 @@ func (r *lineReader) readRow(row string) (reason string, err error) {
 		return noHash, nil
 	}
 	// Beside a column of file hashes, a type such as "text" is the file's.
-	if r.isOtherKind(typeCell) && (!slices.Contains(h.roles, fileHash) || otherHash.MatchString(words(typeCell))) {
+	if r.isOtherKind(typeCell) && (!slices.Contains(h.roles, fileHash) || otherHash().MatchString(words(typeCell))) {
 		return notFileHash, nil
 	}
 	taken, inForeign, inUnknown := false, false, false
@@ -123,7 +123,7 @@ func (r *lineReader) readUnnamed(line string) (reason string) {
 
 // namesOtherHash reports whether a cell is just the name of another kind of hash, as in a type column.
 func (r *lineReader) namesOtherHash(cell string) bool {
-	return !strings.ContainsAny(cell, " ./") && r.isOtherKind(cell) && otherHash.MatchString(words(cell))
+	return !strings.ContainsAny(cell, " ./") && r.isOtherKind(cell) && otherHash().MatchString(words(cell))
 }
 
 // sortCells separates a row's hashes from its other content.
@@ -143,5 +143,5 @@ func sortCells(cells []string) (found []digest.Digest, others []string) {
 // isDescriptive tells a name from a date, a size or an algorithm.
 func isDescriptive(cell string) bool {
 	return !isMissing(cell) && strings.ContainsFunc(cell, unicode.IsLetter) &&
-		(len(cell) > len("sha-256") || !bareHashName.MatchString(words(cell)))
+		(len(cell) > len("sha-256") || !bareHashName().MatchString(words(cell)))
 }

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -17,6 +16,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"weir/detectors/lazy"
 )
 
 const (
@@ -27,9 +28,9 @@ const (
 )
 
 var (
-	markupStart = regexp.MustCompile(`^\s*<[!?a-zA-Z]|(?im)^\s*<(!doctype|html)\b`)
-	jsonStart   = regexp.MustCompile(`^\s*(\{|\[\s*[\[\]{"])`)
-	jsonMember  = regexp.MustCompile(`(?m)^[\s\[{]*"\w+" ?: ?["\[{]`)
+	markupStart = lazy.Regexp(`^\s*<[!?a-zA-Z]|(?im)^\s*<(!doctype|html)\b`)
+	jsonStart   = lazy.Regexp(`^\s*(\{|\[\s*[\[\]{"])`)
+	jsonMember  = lazy.Regexp(`(?m)^[\s\[{]*"\w+" ?: ?["\[{]`)
 )
 
 // unwrap takes off compression and reads what is inside.
@@ -112,11 +113,11 @@ func (c *collector) decode(content io.Reader) error {
 		return errors.New("this is a ClamAV container: unpack it with sigtool --unpack and use its .hdb and .hsb files")
 	case strings.Count(head, "\x00") > 3:
 		return errors.New("this is binary data, not a list: lists are text in UTF-8, or UTF-16 with a byte-order mark")
-	case markupStart.MatchString(head):
+	case markupStart().MatchString(head):
 		return errors.New("this is an HTML or XML page, not a hash list")
-	case jsonStart.MatchString(head):
+	case jsonStart().MatchString(head):
 		return c.readMISP(text)
-	case jsonMember.MatchString(head):
+	case jsonMember().MatchString(head):
 		return errors.New("this is JSON with other text before it: remove what stands before the first { or [")
 	}
 	return c.readLines(text)

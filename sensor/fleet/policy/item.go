@@ -11,16 +11,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"weir/detectors/codebert"
 	"weir/detectors/ember"
 	"weir/detectors/family"
 	"weir/detectors/header"
+	"weir/detectors/lazy"
 	"weir/detectors/opcode"
 	"weir/detectors/payload"
 	"weir/detectors/pdf"
@@ -67,8 +66,8 @@ type Item struct {
 }
 
 var (
-	validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`) })
-	validHash = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{64}$`) })
+	validName = lazy.Regexp(`^[a-z0-9][a-z0-9_-]{0,63}$`)
+	validHash = lazy.Regexp(`^[0-9a-f]{64}$`)
 )
 
 func (i Item) String() string { return string(i.Kind) + " " + i.Name }
