@@ -89,12 +89,14 @@ func TestForestKeepsItsBudgetOnRealBrowsing(t *testing.T) {
 }
 
 func BenchmarkForest(b *testing.B) {
-	detector, err := payload.New("")
-	if err != nil {
-		b.Fatal(err)
-	}
 	batch := distinctValues(browsing(b))
 	for b.Loop() {
+		b.StopTimer()
+		detector, err := payload.New("") // which remembers nothing yet
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.StartTimer()
 		if _, err := detector.Judge(b.Context(), batch); err != nil {
 			b.Fatal(err)
 		}

@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	magic    = "WRF1"
-	nodeSize = 9
-	leafMark = math.MaxUint16
+	magic     = "WRF1"
+	countSize = 4
+	nodeSize  = 9
+	leafMark  = math.MaxUint16
 
 	// The first jury trees dismiss an input whose mean score among them is under
 	// dismissal. weir_training/trees.py does the same when it sets thresholds.
@@ -23,101 +24,102 @@ const (
 // ErrCorrupt means that the bytes are not a forest for the given features.
 var ErrCorrupt = errors.New("corrupt forest")
 
-type node struct {
-	// threshold is the largest value that goes left. In a leaf it is the score.
-	threshold float32
-	feature   uint16
-	// right is the distance to the right child.
-	right uint16
-}
+// node is one as it is stored.
+type node [nodeSize]byte
 
-// Forest is a set of decision trees. It is safe for concurrent use.
+// threshold is the largest value that goes left. In a leaf it is the score.
+func (n *node) threshold() float32 { return math.Float32frombits(binary.LittleEndian.Uint32(n[:])) }
+func (n *node) feature() uint16    { return binary.LittleEndian.Uint16(n[4:]) }
+
+// right is the distance to the right child.
+func (n *node) right() int { return int(binary.LittleEndian.Uint16(n[6:])) }
+
+// share is the share of positives that reached the node in training, out of 255.
+func (n *node) share() float32 { return float32(n[8]) }
+
+// Forest is a set of decision trees, which scores an [Input]. It is safe for concurrent use.
 //
-// Inputs are sparse, so most tests find a zero and go left. Trees are stored with
-// each left child next to its parent, which makes that walk a straight scan.
+// Inputs are sparse, so most tests find a zero and go left. Trees are stored with each left child
+// next to its parent, which makes that walk a straight scan. Most of it would be down the spine, the
+// hundred or so left turns from the root, so an index by feature finds where an input leaves that.
 type Forest struct {
-	roots []int
-	nodes []node
-	// shares holds, for each node, the share of positives that reached it in training, out of 255.
-	shares []uint8
+	// nodes is the file. A node is known by its position in it.
+	nodes      []byte
+	dense      int
+	jury, rest bench
 }
 
-// Parse reads a forest and checks that every walk through it ends in a leaf.
+// A bench is trees that share an index.
+type bench struct {
+	// ends holds the first node of each spine that a zero does not pass.
+	roots, ends []uint32
+	// tests[starts[i]:starts[i+1]] are the nodes before those that test feature i.
+	starts []uint32
+	tests  []test
+}
+
+type test struct {
+	tree, at  uint32
+	threshold float32
+}
+
+// Parse reads a forest and checks that every walk through it ends in a leaf. It keeps data.
+// The first dense of the features are those that are seldom zero.
 //
 // The format is "WRF1", then each tree as a count of nodes (uint32) and its nodes in
 // preorder: threshold (float32), feature and right (uint16), share (uint8), all little-endian.
-func Parse(data []byte, features int) (*Forest, error) {
+func Parse(data []byte, features, dense int) (*Forest, error) {
 	if len(data) <= len(magic) || string(data[:len(magic)]) != magic {
 		return nil, fmt.Errorf("%w: no %s header, or no trees", ErrCorrupt, magic)
 	}
-	f := &Forest{nodes: make([]node, 0, len(data)/nodeSize), shares: make([]uint8, 0, len(data)/nodeSize)}
-	for data = data[len(magic):]; len(data) > 0; {
+	if features > leafMark || uint64(len(data)) > math.MaxUint32 {
+		return nil, fmt.Errorf("%w: it has more than %d features, or 4 GiB", ErrCorrupt, leafMark)
+	}
+	var roots []uint32
+	for rest := data[len(magic):]; len(rest) > 0; {
 		count := 0
-		if len(data) >= 4 {
-			count, data = int(binary.LittleEndian.Uint32(data)), data[4:]
+		if len(rest) >= countSize {
+			count, rest = int(binary.LittleEndian.Uint32(rest)), rest[countSize:]
 		}
-		if count == 0 || count > len(data)/nodeSize {
-			return nil, fmt.Errorf("%w: tree %d is cut short", ErrCorrupt, len(f.roots))
+		if count == 0 || count > len(rest)/nodeSize {
+			return nil, fmt.Errorf("%w: tree %d is cut short", ErrCorrupt, len(roots))
 		}
-		f.roots = append(f.roots, len(f.nodes))
-		for following := count - 1; following >= 0; following-- {
-			n := node{
-				threshold: math.Float32frombits(binary.LittleEndian.Uint32(data)),
-				feature:   binary.LittleEndian.Uint16(data[4:]),
-				right:     binary.LittleEndian.Uint16(data[6:]),
-			}
-			if !n.valid(following, features) {
-				return nil, fmt.Errorf("%w: tree %d has a node out of range", ErrCorrupt, len(f.roots)-1)
-			}
-			f.nodes, f.shares = append(f.nodes, n), append(f.shares, data[8])
-			data = data[nodeSize:]
+		if !valid(rest[:count*nodeSize], features) {
+			return nil, fmt.Errorf("%w: tree %d has a node out of range", ErrCorrupt, len(roots))
 		}
+		roots, rest = append(roots, uint32(len(data)-len(rest))), rest[count*nodeSize:]
 	}
-	return f, nil
+	first := min(jury, len(roots))
+	return &Forest{data, dense, newBench(data, roots[:first], features), newBench(data, roots[first:], features)}, nil
 }
 
-func (n node) valid(following, features int) bool {
-	if n.feature == leafMark {
-		return n.threshold >= 0 && n.threshold <= 1
+func valid(tree []byte, features int) bool {
+	wrong := 0
+	for following := len(tree)/nodeSize - 1; following >= 0; following-- {
+		// Leaves and splits come in no order that a branch could foresee.
+		n := (*node)(tree)
+		asLeaf := oneIf(n.threshold() >= 0) & oneIf(n.threshold() <= 1) & oneIf(n.feature() == leafMark)
+		asSplit := oneIf(int(n.feature()) < features) & oneIf(n.right() > 1) & oneIf(n.right() <= following)
+		wrong, tree = wrong+1-(asLeaf|asSplit), tree[nodeSize:]
 	}
-	return int(n.feature) < features && n.right > 1 && int(n.right) <= following
+	return wrong == 0
 }
 
-// Score returns the trees' mean score, from 0 to 1.
-// x holds a value for every feature. An input that the first trees find plainly
-// negative gets their mean alone.
-func (f *Forest) Score(x []float32) float64 {
-	var sum float64
-	for tree, at := range f.roots {
-		if tree == jury && sum < jury*dismissal {
-			return sum / jury
+func newBench(nodes []byte, roots []uint32, features int) bench {
+	b, byFeature := bench{roots: roots}, make([][]test, features)
+	for tree, at := range roots {
+		for n := (*node)(nodes[at:]); n.feature() != leafMark && n.threshold() >= 0; n = (*node)(nodes[at:]) {
+			byFeature[n.feature()] = append(byFeature[n.feature()], test{uint32(tree), at, n.threshold()})
+			at += nodeSize
 		}
-		n := f.nodes[at]
-		for n.feature != leafMark {
-			if x[n.feature] > n.threshold {
-				at += int(n.right)
-				n = f.nodes[at]
-				continue
-			}
-			at++
-			n = f.nodes[at]
-		}
-		sum += float64(n.threshold)
+		b.ends = append(b.ends, at)
 	}
-	return sum / float64(len(f.roots))
+	b.starts = make([]uint32, features+1)
+	for feature, tests := range byFeature {
+		b.tests = append(b.tests, tests...)
+		b.starts[feature+1] = uint32(len(b.tests))
+	}
+	return b
 }
 
-// Attribute adds to credit[i] how much the tests of feature i moved x's score.
-func (f *Forest) Attribute(x, credit []float32) {
-	scale := 1 / float32(255*len(f.roots))
-	for _, at := range f.roots {
-		for n := f.nodes[at]; n.feature != leafMark; n = f.nodes[at] {
-			next := at + 1
-			if x[n.feature] > n.threshold {
-				next = at + int(n.right)
-			}
-			credit[n.feature] += (float32(f.shares[next]) - float32(f.shares[at])) * scale
-			at = next
-		}
-	}
-}
+func (f *Forest) size() int { return len(f.jury.roots) + len(f.rest.roots) }

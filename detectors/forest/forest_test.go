@@ -11,7 +11,7 @@ import (
 	"weir/detectors/forest"
 )
 
-const features = 6
+const features, dense = 6, 2
 
 // tree is the obvious form of what the package stores flat.
 type tree struct {
@@ -53,20 +53,30 @@ func encode(trees ...*tree) []byte {
 }
 
 func randomTree(random *rand.Rand, depth int) *tree {
-	t := &tree{feature: random.IntN(features), threshold: float32(random.IntN(3)), share: random.Float32()}
+	t := &tree{feature: random.IntN(features), threshold: float32(random.IntN(4) - 1), share: random.Float32()}
 	if depth > 0 && random.IntN(5) > 0 {
 		t.left, t.right = randomTree(random, depth-1), randomTree(random, depth-1)
 	}
 	return t
 }
 
-func parse(t *testing.T, trees ...*tree) *forest.Forest {
+// inputOf gives the first features as dense ones, and the others in steps of one.
+func inputOf(in *forest.Input, x []float32) *forest.Input {
+	var sparse []uint16
+	for feature := copy(in.Dense(), x); feature < features; feature++ {
+		sparse = append(sparse, slices.Repeat([]uint16{uint16(feature)}, int(x[feature]))...)
+	}
+	in.SetSparse(sparse, slices.Repeat([]float32{1}, features))
+	return in
+}
+
+func parse(t *testing.T, trees ...*tree) *forest.Input {
 	t.Helper()
-	f, err := forest.Parse(encode(trees...), features)
+	f, err := forest.Parse(encode(trees...), features, dense)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return f
+	return f.NewInput()
 }
 
 func TestScoreIsTheMeanOfTheLeaves(t *testing.T) {
@@ -84,7 +94,7 @@ func TestScoreIsTheMeanOfTheLeaves(t *testing.T) {
 		for _, t := range trees {
 			want += float64(t.leaf(x).share) / float64(len(trees))
 		}
-		if score := f.Score(x); math.Abs(score-want) > 1e-9 {
+		if score := inputOf(f, x).Score(); math.Abs(score-want) > 1e-9 {
 			t.Fatalf("%v: score %v, want %v", x, score, want)
 		}
 	}
@@ -93,7 +103,7 @@ func TestScoreIsTheMeanOfTheLeaves(t *testing.T) {
 func TestFirstTreesDismissPlainNegatives(t *testing.T) {
 	for first, want := range map[float32]float64{0.03125: 0.03125, 0.125: 0.5625} {
 		trees := append(slices.Repeat([]*tree{{share: first}}, 12), slices.Repeat([]*tree{{share: 1}}, 12)...)
-		if score := parse(t, trees...).Score(make([]float32, features)); score != want {
+		if score := parse(t, trees...).Score(); score != want {
 			t.Errorf("first trees at %v: score %v, want %v", first, score, want)
 		}
 	}
@@ -102,7 +112,8 @@ func TestFirstTreesDismissPlainNegatives(t *testing.T) {
 func TestAttributeCreditsTheDecidingFeature(t *testing.T) {
 	inner := &tree{feature: 4, share: 0.2, left: &tree{}, right: &tree{share: 1}}
 	credit := make([]float32, features)
-	parse(t, &tree{feature: 1, share: 0.4, left: inner, right: &tree{share: 1}}).Attribute([]float32{0, 0, 0, 0, 1, 0}, credit)
+	in := parse(t, &tree{feature: 1, share: 0.4, left: inner, right: &tree{share: 1}})
+	inputOf(in, []float32{0, 0, 0, 0, 1, 0}).Attribute(credit)
 	for i, want := range []float64{0, -0.2, 0, 0, 0.8, 0} {
 		if math.Abs(float64(credit[i])-want) > 0.01 {
 			t.Errorf("credit %v", credit)
@@ -113,21 +124,35 @@ func TestAttributeCreditsTheDecidingFeature(t *testing.T) {
 func TestDamageIsRefusedOrHarmless(t *testing.T) {
 	whole := encode(randomTree(rand.New(rand.NewPCG(3, 4)), 4))
 	for at := range whole {
-		if _, err := forest.Parse(whole[:at], features); !errors.Is(err, forest.ErrCorrupt) {
+		if _, err := forest.Parse(whole[:at], features, dense); !errors.Is(err, forest.ErrCorrupt) {
 			t.Errorf("cut at %d: %v", at, err)
 		}
 		for _, c := range []byte{0, 1, 2, 0x7f, 0xff} {
 			damaged := slices.Clone(whole)
 			damaged[at] = c
-			f, err := forest.Parse(damaged, features)
-			if err != nil {
-				continue
-			}
-			for _, level := range []float32{0, 9} {
-				if score := f.Score(slices.Repeat([]float32{level}, features)); score < 0 || score > 1 || math.IsNaN(score) {
-					t.Errorf("byte %d as %d: score %v", at, c, score)
-				}
-			}
+			checkRefusedOrHarmless(t, damaged)
 		}
 	}
+}
+
+func checkRefusedOrHarmless(t *testing.T, data []byte) {
+	t.Helper()
+	f, err := forest.Parse(data, features, dense)
+	if err != nil {
+		return
+	}
+	in := f.NewInput()
+	for _, level := range []float32{0, 9} {
+		if score := inputOf(in, slices.Repeat([]float32{level}, features)).Score(); score < 0 || score > 1 || math.IsNaN(score) {
+			t.Errorf("%x: score %v", data, score)
+		}
+		in.Attribute(make([]float32, features))
+	}
+}
+
+func FuzzForest(f *testing.F) {
+	random := rand.New(rand.NewPCG(5, 6))
+	f.Add(encode(randomTree(random, 3), randomTree(random, 2)))
+	f.Add(encode(slices.Repeat([]*tree{randomTree(random, 1)}, 14)...))
+	f.Fuzz(checkRefusedOrHarmless)
 }

@@ -20,15 +20,15 @@ const (
 
 // explain returns the guilty span of the value last scored, and the stretches within it that raised the score or named the class.
 func (s *scorer) explain(value []byte, class int) (start, end int32, reasons []string) {
-	s.rank(class)
+	ranked := s.rank(class)
 	var guilty [fields.MaxValue + 1]bool
-	leading := s.present[:min(len(s.present), 1+maxGuiltyTerms)]
+	leading := ranked[:min(len(ranked), 1+maxGuiltyTerms)]
 	// The second pass takes in what the span has grown towards.
-	for _, p := range slices.Concat(leading, leading) {
-		if s.credit[p.column] < minCredit*s.credit[s.present[0].column] {
+	for _, column := range slices.Concat(leading, leading) {
+		if s.credit[column] < minCredit*s.credit[ranked[0]] {
 			continue
 		}
-		from, to := s.features.core(s.features.Terms[p.term])
+		from, to := s.features.core(s.firstTerm(column))
 		if start == end {
 			start, end = from, from
 		}
@@ -50,19 +50,27 @@ func (s *scorer) explain(value []byte, class int) (start, end int32, reasons []s
 	return start, end, reasons
 }
 
-// rank sorts the n-grams by credit. Trees stop at the first telling sign, often a bare "--",
+// rank returns the columns of the n-grams, by credit. Trees stop at the first telling sign, often a bare "--",
 // so an n-gram's weight for the class counts as much as its part in the score.
-func (s *scorer) rank(class int) {
+func (s *scorer) rank(class int) []uint16 {
 	clear(s.credit)
-	s.forest.Attribute(s.x, s.credit)
+	s.input.Attribute(s.credit)
+	present := slices.Clone(s.input.Present())
 	var mostCredit, mostWeight float32 = 1e-6, 1e-6
-	for _, p := range s.present {
-		mostCredit, mostWeight = max(mostCredit, s.credit[p.column]), max(mostWeight, s.namingWeight(p, class))
+	for _, column := range present {
+		mostCredit, mostWeight = max(mostCredit, s.credit[column]), max(mostWeight, s.namingWeight(column, class))
 	}
-	for _, p := range s.present {
-		s.credit[p.column] = max(s.credit[p.column]/mostCredit, s.namingWeight(p, class)/mostWeight)
+	for _, column := range present {
+		s.credit[column] = max(s.credit[column]/mostCredit, s.namingWeight(column, class)/mostWeight)
 	}
-	slices.SortStableFunc(s.present, func(a, b presence) int { return cmp.Compare(s.credit[b.column], s.credit[a.column]) })
+	slices.SortStableFunc(present, func(a, b uint16) int { return cmp.Compare(s.credit[b], s.credit[a]) })
+	return present
+}
+
+// firstTerm returns the first occurrence of an n-gram that is present.
+func (s *scorer) firstTerm(column uint16) Term {
+	terms := s.features.Terms
+	return terms[slices.IndexFunc(terms, func(t Term) bool { return s.columns.get(t.Hash) == uint32(column) })]
 }
 
 // widen takes in the punctuation and listed words that touch a span.

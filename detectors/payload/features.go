@@ -61,6 +61,12 @@ type Features struct {
 
 // Compute replaces f with the features of a value of at most fields.MaxValue bytes.
 func (f *Features) Compute(value []byte, place plugin.Place) {
+	f.read(value, place)
+	f.derive(len(value), place)
+}
+
+// read finds the tokens.
+func (f *Features) read(value []byte, place plugin.Place) {
 	f.tokens = tokenize(f.tokens[:0], value)
 	// What is suspicious at the start of a path or the end of a file name is not so elsewhere.
 	switch place {
@@ -70,12 +76,16 @@ func (f *Features) Compute(value []byte, place plugin.Place) {
 		end := &f.tokens[len(f.tokens)-1]
 		end.text, end.shape = shapeFilenameEnd, shapeFilenameEnd
 	}
+}
+
+// derive works out the rest, for which it needs nothing of the value but its tokens and length.
+func (f *Features) derive(length int, place plugin.Place) {
 	f.Terms = f.Terms[:0]
 	f.addShapes()
 	f.addSpellings()
 	f.addOutlines()
 	f.addPairs()
-	f.count(len(value), place)
+	f.count(length, place)
 }
 
 // Each kind of term has its own seed.

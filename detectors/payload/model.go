@@ -28,13 +28,14 @@ func loadModel(b *bundle.Bundle) (*model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &model{columns: newTable(len(vocabulary) / 8), idf: make([]float32, NumCounts)}
-	for entry := range slices.Chunk(vocabulary, 8) {
-		if len(entry) < 8 {
+	m := &model{idf: make([]float32, NumCounts)}
+	var columns []entry
+	for row := range slices.Chunk(vocabulary, 8) {
+		if len(row) < 8 {
 			return nil, fmt.Errorf("%w: vocabulary.bin is cut short", bundle.ErrMismatch)
 		}
-		m.columns.put(binary.LittleEndian.Uint32(entry), uint32(len(m.idf)))
-		m.idf = append(m.idf, math.Float32frombits(binary.LittleEndian.Uint32(entry[4:])))
+		columns = append(columns, entry{binary.LittleEndian.Uint32(row), uint32(len(m.idf))})
+		m.idf = append(m.idf, math.Float32frombits(binary.LittleEndian.Uint32(row[4:])))
 	}
 	naming, err := b.Read("classes.bin")
 	if err != nil {
@@ -48,61 +49,55 @@ func loadModel(b *bundle.Bundle) (*model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.forest, err = forest.Parse(trees, len(m.idf))
-	return m, err
+	if m.forest, err = forest.Parse(trees, len(m.idf), NumCounts); err != nil {
+		return nil, err
+	}
+	m.columns = newTable(columns)
+	return m, nil
 }
 
 // A scorer holds one goroutine's working memory.
 type scorer struct {
 	*model
 	features Features
-	// x is the forest's input. Only the counts and the columns of present are not zero.
-	x       []float32
-	present []presence
-	credit  []float32
-}
-
-// A presence is the first occurrence of a term of the vocabulary.
-type presence struct {
-	column uint32
-	term   int32
+	input    *forest.Input
+	// known holds the column of each term that is in the vocabulary.
+	known  []uint16
+	credit []float32
+	// pattern is room for the bytes that a pattern's key is made of.
+	pattern []byte
 }
 
 func (m *model) newScorer() *scorer {
-	return &scorer{model: m, x: make([]float32, len(m.idf)), credit: make([]float32, len(m.idf))}
+	return &scorer{model: m, input: m.forest.NewInput(), credit: make([]float32, len(m.idf))}
 }
 
 func (s *scorer) score(value []byte, place plugin.Place) float64 {
-	for _, p := range s.present {
-		s.x[p.column] = 0
-	}
-	s.present = s.present[:0]
-	s.features.Compute(value, place)
+	s.features.read(value, place)
+	return s.scoreTokens(len(value), place)
+}
+
+func (s *scorer) scoreTokens(length int, place plugin.Place) float64 {
+	s.features.derive(length, place)
 	for i, count := range s.features.Counts {
-		s.x[i] = float32(count)
+		s.input.Dense()[i] = float32(count)
 	}
-	for i, term := range s.features.Terms {
-		if column, ok := s.columns.get(term.Hash); ok {
-			if s.x[column] == 0 {
-				s.present = append(s.present, presence{column, int32(i)})
-			}
-			s.x[column] += s.idf[column]
-		}
-	}
-	return s.forest.Score(s.x)
+	s.known = slices.Grow(s.known[:0], len(s.features.Terms))
+	s.input.SetSparse(s.columns.held(s.known[:cap(s.known)], s.features.Terms), s.idf)
+	return s.input.Score()
 }
 
 // class returns the kind of attack that the value last scored is most like.
 func (s *scorer) class() int {
 	var sums [len(classes)]float32
-	for _, p := range s.present {
+	for _, column := range s.input.Present() {
 		for i := range sums {
-			sums[i] += s.namingWeight(p, i)
+			sums[i] += s.namingWeight(column, i)
 		}
 	}
 	return max(0, slices.Index(sums[:], slices.Max(sums[:])))
 }
 
-func (m *model) namingWeight(p presence, class int) float32 {
-	return m.naming[(int(p.column)-NumCounts)*len(classes)+class]
+func (m *model) namingWeight(column uint16, class int) float32 {
+	return m.naming[(int(column)-NumCounts)*len(classes)+class]
 }

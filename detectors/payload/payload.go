@@ -30,6 +30,7 @@ func Embedded() fs.FS {
 type detector struct {
 	bundle  *bundle.Bundle
 	scorers sync.Pool
+	benign  patterns
 }
 
 // New loads the bundle in the folder bundlePath, or the embedded one if that is empty.
@@ -82,8 +83,14 @@ func (d *detector) Judge(_ context.Context, batch *plugin.Batch) ([]*plugin.Find
 		if len(value) > fields.MaxValue {
 			return nil, fmt.Errorf("a value of %d bytes was not cut into windows of %d", len(value), fields.MaxValue)
 		}
-		score := s.score(value, batch.Places[i])
+		s.features.read(value, batch.Places[i])
+		pattern := s.patternKey(len(value))
+		if d.benign.has(pattern) {
+			continue
+		}
+		score := s.scoreTokens(len(value), batch.Places[i])
 		if score < floor {
+			d.benign.add(pattern)
 			continue
 		}
 		class := s.class()

@@ -3,6 +3,7 @@ package payload
 import (
 	"bytes"
 	_ "embed"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -45,7 +46,7 @@ var lexiconText string
 
 // families maps the hash of a listed word to its shape.
 var families = sync.OnceValue(func() *table {
-	words := newTable(len(strings.Fields(lexiconText)))
+	var words []entry
 	shape := shapeListed - 1
 	for line := range strings.Lines(lexiconText) {
 		switch line[0] {
@@ -54,11 +55,11 @@ var families = sync.OnceValue(func() *table {
 			shape++
 		default:
 			for word := range strings.FieldsSeq(line) {
-				words.put(hashWord([]byte(word)), shape)
+				words = append(words, entry{hashWord([]byte(word)), shape})
 			}
 		}
 	}
-	return words
+	return newTable(words)
 })
 
 // eventStems are the first four letters of the names of DOM events.
@@ -73,9 +74,23 @@ var eventStems = func() map[[4]byte]bool {
 	return stems
 }()
 
+// The kinds of character in a word.
+const wordLetter, wordDigit = 1, 2
+
+var wordKinds = func() (kinds [256]uint8) {
+	for c := range byte(utf8.RuneSelf) {
+		if isDigit(c) {
+			kinds[c] = wordDigit
+		} else if isLetter(c) || c == '_' {
+			kinds[c] = wordLetter
+		}
+	}
+	return kinds
+}()
+
 func isDigit(c byte) bool  { return c-'0' < 10 }
 func isLetter(c byte) bool { return c|0x20-'a' < 26 }
-func inWord(c byte) bool   { return isLetter(c) || isDigit(c) || c == '_' }
+func inWord(c byte) bool   { return wordKinds[c] != 0 }
 func isSpace(c byte) bool  { return c == ' ' || '\t' <= c && c <= '\r' }
 
 // hashWord is FNV-1a without regard to letter case.
@@ -83,10 +98,12 @@ func hashWord(word []byte) uint32 { return hashMore(2166136261, word) }
 
 func hashMore(h uint32, word []byte) uint32 {
 	for _, c := range word {
-		h = (h ^ uint32(c|0x20)) * 16777619
+		h = hashByte(h, c)
 	}
 	return h
 }
+
+func hashByte(h uint32, c byte) uint32 { return (h ^ uint32(c|0x20)) * 16777619 }
 
 // tokenize appends the tokens of value, between a start and an end mark.
 func tokenize(tokens []token, value []byte) []token {
@@ -102,7 +119,7 @@ func tokenize(tokens []token, value []byte) []token {
 			if joined, length := readSplitWord(rest, n, listed); length > 0 {
 				tokens = append(tokens, token{' ', shapeSplit, int32(at), int32(at)})
 				text, n = joined, length
-				shape, _ = listed.get(joined)
+				shape = listed.get(joined)
 			}
 		case c >= 0x80:
 			shape, n = readForeign(rest)
@@ -120,7 +137,7 @@ func tokenize(tokens []token, value []byte) []token {
 			text, shape = ' ', ' '
 		case c == '/' && commentLength(rest) > 0:
 			text, shape, n = ' ', shapeComment, commentLength(rest)
-		case len(tokens) > maxRepeat && at >= maxRepeat && bytes.Count(value[at-maxRepeat:at], rest[:1]) == maxRepeat:
+		case len(tokens) > maxRepeat && at >= maxRepeat && value[at-1] == c && bytes.Count(value[at-maxRepeat:at], rest[:1]) == maxRepeat:
 			at++
 			continue
 		}
@@ -193,7 +210,7 @@ func readSplitWord(b []byte, first int, listed *table) (text uint32, n int) {
 			break
 		}
 		h, letters, at = hashMore(h, b[start:end]), letters+end-start, end
-		if _, ok := listed.get(h); ok && letters > 2 {
+		if listed.get(h) != 0 && letters > 2 {
 			text, n = h, end
 		}
 	}
@@ -219,29 +236,28 @@ func glueLength(b []byte) int {
 }
 
 func readWord(b []byte, listed *table) (text, shape uint32, n int) {
-	digits, leading := 0, 0
-	for ; n < len(b) && inWord(b[n]); n++ {
-		if isDigit(b[n]) {
-			if digits++; digits == n+1 {
-				leading = digits
-			}
+	digits, text := 0, hashWord(nil)
+	for _, c := range b {
+		kind := wordKinds[c]
+		if kind == 0 {
+			break
 		}
+		n, digits, text = n+1, digits+int(kind/wordDigit), hashByte(text, c)
 	}
 	if digits == n {
 		return shapeNumber, shapeNumber, n
 	}
 	word := b[:n]
-	text = hashWord(word)
-	if family, ok := listed.get(text); ok {
+	if family := listed.get(text); family != 0 {
 		return text, family, n
 	}
 	switch {
 	case n > 2 && word[0] == '0' && word[1]|0x20 == 'x':
 		return shapeHexNumber, shapeHexNumber, n
-	case leading > 0 && n-leading >= 3 && digits == leading:
+	case isDigit(word[0]) && n-digits >= 3 && !slices.ContainsFunc(word[digits:], isDigit):
 		// SQL needs no space after a number: 1union, /*!50000select.
-		if _, ok := listed.get(hashWord(word[leading:])); ok {
-			return shapeNumber, shapeNumber, leading
+		if listed.get(hashWord(word[digits:])) != 0 {
+			return shapeNumber, shapeNumber, digits
 		}
 	}
 	switch {
