@@ -35,39 +35,33 @@ func (e *Engine) offerBypass(s *session, p *packet.Packet) {
 	if s.tcp.Inline && s.State == flow.New {
 		return
 	}
-	if s.ignoredPackets++; s.ignoredPackets > bypassAfter && s.State != flow.Closed {
-		s.Bypassed = e.bypass.Add(p)
+	if s.ignoredPackets++; s.ignoredPackets > bypassAfter && s.State != flow.Closed && e.bypass.Add(p) {
+		s.Bypassed, s.ignoredPackets = true, inKernel
 	}
 }
 
-// busyInKernel reports whether a bypassed flow has had packets since it was last asked.
+// busyInKernel reports whether a flow has had packets during its bypass, and ends that. Its next packets begin another.
 func (e *Engine) busyInKernel(s *session) bool {
-	if !s.Bypassed || s.State == flow.Closed {
-		return false
-	}
-	counts := e.bypass.Counts(&s.Key)
-	packets := counts.Packets[0] + counts.Packets[1]
-	grew := packets > s.BypassedPackets
-	s.BypassedPackets = packets
-	return grew
+	before := s.BypassedPackets
+	e.endBypass(s)
+	return s.BypassedPackets > before && s.State != flow.Closed
 }
 
 // endBypass adds what the kernel has counted to the flow.
 func (e *Engine) endBypass(s *session) {
-	if !s.Bypassed || s.ignoredPackets == bypassEnded {
+	if s.ignoredPackets != inKernel {
 		return
 	}
 	counts := e.bypass.Remove(&s.Key)
-	s.BypassedPackets, s.BypassedBytes = counts.Packets[0]+counts.Packets[1], counts.Bytes[0]+counts.Bytes[1]
-	if s.App == flow.TLS {
-		s.Encrypted += s.BypassedBytes
-	}
 	for side := range s.Packets {
-		s.Packets[side] += counts.Packets[side]
-		s.Bytes[side] += counts.Bytes[side]
+		s.Packets[side], s.BypassedPackets = s.Packets[side]+counts.Packets[side], s.BypassedPackets+counts.Packets[side]
+		s.Bytes[side], s.BypassedBytes = s.Bytes[side]+counts.Bytes[side], s.BypassedBytes+counts.Bytes[side]
+		if s.App == flow.TLS {
+			s.Encrypted += counts.Bytes[side]
+		}
 	}
-	s.Last, s.ignoredPackets = max(s.Last, counts.Last), bypassEnded
+	s.Last, s.ignoredPackets = max(s.Last, counts.Last), 0
 }
 
-// bypassEnded stands in a session's ignoredPackets after its bypass.
-const bypassEnded = 0xFF
+// inKernel stands in a session's ignoredPackets during a bypass.
+const inKernel = 0xFF

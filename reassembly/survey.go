@@ -13,7 +13,7 @@ func (e *Engine) Survey(visit func(f *flow.Flow, totals flow.Totals)) {
 	}
 	for _, s := range inOrder(changed) {
 		totals := flow.Totals{Packets: s.Packets, Bytes: s.Bytes}
-		if s.Bypassed && s.ignoredPackets != bypassEnded {
+		if s.ignoredPackets == inKernel {
 			counts := e.bypass.Counts(&s.Key)
 			for side := range totals.Packets {
 				totals.Packets[side] += counts.Packets[side]

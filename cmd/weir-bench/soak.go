@@ -22,7 +22,7 @@ const (
 	samplesPerInterval, samplesPerReload = 10, 5
 
 	// soakRate is in bits a second.
-	soakRate     = 30e6
+	soakRate     = 20e6
 	shortestSoak = 2 * time.Minute
 )
 

@@ -4,7 +4,6 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/gzip"
-	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
@@ -14,7 +13,6 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 
 	"weir/detectors/pdf/pdftest"
-	"weir/reassembly/packet"
 	"weir/reassembly/synth"
 )
 
@@ -128,8 +126,7 @@ func (t *soakTraffic) lookUp(c *synth.Conn) (frames [][]byte) {
 	}}}
 	for from := range ends {
 		text, _ := m.Pack() // the name is valid
-		datagram, _ := binary.Append(nil, binary.BigEndian, []uint16{ends[from].Port(), ends[1-from].Port(), uint16(8 + len(text)), 0})
-		frames = append(frames, synth.IPFrame(ends[from].Addr(), ends[1-from].Addr(), packet.UDP, append(datagram, text...)))
+		frames = append(frames, synth.Datagram(ends[from], ends[1-from], text))
 		m.Response, m.RCode = true, dnsmessage.RCodeNameError
 	}
 	t.events["dns"] += len(frames)

@@ -90,6 +90,11 @@ func (p *Panel) WantsFile(mediaType string) bool {
 	return p.wantsAllFiles || p.fileTypes[mediaType]
 }
 
+// FileFilter returns WantsFile without the Panel, which open files would otherwise keep in memory after a reload.
+func (p *Panel) FileFilter() func(mediaType string) bool {
+	return (&Panel{wantsAllFiles: p.wantsAllFiles, fileTypes: p.fileTypes}).WantsFile
+}
+
 func wantsFile(d *plugin.Description, mediaType string) bool {
 	return slices.ContainsFunc(d.FileTypes, func(wanted string) bool { return wanted == "*" || wanted == mediaType })
 }

@@ -42,7 +42,9 @@ type Carver struct {
 
 // New returns a Carver.
 func New(options Options) *Carver {
-	return &Carver{options: options, review: &review{listed: options.Listed}}
+	c := &Carver{options: options, review: &review{listed: options.Listed}}
+	c.options.Listed = nil // or an open file would keep old lists in memory
+	return c
 }
 
 // Disk is where large content goes.

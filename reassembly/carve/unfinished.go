@@ -53,7 +53,7 @@ func (c *Carver) Successor(options Options) *Carver {
 // Detach returns a Carver with the same options, whose files another goroutine may continue.
 func (c *Carver) Detach() *Carver {
 	options := c.options
-	options.Listed, options.Batch = nil, nil
+	options.Batch = nil
 	return New(options)
 }
 

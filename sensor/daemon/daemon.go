@@ -66,7 +66,13 @@ func (d *Daemon) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := d.joinFleet(ctx, reloads); err != nil {
+	askReload := func() {
+		select {
+		case reloads <- syscall.SIGUSR2:
+		default:
+		}
+	}
+	if err := d.joinFleet(ctx, askReload); err != nil {
 		return err
 	}
 	defer d.fleet.Close(ctx)
@@ -94,6 +100,7 @@ func (d *Daemon) Run(ctx context.Context) (err error) {
 			d.awaitEnd(running, ends)
 			stop(nil)
 		})
+		helpers.Go(func() { d.watchDatabase(running, askReload) })
 		helpers.Go(func() { d.serveMetrics(running) })
 		d.sayReady()
 		service.NotifyReady()
@@ -154,6 +161,16 @@ func (d *Daemon) pipeline(judges *pipeline.Judges) *pipeline.Live {
 		}
 	}
 	return run
+}
+
+// joinFleet has whatever is published from now on cause a reload.
+func (d *Daemon) joinFleet(ctx context.Context, reload func()) (err error) {
+	mode := fleet.Live
+	if d.Inline {
+		mode = fleet.Inline
+	}
+	d.fleet, err = fleet.Join(ctx, d.Config, mode, reload, d.warn)
+	return err
 }
 
 // reload starts a second set of judges beside the first, which goes on if anything is wrong with it.

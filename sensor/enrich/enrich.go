@@ -121,7 +121,7 @@ func (r *Run) prepare() (err error) {
 	r.carver, r.batch = carve.New(options), r.Inspector.NewBatch()
 	r.limiter = verdict.NewLimiter(r.Config.Alerts.RepeatLimit, r.Config.Alerts.RepeatWindow)
 	r.Tally = tally.Tally{Live: true, First: time.Now().UnixNano()}
-	r.ledger, err = openLedger(folder)
+	r.ledger, err = openLedger(folder, r.Warn)
 	return err
 }
 

@@ -39,14 +39,14 @@ type ledger struct {
 	lock               *os.File
 }
 
-func openLedger(folder string) (_ *ledger, err error) {
+func openLedger(folder string, warn func(line string)) (_ *ledger, err error) {
 	l := &ledger{state: state{Format: stateFormat}, statePath: filepath.Join(folder, "enrich.state"), logPath: filepath.Join(folder, "eve.json")}
 	if l.lock, err = store.Claim(l.statePath); errors.Is(err, store.ErrClaimed) {
 		return nil, fmt.Errorf("another weir enrich writes to %s", folder)
 	} else if err != nil {
 		return nil, err
 	}
-	if err = l.load(); err == nil {
+	if err = l.load(warn); err == nil {
 		err = l.catchUp()
 	}
 	if err != nil {
@@ -58,7 +58,7 @@ func openLedger(folder string) (_ *ledger, err error) {
 
 func (l *ledger) close() { l.lock.Close() }
 
-func (l *ledger) load() error {
+func (l *ledger) load(warn func(line string)) error {
 	text, err := os.ReadFile(l.statePath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -69,7 +69,9 @@ func (l *ledger) load() error {
 	if err = json.Unmarshal(text, &l.state); l.Format > stateFormat {
 		return fmt.Errorf("%s is of format %d, which needs a newer weir", l.statePath, l.Format)
 	} else if err != nil || l.Format != stateFormat || l.Position.Offset < 0 {
-		return fmt.Errorf("%s is damaged; without it, Suricata's present log is judged again", l.statePath)
+		l.state = state{Format: stateFormat}
+		warn(fmt.Sprintf("%s is damaged: it is now %[1]s.unreadable, and Suricata's present log is judged again, so alerts may repeat", l.statePath))
+		return os.Rename(l.statePath, l.statePath+".unreadable")
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package eve
 
 import (
 	"errors"
-	"os"
 
 	"weir/sensor/output"
 )
@@ -12,23 +11,18 @@ const flushSize = 256 << 10
 // Log is a file of lines. Each write holds whole lines, so that a reader or a
 // second writer never meets half of one. It is not safe for concurrent use.
 type Log struct {
-	file    *os.File
+	file    *output.LineFile
 	pending []byte
 	err     error
 }
 
 // OpenLog opens a file for appending.
 func OpenLog(path string) (*Log, error) {
-	file, torn, err := output.OpenLines(path)
+	file, err := output.File(path)
 	if err != nil {
 		return nil, err
 	}
-	log := &Log{file: file}
-	// A line torn by a crash must not take the next one with it.
-	if torn {
-		log.pending = []byte("\n")
-	}
-	return log, nil
+	return &Log{file: file}, nil
 }
 
 // Append adds whole lines. Flush reports any error.

@@ -30,7 +30,7 @@ func (e *Encoder) Stats(t *tally.Tally) {
 		}
 	}
 	stats := members{
-		"uptime": (t.Last - t.First) / 1e9,
+		"uptime": int64(t.Elapsed().Seconds()),
 		"decoder": members{
 			"pkts": c[tally.Packets], "bytes": c[tally.Bytes], "invalid": invalid,
 			"ipv4": c[tally.IPv4Packets], "ipv6": c[tally.IPv6Packets], "tcp": c[tally.TCPPackets], "udp": c[tally.UDPPackets],
@@ -82,7 +82,7 @@ func (e *Encoder) HealthInterval(before, now *tally.Tally) {
 	}
 	e.closingTime(now)
 	e.value(`,"event_type":"health_interval","interval":`, members{
-		"seconds":        time.Duration(now.Last - max(before.Last, now.First)).Round(time.Millisecond).Seconds(),
+		"seconds":        (now.Elapsed() - before.Elapsed()).Round(time.Millisecond).Seconds(),
 		"kernel_packets": change(tally.KernelPackets), "kernel_drops": change(tally.KernelDrops),
 		"drop_rate": float64(change(tally.KernelDrops)) / float64(max(change(tally.KernelPackets), 1)),
 		"pkts":      change(tally.Packets), "bytes": change(tally.Bytes), "flows": change(tally.Flows), "alerts": change(tally.Alerts),

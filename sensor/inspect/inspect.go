@@ -113,7 +113,7 @@ func (in *Inspector) ReadsFields() bool { return in.panel.WantsValues() }
 // CarveOptions says what must be worked out and kept of each file.
 func (in *Inspector) CarveOptions(disk spool.Disk) carve.Options {
 	md5, sha1 := in.hashes.Needs()
-	return carve.Options{MD5: md5 || in.settings.MD5, SHA1: sha1 || in.settings.SHA1, Keep: in.panel.WantsFile, Disk: disk}
+	return carve.Options{MD5: md5 || in.settings.MD5, SHA1: sha1 || in.settings.SHA1, Keep: in.panel.FileFilter(), Disk: disk}
 }
 
 // Batch is subjects that are judged together: add them, call Judge, read each Verdict,

@@ -215,6 +215,9 @@ func (w *Wire) Read(frames []packet.Frame, wait time.Duration) (_ []packet.Frame
 	return frames, release, nil
 }
 
+// Now implements pipeline.Wire.
+func (*Wire) Now() int64 { return time.Now().UnixNano() }
+
 // Backlog implements pipeline.Wire.
 func (w *Wire) Backlog() float64 { return w.ring.backlog() }
 

@@ -2,9 +2,15 @@ package output
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
 )
 
 // Destination is where a Log's lines go. One goroutine uses it.
@@ -25,7 +31,8 @@ var errTooLong = errors.New("line too long")
 // wholeLines returns the length of the whole lines in text.
 func wholeLines(text []byte) int { return bytes.LastIndexByte(text, '\n') + 1 }
 
-type file struct {
+// LineFile is a Destination that keeps a file to whole lines, through a full disk and a killed writer.
+type LineFile struct {
 	path string
 	file *os.File
 	// torn is set while the file ends in part of a line, which must not take the next one with it.
@@ -33,35 +40,53 @@ type file struct {
 }
 
 // File appends to a file, which it creates if need be.
-func File(path string) (Destination, error) {
-	f := &file{path: path}
+func File(path string) (*LineFile, error) {
+	f := &LineFile{path: path}
 	return f, f.Reopen()
 }
 
-func (f *file) Reopen() error {
-	opened, torn, err := OpenLines(f.path)
+// Reopen implements Destination.
+func (f *LineFile) Reopen() error {
+	opened, err := os.OpenFile(f.path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o640)
 	if err != nil {
 		return err
 	}
 	f.file.Close()
-	f.file, f.torn = opened, torn
+	// Each writer holds a shared lock. Beside another, a line without an end may be one that is being written.
+	alone := unix.Flock(int(opened.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil
+	f.file, f.torn = opened, mend(opened, alone)
+	_ = unix.Flock(int(opened.Fd()), unix.LOCK_SH|unix.LOCK_NB)
 	return nil
 }
 
-// OpenLines opens or creates a file of lines for appending, and reports whether it ends in part of one.
-func OpenLines(path string) (opened *os.File, torn bool, err error) {
-	if opened, err = os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o640); err != nil {
-		return nil, false, err
+// mend reports whether a file is left ending in part of a line. If it may, it takes off the part of
+// an event that a killed writer left, at which readers such as jq would stop.
+func mend(file *os.File, mayCut bool) (torn bool) {
+	const longestEvent = 16 << 20
+	info, err := file.Stat()
+	if err != nil || info.Size() == 0 {
+		return false
 	}
-	if info, err := opened.Stat(); err == nil && info.Size() > 0 {
-		last := make([]byte, 1)
-		_, err := opened.ReadAt(last, info.Size()-1)
-		torn = err == nil && last[0] != '\n'
+	var part []byte
+	for reach, start := int64(1), 0; start == 0 && reach <= longestEvent && int64(len(part)) < info.Size(); reach *= 64 {
+		part = make([]byte, min(reach, info.Size()))
+		if _, err := file.ReadAt(part, info.Size()-int64(len(part))); err != nil {
+			return false
+		}
+		start = wholeLines(part)
+		part = part[start:]
 	}
-	return opened, torn, nil
+	const opening = `{"timestamp":"`
+	ours := bytes.HasPrefix([]byte(opening), part[:min(len(part), len(opening))]) && !json.Valid(part)
+	return len(part) > 0 && (!mayCut || !ours || file.Truncate(info.Size()-int64(len(part))) != nil)
 }
 
-func (f *file) Write(lines []byte) (int, error) {
+// Write implements Destination. If the file has been deleted it begins another, and fails once to say so.
+func (f *LineFile) Write(lines []byte) (int, error) {
+	if f.deleted() {
+		_ = os.MkdirAll(filepath.Dir(f.path), 0o750) // if that fails, so does Reopen
+		return 0, cmp.Or(f.Reopen(), fmt.Errorf("%s was deleted, and is begun anew", f.path))
+	}
 	if f.torn {
 		if _, err := f.file.Write(newline); err != nil {
 			return 0, err
@@ -78,5 +103,16 @@ func (f *file) Write(lines []byte) (int, error) {
 	return whole, err
 }
 
-func (f *file) Close() error   { return f.file.Close() }
-func (f *file) String() string { return f.path }
+// deleted is false for a file that the path still leads to, as /dev/stdout may to one without a name.
+func (f *LineFile) deleted() bool {
+	var held, named unix.Stat_t
+	return unix.Fstat(int(f.file.Fd()), &held) == nil && held.Nlink == 0 && (unix.Stat(f.path, &named) != nil || named.Ino != held.Ino)
+}
+
+// Sync waits until the lines are on the disk.
+func (f *LineFile) Sync() error { return f.file.Sync() }
+
+// Close implements Destination.
+func (f *LineFile) Close() error { return f.file.Close() }
+
+func (f *LineFile) String() string { return f.path }

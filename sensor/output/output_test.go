@@ -94,6 +94,41 @@ func TestRotation(t *testing.T) {
 	}
 }
 
+func TestOnlyAnEventThatItsWriterLeftUnfinishedIsTakenOff(t *testing.T) {
+	const whole = `{"timestamp":"1"}`
+	for _, c := range []struct {
+		before, kept string
+		inUse        bool
+	}{
+		{before: whole + "\n" + whole[:14] + strings.Repeat("x", 5000), kept: whole + "\n"},
+		{before: whole[:3]},
+		{before: whole, kept: whole + "\n"},
+		{before: whole[:15], kept: whole[:15] + "\n", inUse: true},
+	} {
+		path := filepath.Join(t.TempDir(), "eve.json")
+		if c.inUse {
+			defer openFile(t, path, &warnings{}).Close()
+		}
+		must(t, os.WriteFile(path, []byte(c.before), 0o600))
+		l := openFile(t, path, &warnings{})
+		put(l, "next\n")
+		if l.Close(); contents(path) != c.kept+"next\n" {
+			t.Errorf("%.40q became %.40q", c.before, contents(path))
+		}
+	}
+}
+
+func TestADeletedLogIsBegunAnew(t *testing.T) {
+	path, said := filepath.Join(t.TempDir(), "eve.json"), &warnings{}
+	l := openFile(t, path, said)
+	must(t, os.RemoveAll(filepath.Dir(path)))
+	put(l, "one\n")
+	said.await(t, "was deleted")
+	if l.Close(); contents(path) != "one\n" {
+		t.Errorf("%q", contents(path))
+	}
+}
+
 // A limit on the size of files fails a write half-way, as a full disk does.
 func TestFullDiskTearsNoLineAndRecovers(t *testing.T) {
 	path, said := filepath.Join(t.TempDir(), "eve.json"), &warnings{}

@@ -59,7 +59,7 @@ type hostWatch struct {
 	claim     *os.File
 	untilSave int64
 	unsaved   bool
-	// failing is set once a failure to write has been told of.
+	// failing is set from a failure to write that has been told of until a window is saved.
 	failing bool
 }
 
@@ -100,7 +100,7 @@ func (s *stages) watchHosts(statePath string, warn func(line string)) error {
 }
 
 func (l *Live) statePath() string {
-	return cmp.Or(l.Config.Detectors.Behaviour.State, filepath.Join(l.Config.LogDir, "behaviour.state"))
+	return cmp.Or(l.Config.Detectors.Behaviour.State, filepath.Join(l.Config.LogDir, usage.StateName))
 }
 
 // take is given the lines that carry a record or a mark.
@@ -186,6 +186,7 @@ func (h *hostWatch) save(problems map[string]uint64) {
 	if h.statePath != "" && h.unsaved {
 		size, err := h.memory.Save(h.statePath)
 		h.untilSave, h.unsaved = 1+size/savedPerWindow, err != nil
+		h.failing = h.failing && (err != nil || problems[UsageUnwritten] > 0)
 		h.failed(err, problems)
 	}
 }

@@ -43,9 +43,13 @@ type Live struct {
 	chunks  chan *chunk
 	beats   atomic.Uint64
 	blocked blockedDownloads
+	// clockSet is how far the wire's clock has been set since the start.
+	clockSet atomic.Int64
 
-	mutex     sync.Mutex
+	mutex sync.Mutex
+	// startedAt is started by the wire's clock.
 	started   time.Time
+	startedAt int64
 	latest    *Judges
 	pending   *Judges
 	ended     bool
@@ -77,7 +81,7 @@ func (l *Live) Run(ctx context.Context) (*Report, error) {
 	defer stop()
 	workers := l.Config.WorkerCount()
 	l.mutex.Lock()
-	l.started, l.latest, l.published = time.Now(), l.Judges, make([]published, workers+2)
+	l.started, l.startedAt, l.latest, l.published = time.Now(), l.Wire.Now(), l.Judges, make([]published, workers+2)
 	l.mutex.Unlock()
 	defer l.end()
 	keys, err := keylog.Open(l.Config.KeyLogs, true, l.Warn)
@@ -118,16 +122,20 @@ func (l *Live) feed(ctx context.Context, s *stages) (err error) {
 	if f.inline = l.Inline != nil; f.inline {
 		out = l.Inline.NewForwarder()
 	}
-	for published := time.Now(); ctx.Err() == nil && err == nil; {
+	for published := time.Duration(0); ctx.Err() == nil && err == nil; {
 		f.takeBlock()
 		b := f.block
-		if b.frames, b.release, err = l.Wire.Read(b.frames, quietWait); len(b.frames) == 0 {
-			b.reached = time.Now().UnixNano()
-			f.tick(b.reached)
+		b.frames, b.release, err = l.Wire.Read(b.frames, quietWait)
+		now, elapsed := l.readClock()
+		if len(b.frames) == 0 {
+			b.reached = now
+			f.clock.overlookJump(now, elapsed)
+			f.tick(now)
 		} else {
 			b.reached = b.frames[len(b.frames)-1].Time
 		}
 		for i := range b.frames {
+			f.clock.overlookJump(b.frames[i].Time, elapsed)
 			if decoded := f.addFrame(&b.frames[i], int32(i)); f.inline {
 				f.forward(&b.frames[i], decoded, out)
 			}
@@ -135,8 +143,8 @@ func (l *Live) feed(ctx context.Context, s *stages) (err error) {
 		if b.backlog = l.Wire.Backlog(); out != nil {
 			out.Flush()
 		}
-		if now := time.Now(); now.Sub(published) >= publishInterval {
-			published, b.judges = now, l.exchange(s, b.backlog)
+		if elapsed-published >= publishInterval {
+			published, b.judges = elapsed, l.exchange(s, b.backlog)
 			l.publish(len(s.workers), &f.tally, 0)
 		}
 		f.sendBlock()
@@ -257,5 +265,6 @@ func (l *Live) complete(t *tally.Tally) {
 	t.Counts[tally.KernelPackets], t.Counts[tally.KernelDrops] = l.Wire.Counts()
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	t.First, t.Last, t.Live, t.Inline = l.started.UnixNano(), time.Now().UnixNano(), true, l.Inline != nil
+	t.First, t.Last, t.Live, t.Inline = l.startedAt, l.Wire.Now(), true, l.Inline != nil
+	t.ClockSet = time.Duration(l.clockSet.Load())
 }

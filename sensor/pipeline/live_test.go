@@ -3,6 +3,8 @@ package pipeline_test
 import (
 	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -131,6 +133,35 @@ func TestOnlyFlowsWithNothingToInspectAreBypassed(t *testing.T) {
 	}
 }
 
+func TestABypassGoesOnAfterAReloadWithRules(t *testing.T) {
+	s, kernel := newSensor(t), &countingKernel{}
+	s.config.Rules.Files = []string{filepath.Join(t.TempDir(), "a.rules")}
+	if err := os.WriteFile(s.config.Rules.Files[0], []byte(`alert http any any -> any any (http.uri; content:"/x"; sid:1;)`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	open := func() *pipeline.Judges {
+		judges, err := pipeline.OpenJudges(t.Context(), s.config, func(line string) { t.Error(line) })
+		if err != nil {
+			t.Fatal(err)
+		}
+		return judges
+	}
+	w, next := s.listen(nil, func(l *pipeline.Live) { l.Bypass, l.Judges = kernel, open() }), open()
+	c, bulk := w.dial(1), make([]byte, 30_000)
+	c.say(synth.Client, "SSH-2.0-a\r\n")
+	c.say(synth.Server, "SSH-2.0-b\r\n")
+	talk := func() {
+		w.send(slices.Concat(c.Send(synth.Client, bulk), c.Send(synth.Server, bulk), c.Send(synth.Client, bulk))...)
+	}
+	talk()
+	w.run.Reload(next)
+	w.await("reload", func() bool { return w.run.Current() == next })
+	talk()
+	if r := w.stop(); r.Counts[tally.BypassedFlows] != 1 || r.Counts[tally.BypassedPackets] != 10 {
+		t.Errorf("%d packets in\n%s", r.Counts[tally.BypassedPackets], &w.events)
+	}
+}
+
 func TestRangesOnDifferentWorkersGiveTheSameLog(t *testing.T) {
 	s := newSensor(t, blockList(t))
 	var frames [][]byte
@@ -154,4 +185,26 @@ func TestRangesOnDifferentWorkersGiveTheSameLog(t *testing.T) {
 
 func part(content string, start, end int) string {
 	return sized(fmt.Sprintf("HTTP/1.1 206 Part\r\nContent-Range: bytes %d-%d/%d", start, end-1, len(content)), content[start:end])
+}
+
+func TestSettingTheClockEndsNoFlowAndHoldsUpNothing(t *testing.T) {
+	s, said := newSensor(t, blockList(t)), &memoryLog{}
+	s.config.Flows.Timeouts.Closed = 100 * time.Millisecond
+	w := s.listen(nil, func(l *pipeline.Live) { l.Warn = func(line string) { said.Append([]byte(line)) } })
+	const year = 365 * 24 * time.Hour
+	for i, jump := range []time.Duration{year, -2 * year} {
+		port, reply := uint16(3*i), sized("HTTP/1.1 200 OK", listedFile)
+		download, unanswered := w.dial(port), w.dial(port+1)
+		download.say(synth.Client, get)
+		download.say(synth.Server, reply[:len(reply)-5])
+		unanswered.say(synth.Client, probe)
+		w.clockSet.Add(int64(jump))
+		w.send(sameHosts(port + 2).Exchange()...)
+		w.await("time-out", func() bool { return strings.Count(w.events.String(), `"reason":"timeout"`) == i+1 })
+		download.say(synth.Server, reply[len(reply)-5:])
+		w.await("alerts", func() bool { return strings.Count(w.events.String(), `"event_type":"alert"`) == 2*(i+1) })
+	}
+	if r := w.stop(); r.Elapsed() < 0 || r.Elapsed() > time.Minute || strings.Count(said.String(), "the clock was set") != 2 {
+		t.Errorf("%v: %s", r.Elapsed(), said)
+	}
 }

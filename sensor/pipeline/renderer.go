@@ -182,7 +182,8 @@ func (r *renderer) release(rec *record, tx *http1.Transaction) {
 func (r *renderer) releaseOverdue(before int64) {
 	r.lineStart = len(r.out.Text)
 	for tx, held := range r.held {
-		if held.request.stamp.Time < before {
+		// One that ended much later did so before the clock was set back.
+		if ended := held.request.stamp.Time; ended < before || ended > before+maxJitter {
 			r.release(&held.request, tx)
 		}
 	}

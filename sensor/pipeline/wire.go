@@ -13,6 +13,8 @@ type Wire interface {
 	// come from others, in the order of the reads, and up to 8 may be outstanding. An error
 	// ends the run, so a link that is down is none.
 	Read(frames []packet.Frame, wait time.Duration) (_ []packet.Frame, release func(), err error)
+	// Now reads the clock that stamps the frames, in nanoseconds since 1970. It is safe for concurrent use.
+	Now() int64
 	// Backlog is how full the fullest ring is, from 0 to 1. It is called after each Read.
 	Backlog() float64
 	// Counts returns the packets that the kernel has seen and dropped since the start. It is

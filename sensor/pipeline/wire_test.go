@@ -43,6 +43,8 @@ type wire struct {
 	stop    func() *pipeline.Report
 	frames  chan [][]byte
 	backlog atomic.Value
+	// clockSet is added to the time.
+	clockSet atomic.Int64
 
 	events, health memoryLog
 	mutex          sync.Mutex
@@ -82,7 +84,7 @@ func (w *wire) Read(frames []packet.Frame, wait time.Duration) ([]packet.Frame, 
 	select {
 	case batch := <-w.frames:
 		for _, data := range batch {
-			frames = append(frames, packet.Frame{Data: bytes.Clone(data), Link: packet.LinkEthernet, Length: uint32(len(data)), Time: time.Now().UnixNano(), Port: portOf(data)})
+			frames = append(frames, packet.Frame{Data: bytes.Clone(data), Link: packet.LinkEthernet, Length: uint32(len(data)), Time: w.Now(), Port: portOf(data)})
 		}
 	case <-time.After(wait):
 	}
@@ -108,6 +110,7 @@ func fromWrongPort(frame []byte) []byte {
 	return frame
 }
 
+func (w *wire) Now() int64             { return time.Now().UnixNano() + w.clockSet.Load() }
 func (w *wire) Backlog() float64       { return w.backlog.Load().(float64) }
 func (*wire) Counts() (uint64, uint64) { return 9, 1 }
 func (*wire) Names() []string          { return []string{"span0", "span1"} }

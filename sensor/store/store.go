@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"weir/reassembly/subject"
@@ -16,17 +17,31 @@ type Store struct{ root string }
 // New returns the store at root, which is made when it is first needed.
 func New(root string) *Store { return &Store{root} }
 
-// Prepare makes the store's folders.
-func (s *Store) Prepare() error { return os.MkdirAll(filepath.Join(s.root, "tmp"), 0o750) }
+// Prepare makes the store's folders, and removes the partial files that killed sensors have left.
+func (s *Store) Prepare() error {
+	const abandoned = time.Hour // a newer one may be another sensor's
+	partials, _ := os.ReadDir(s.drafts())
+	for _, partial := range partials {
+		if info, err := partial.Info(); err == nil && strings.HasPrefix(info.Name(), draftPrefix) && time.Since(info.ModTime()) > abandoned {
+			_ = os.Remove(filepath.Join(s.drafts(), info.Name()))
+		}
+	}
+	return os.MkdirAll(s.drafts(), 0o750)
+}
+
+const draftPrefix = "file."
+
+func (s *Store) drafts() string { return filepath.Join(s.root, "tmp") }
 
 // Put stores a file's kept content under its hash. A repeat only refreshes the file's time.
 func (s *Store) Put(file *subject.File) error {
 	name := hex.EncodeToString(file.SHA256[:])
 	path := filepath.Join(s.root, name[:2], name)
-	if now := time.Now(); os.Chtimes(path, now, now) == nil {
+	// Files are not synced, so a power cut may have left one short.
+	if info, err := os.Stat(path); err == nil && info.Size() == file.Size && os.Chtimes(path, time.Now(), time.Now()) == nil {
 		return nil
 	}
-	if err := s.Prepare(); err != nil {
+	if err := os.MkdirAll(s.drafts(), 0o750); err != nil {
 		return err
 	}
 	if err := Disk(s.root).Room(); err != nil {
@@ -35,7 +50,7 @@ func (s *Store) Put(file *subject.File) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return err
 	}
-	partial, err := os.CreateTemp(filepath.Join(s.root, "tmp"), "file.*")
+	partial, err := os.CreateTemp(s.drafts(), draftPrefix)
 	if err != nil {
 		return err
 	}

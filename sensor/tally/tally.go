@@ -2,6 +2,8 @@
 package tally
 
 import (
+	"time"
+
 	"weir/reassembly/flow"
 	"weir/reassembly/packet"
 )
@@ -66,9 +68,14 @@ type Tally struct {
 	Oddities map[string]uint64
 	// First and Last are the earliest and latest packet times, in nanoseconds since 1970.
 	// In a live run they are the start and the present.
-	First, Last  int64
+	First, Last int64
+	// ClockSet is how far the clock of a live run was set between them.
+	ClockSet     time.Duration
 	Live, Inline bool
 }
+
+// Elapsed is the time that passed from First to Last.
+func (t *Tally) Elapsed() time.Duration { return time.Duration(t.Last-t.First) - t.ClockSet }
 
 // Packet counts a frame.
 func (t *Tally) Packet(frame *packet.Frame) {

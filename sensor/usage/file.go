@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -19,13 +20,17 @@ const (
 	fileHeader = fileMark + "1\n"
 )
 
+// StateName is what a state file is called unless the user chooses.
+const StateName = "behaviour.state"
+
 var (
-	errForeign = errors.New("is not a state of hosts, and is left as it is")
+	errForeign = errors.New("is not a state of hosts")
 	errNewer   = errors.New("needs a newer weir; move it away to have the hosts learnt again")
 )
 
 // Load fills an empty Memory from a file, if there is one. If it is damaged it is renamed, warn is
-// told, and the Memory stays empty. A file of another kind, or of a later format, is an error.
+// told, and the Memory stays empty. A file of a later format is an error, and so is one of another kind
+// unless it has StateName, which no mistyped path would.
 func (m *Memory) Load(path string, warn func(line string)) error {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -39,7 +44,7 @@ func (m *Memory) Load(path string, warn func(line string)) error {
 	}
 	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 		return err
-	} else if errors.Is(err, errForeign) || errors.Is(err, errNewer) {
+	} else if errors.Is(err, errForeign) && filepath.Base(path) != StateName || errors.Is(err, errNewer) {
 		return fmt.Errorf("%s %w", path, err)
 	}
 	clear(m.hosts)

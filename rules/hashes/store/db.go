@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"os"
+	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 
@@ -58,7 +59,7 @@ func Open(path string) (*DB, error) {
 		return nil, fmt.Errorf("%s: %w", path, errNotDatabase)
 	}
 	db := &DB{path: path}
-	if db.mapping, err = unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED); err != nil {
+	if db.mapping, err = load(file, int(info.Size())); err != nil {
 		return nil, fmt.Errorf("map %s: %w", path, err)
 	}
 	if err = db.parse(db.mapping); err != nil {
@@ -70,6 +71,30 @@ func Open(path string) (*DB, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
+}
+
+// load copies a small file, so that nothing that is done to it later matters, and maps a large one.
+func load(file *os.File, size int) ([]byte, error) {
+	if size > verifiedOnOpen {
+		return unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ, unix.MAP_SHARED)
+	}
+	copied, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.ReadAt(copied, 0); err != nil {
+		return nil, errors.Join(err, unix.Munmap(copied))
+	}
+	return copied, nil
+}
+
+// overlookFault, if deferred, ends a panic that comes of reading a mapped file past the place where it has been cut.
+func overlookFault() {
+	if cause := recover(); cause != nil {
+		if _, isFault := cause.(interface{ Addr() uintptr }); !isFault {
+			panic(cause)
+		}
+	}
 }
 
 func damaged(how string) error {
@@ -140,10 +165,14 @@ func (db *DB) Sources() []Source { return db.directory.Sources }
 func (db *DB) Has(algorithm digest.Algorithm) bool { return db.tables[algorithm].Records > 0 }
 
 // Find appends to found an entry for each source that lists sum. A miss allocates nothing.
-func (db *DB) Find(found []Entry, algorithm digest.Algorithm, sum []byte) []Entry {
+func (db *DB) Find(found []Entry, algorithm digest.Algorithm, sum []byte) (all []Entry) {
 	t := &db.tables[algorithm]
 	if t.Records == 0 || len(sum) != algorithm.Size() {
 		return found
+	}
+	if all = found; len(db.mapping) > verifiedOnOpen {
+		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+		defer overlookFault()
 	}
 	bucket, tag := t.locate(keyOf(sum))
 	end := int(min(le.Uint32(t.buckets[4*bucket+4:]), t.Records))
@@ -152,10 +181,10 @@ func (db *DB) Find(found []Entry, algorithm digest.Algorithm, sum []byte) []Entr
 			continue
 		}
 		if r := db.record(algorithm, i); bytes.Equal(r.sum(), sum) && r.source() < len(db.Sources()) {
-			found = append(found, Entry{db.Sources()[r.source()].Origin, string(db.labels.at(r.label()))})
+			all = append(all, Entry{db.Sources()[r.source()].Origin, string(db.labels.at(r.label()))})
 		}
 	}
-	return found
+	return all
 }
 
 func (db *DB) record(algorithm digest.Algorithm, i int) record {
