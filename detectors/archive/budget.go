@@ -68,6 +68,9 @@ func NewBudget(limits Limits, size int64) *Budget {
 // Spent returns the bytes that have been charged, also for what yielded no member.
 func (b *Budget) Spent() int64 { return b.granted - b.bytes }
 
+// Exhaust ends the walk soon, when its members are no longer wanted.
+func (b *Budget) Exhaust() { b.bytes = min(b.bytes, -1) }
+
 // Skips lists what was not inspected so far. A file with any is not known to be clean.
 func (b *Budget) Skips() []Skip { return b.skips }
 

@@ -3,6 +3,7 @@ package archive
 import (
 	"errors"
 	"io"
+	"math"
 	"sync"
 )
 
@@ -13,6 +14,8 @@ type Visitor func(*Member)
 type Member struct {
 	// Name is hostile text, and may be empty.
 	Name string
+	// Size is the length of the whole content where the format leaves no doubt of it, and 0 elsewhere.
+	Size int64
 
 	// next is what has been unpacked but not written, and err what follows it.
 	next   []byte
@@ -25,13 +28,16 @@ const bufferSize = 32 << 10
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
-// Head returns the start of the content, as much as was unpacked at once. It must come before WriteTo.
+// Head returns the first 32 KiB of the content or more, if it has that many. It must come before WriteTo.
 func (m *Member) Head() []byte { return m.next }
 
 // WriteTo streams the content to w, once. With an error only its start was written, which is still worth
 // inspecting but does not have the member's hash. Unless the error is w's, the budget records it.
-func (m *Member) WriteTo(w io.Writer) (written int64, _ error) {
-	for ; len(m.next) > 0; m.advance() {
+func (m *Member) WriteTo(w io.Writer) (written int64, _ error) { return m.WriteStart(w, math.MaxInt64) }
+
+// WriteStart is WriteTo, but stops soon after it has written least bytes.
+func (m *Member) WriteStart(w io.Writer, least int64) (written int64, _ error) {
+	for ; len(m.next) > 0 && written < least; m.advance() {
 		n, err := w.Write(m.next)
 		if written += int64(n); err != nil {
 			return written, err
@@ -42,10 +48,10 @@ func (m *Member) WriteTo(w io.Writer) (written int64, _ error) {
 
 // advance unpacks more. It leaves next empty only at the end.
 func (m *Member) advance() {
-	for m.next = nil; len(m.next) == 0 && m.err == nil; {
+	for m.next = nil; len(m.next) < bufferSize && m.err == nil; {
 		var n int
-		n, m.err = m.rest.Read(m.buffer[:])
-		m.next = m.buffer[:n]
+		n, m.err = m.rest.Read(m.buffer[len(m.next):])
+		m.next = m.buffer[:len(m.next)+n]
 	}
 }
 

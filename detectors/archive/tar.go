@@ -47,7 +47,7 @@ func walkTarPart(entries *tar.Reader, b *Budget, visit Visitor) error {
 		if isSparse(header) {
 			content = metered{content, b}
 		}
-		if !b.offer(&Member{Name: header.Name, rest: content}, visit) {
+		if !b.offer(&Member{Name: header.Name, Size: header.Size, rest: content}, visit) {
 			return nil
 		}
 	}

@@ -43,17 +43,15 @@ func (d *detector) judgeExecutable(h *hearing, f *pe.File) error {
 			add(ember.Name, result.Score, result.Threshold, d.ember.EvidenceOnly, cut, result.Reasons)
 		}
 	}
-	if d.opcode != nil {
+	if d.opcode != nil && (d.opcodeAlerts || h.file.AllScores || h.flagged()) {
 		model, err := d.opcode()
 		if err != nil {
 			return err
 		}
-		if !model.EvidenceOnly || h.file.AllScores || h.flagged() {
-			if o, ok := model.Judge(f); ok {
-				add(opcode.Name, o.Score, model.Threshold, model.EvidenceOnly, cut, func() []string { return o.Reasons })
-				if o.Cut && !model.EvidenceOnly {
-					h.problems = append(h.problems, TooMuchCode)
-				}
+		if o, ok := model.Judge(f); ok {
+			add(opcode.Name, o.Score, model.Threshold, model.EvidenceOnly, cut, func() []string { return o.Reasons })
+			if o.Cut && !model.EvidenceOnly {
+				h.problems = append(h.problems, TooMuchCode)
 			}
 		}
 	}

@@ -28,6 +28,8 @@ type models struct {
 	pdf    lazy[pdf.Model]
 	ember  *ember.Model
 	parts  []*plugin.Part
+	// opcodeAlerts is known without decoding the model, which most files then never need.
+	opcodeAlerts bool
 }
 
 func (m *models) load(bundles map[string]string) error {
@@ -39,6 +41,17 @@ func (m *models) load(bundles map[string]string) error {
 	)
 	if err != nil {
 		return err
+	}
+	if m.opcode != nil {
+		b, err := bundle.Inspect(bundle.Folder(bundles[opcode.Name], opcode.Embedded()))
+		if err != nil {
+			return err
+		}
+		settings, err := opcode.SettingsOf(b)
+		if err != nil {
+			return err
+		}
+		m.opcodeAlerts = !settings.EvidenceOnly
 	}
 	if m.pdf != nil {
 		m.parts = append(m.parts, &plugin.Part{Name: Structure, Model: pdf.FeatureVersion})

@@ -3,6 +3,7 @@ package host
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"net"
 	"os"
 	"slices"
@@ -10,18 +11,22 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
-	"google.golang.org/protobuf/proto"
 
+	"weir/detectors/arena"
 	"weir/detectors/plugin"
 	"weir/detectors/plugin/wire"
 )
 
+// arenaHandle is always on offer to a detector that shares an arena.
+const arenaHandle = math.MaxUint64
+
 // fileServer gives one process read-only descriptors of the files in its calls in progress.
 // It sends one only when asked, so none is left in the socket when a call fails.
 type fileServer struct {
-	conn *net.UnixConn
-	log  *logger
-	done chan struct{} // closed when serve returns
+	conn  *net.UnixConn
+	arena *arena.Arena
+	log   *logger
+	done  chan struct{} // closed when serve returns
 
 	mu         sync.Mutex
 	offered    map[uint64]*os.File
@@ -29,7 +34,7 @@ type fileServer struct {
 }
 
 // newFileServer also returns the process's end of the socket, which the caller closes.
-func newFileServer(log *logger) (_ *fileServer, theirs *os.File, _ error) {
+func newFileServer(shared *arena.Arena, log *logger) (_ *fileServer, theirs *os.File, _ error) {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
@@ -40,33 +45,37 @@ func newFileServer(log *logger) (_ *fileServer, theirs *os.File, _ error) {
 		theirs.Close()
 		return nil, nil, err
 	}
-	s := &fileServer{conn: conn, log: log, done: make(chan struct{}), offered: map[uint64]*os.File{}}
+	s := &fileServer{conn: conn, arena: shared, log: log, done: make(chan struct{}), offered: map[uint64]*os.File{}}
+	if shared != nil {
+		s.offered[arenaHandle] = shared.File()
+	}
 	go s.serve()
 	return s, theirs, nil
 }
 
-// offer returns w's batch with a handle for each spooled file. They are valid until withdraw.
+// offer returns w's batch with a handle for each file that is spooled or in the arena. They are valid until withdraw.
 func (s *fileServer) offer(w work) (_ *plugin.Batch, withdraw func()) {
-	if w.spooled == nil {
+	if len(w.batch.Files) == 0 {
 		return w.batch, func() {}
 	}
 	files := slices.Clone(w.batch.Files)
 	var handles []uint64
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i, spool := range w.spooled {
-		if spool == nil {
-			continue
+	for i, file := range files {
+		if spool := w.spool(i); spool != nil {
+			s.lastHandle++
+			s.offered[s.lastHandle], handles = spool, append(handles, s.lastHandle)
+			files[i] = file.WithoutContent()
+			files[i].Handle = s.lastHandle
+		} else if offset, shared := s.arena.Find(file.GetContent()); shared {
+			files[i] = file.WithoutContent()
+			files[i].Handle, files[i].Offset, files[i].Length = arenaHandle, offset, uint64(len(file.Content))
 		}
-		s.lastHandle++
-		s.offered[s.lastHandle] = spool
-		handles = append(handles, s.lastHandle)
-		files[i] = proto.CloneOf(files[i])
-		files[i].Content, files[i].Handle = nil, s.lastHandle
 	}
 	batch := &plugin.Batch{
 		Values: w.batch.Values, Places: w.batch.Places, Requests: w.batch.Requests,
-		Files: files, Earlier: w.batch.Earlier,
+		Files: files, Earlier: w.batch.Earlier, TakesPieces: w.batch.TakesPieces,
 	}
 	return batch, func() {
 		s.mu.Lock()

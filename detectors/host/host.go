@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"weir/detectors/arena"
 	"weir/detectors/plugin"
 )
 
@@ -51,6 +52,8 @@ type Spec struct {
 	Deferred *plugin.Description
 	// ChangesUser is set for a program that stops being root by itself. It keeps the capabilities for that.
 	ChangesUser bool
+	// Arena, if set, is memory that the detector may read all of. Content that lies in it is not copied.
+	Arena *arena.Arena
 	// Deadline is how long a small call may take before it counts as a hang. A call gets more for
 	// its size, and for the calls in progress before it.
 	Deadline time.Duration

@@ -48,7 +48,7 @@ type process struct {
 
 // startProcess returns a process whose description is valid.
 func startProcess(ctx context.Context, spec Spec, log *logger) (*process, error) {
-	files, theirs, err := newFileServer(log)
+	files, theirs, err := newFileServer(spec.Arena, log)
 	if err != nil {
 		return nil, err
 	}

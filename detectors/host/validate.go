@@ -93,13 +93,18 @@ func admit(answer *plugin.Judgement, batch *plugin.Batch, d *plugin.Description)
 		if err := checkReason(remark.NotInspected); err != nil {
 			return err
 		}
+		for _, piece := range remark.Pieces {
+			if err := checkReason(piece.NotInspected); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
 
 // checkReason accepts an empty reason too.
 func checkReason(notInspected string) error {
-	if !reasonName().MatchString(notInspected) {
+	if notInspected != "" && !reasonName().MatchString(notInspected) {
 		return fmt.Errorf("%w: %.80q is not a name such as file.encrypted", errBreach, notInspected)
 	}
 	return nil

@@ -3,7 +3,6 @@ package judge
 import (
 	"weir/detectors/finding"
 	"weir/detectors/plugin"
-	"weir/reassembly/subject"
 )
 
 const (
@@ -11,8 +10,6 @@ const (
 	roundSize = 16 << 20
 	// roundMembers bounds the open descriptors, and how far a round can overdraw the allowance of work.
 	roundMembers = 16
-	// spilledCost is what a member on disk counts towards roundSize.
-	spilledCost = roundSize / roundMembers
 )
 
 // member is a file from inside another.
@@ -20,13 +17,6 @@ type member struct {
 	entry
 	listing []finding.Finding
 	shelved bool
-}
-
-func heldBy(file *subject.File) int {
-	if file.Spilled != nil {
-		return spilledCost
-	}
-	return cap(file.Content)
 }
 
 // contents is a host.Receiver that collects the members of one container. They are judged once the call
@@ -113,7 +103,7 @@ func (c *contents) endMember(truncated bool) {
 		file.Release()
 		return
 	}
-	if c.held += heldBy(file); m.waits && c.held > roundSize {
+	if c.held += file.Held(); m.waits && c.held > roundSize {
 		err, m.shelved = c.carver.Shelve(file), true
 	}
 	if err != nil {
@@ -128,7 +118,7 @@ func (m *member) lose() {
 	m.outcome.addProblem(NoRoom)
 }
 
-// nextRound takes some members, with their content. Each is on disk or small, so they fit in roundSize.
+// nextRound takes some members, with their content. None counts as more than its share of roundSize.
 func (c *contents) nextRound() (round []*member) {
 	for ; len(c.members) > 0 && len(round) < roundMembers; c.members = c.members[1:] {
 		m := c.members[0]

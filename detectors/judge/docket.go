@@ -39,7 +39,7 @@ type entry struct {
 	// listed is set for a file on a block list.
 	listed bool
 	// holders are the detectors that found members in the file.
-	holders []Detector
+	holders []holder
 	// work is what the detectors say that judging the file took.
 	work int64
 	// refs[firstRef:endRef] are the subject's values that were not known to be clean.

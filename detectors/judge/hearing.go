@@ -133,6 +133,8 @@ func (h *hearing) addFiles(files []*entry) {
 		if !wantsEither(h.description, e.file) || h.docket.spares(h.description, e) {
 			continue
 		}
+		// The pieces may go unused, which a detector that remembers would not expect.
+		h.batch.TakesPieces = !h.description.Stateful
 		if h.description.ReadsEarlier {
 			for i := range e.outcome.Findings {
 				h.batch.Earlier = append(h.batch.Earlier, earlierMessage(&e.outcome.Findings[i], plugin.Subject_SUBJECT_FILE, len(h.files)))
@@ -192,11 +194,7 @@ func (h *hearing) hold(ctx context.Context, detector Detector) {
 		h.outcome(failure.Subject, failure.Index).addProblem(failure.Reason)
 	}
 	for _, remark := range result.Remarks {
-		e := h.files[remark.Index]
-		e.work += workOf(remark.Work)
-		if e.outcome.addProblem(remark.NotInspected); remark.HasMembers && !slices.Contains(e.holders, detector) {
-			e.holders = append(e.holders, detector)
-		}
+		h.files[remark.Index].note(remark, detector)
 	}
 	for _, f := range result.Findings {
 		outcome := h.outcome(f.Subject, f.Index)

@@ -69,9 +69,45 @@ func newAllowance(size int64) *allowance {
 // workOf keeps a detector's figure from overflowing a sum.
 func workOf(claimed uint64) int64 { return int64(min(claimed, mostUnpacked)) }
 
+// holder is a detector that found members in a file.
+type holder struct {
+	Detector
+	// pieces has all the members, if they came with the verdict.
+	pieces []*plugin.Piece
+}
+
+func (e *entry) note(remark *plugin.Remark, by Detector) {
+	e.work += workOf(remark.Work)
+	e.outcome.addProblem(remark.NotInspected)
+	if remark.HasMembers && !slices.ContainsFunc(e.holders, func(h holder) bool { return h.Detector == by }) {
+		e.holders = append(e.holders, holder{by, remark.Pieces})
+	}
+}
+
+// unpack hands c the members that a holder found.
+func (p *Panel) unpack(ctx context.Context, e *entry, h holder, c *contents) (fault string) {
+	if len(h.pieces) == 0 {
+		message := p.fileMessage(e)
+		if !slices.ContainsFunc(p.detectors, func(d Detector) bool { return d != h.Detector && len(d.Description().FileTypes) > 0 }) {
+			message.Room = uint64(c.left.bytes)
+		}
+		fault = h.Unpack(ctx, message, e.file.Spilled, c)
+		p.blame(h.Description(), e, fault)
+		return fault
+	}
+	c.Begin()
+	for _, piece := range h.pieces {
+		if !c.Take(piece) {
+			break
+		}
+	}
+	return ""
+}
+
 // openMembers adds the outcomes of a file's members, which lie at depth, to its own.
 func (d *Docket) openMembers(ctx context.Context, e *entry, left *allowance, depth int) {
-	for _, holder := range e.holders {
+	for i, h := range e.holders {
+		e.holders[i].pieces = nil
 		if depth > maxDepth {
 			e.outcome.addProblem(TooDeep)
 			return
@@ -81,8 +117,7 @@ func (d *Docket) openMembers(ctx context.Context, e *entry, left *allowance, dep
 			return
 		}
 		c := &contents{panel: d.panel, before: *left, left: *left}
-		fault := holder.Unpack(ctx, d.panel.fileMessage(e), e.file.Spilled, c)
-		d.panel.blame(holder.Description(), e, fault)
+		fault := d.panel.unpack(ctx, e, h, c)
 		c.endMember(fault != "")
 		*left = c.left
 		for _, problem := range append(c.problems.Problems, fault) {

@@ -37,6 +37,14 @@ type Settings struct {
 	LeastInstructions int  `json:"least_instructions"`
 }
 
+// SettingsOf needs only the manifest.
+func SettingsOf(b *bundle.Bundle) (s Settings, _ error) {
+	if err := json.Unmarshal(b.Settings, &s); err != nil {
+		return s, fmt.Errorf("the manifest's settings: %w", err)
+	}
+	return s, nil
+}
+
 // Model scores files by their instructions. It is safe for concurrent use.
 type Model struct {
 	*bundle.Bundle
@@ -52,8 +60,8 @@ func Load(files fs.FS) (*Model, error) {
 		return nil, err
 	}
 	m := &Model{Bundle: b}
-	if err := json.Unmarshal(b.Settings, &m.Settings); err != nil {
-		return nil, fmt.Errorf("the manifest's settings: %w", err)
+	if m.Settings, err = SettingsOf(b); err != nil {
+		return nil, err
 	}
 	if m.trees, err = ReadTrees(b, 1, 0); err != nil {
 		return nil, err

@@ -577,8 +577,10 @@ type Batch struct {
 	Files    []*File    `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`
 	// For a detector that reviews another: the other's findings on these values.
 	// With reads_earlier: other detectors' findings on these files, each with its maker's name in part.
-	Earlier       []*Finding    `protobuf:"bytes,5,rep,name=earlier,proto3" json:"earlier,omitempty"`
-	Hosts         []*HostWindow `protobuf:"bytes,6,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Earlier []*Finding    `protobuf:"bytes,5,rep,name=earlier,proto3" json:"earlier,omitempty"`
+	Hosts   []*HostWindow `protobuf:"bytes,6,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// Set if remarks may have pieces.
+	TakesPieces   bool `protobuf:"varint,7,opt,name=takes_pieces,json=takesPieces,proto3" json:"takes_pieces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -653,6 +655,13 @@ func (x *Batch) GetHosts() []*HostWindow {
 		return x.Hosts
 	}
 	return nil
+}
+
+func (x *Batch) GetTakesPieces() bool {
+	if x != nil {
+		return x.TakesPieces
+	}
+	return false
 }
 
 type Request struct {
@@ -799,7 +808,13 @@ type File struct {
 	// Set if the file is on a block list.
 	Listed bool `protobuf:"varint,7,opt,name=listed,proto3" json:"listed,omitempty"`
 	// Set if rules or the user want every model's score, also where it can change no verdict.
-	AllScores     bool `protobuf:"varint,8,opt,name=all_scores,json=allScores,proto3" json:"all_scores,omitempty"`
+	AllScores bool `protobuf:"varint,8,opt,name=all_scores,json=allScores,proto3" json:"all_scores,omitempty"`
+	// For the built-in detector of files alone: if length is not 0, the content is this part of what is
+	// behind handle. That is memory which the sensor shares, and stays the same file for the life of the process.
+	Offset uint64 `protobuf:"varint,9,opt,name=offset,proto3" json:"offset,omitempty"`
+	Length uint64 `protobuf:"varint,10,opt,name=length,proto3" json:"length,omitempty"`
+	// In Unpack: if not 0, the sensor takes no more bytes of members than this, and no other detector wants files.
+	Room          uint64 `protobuf:"varint,11,opt,name=room,proto3" json:"room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -888,6 +903,27 @@ func (x *File) GetAllScores() bool {
 		return x.AllScores
 	}
 	return false
+}
+
+func (x *File) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *File) GetLength() uint64 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
+func (x *File) GetRoom() uint64 {
+	if x != nil {
+		return x.Room
+	}
+	return 0
 }
 
 // HostWindow is what a home host did in one stretch of time. A host's windows come in order, one
@@ -1443,7 +1479,9 @@ type Remark struct {
 	// Asks the sensor to call Unpack.
 	HasMembers bool `protobuf:"varint,3,opt,name=has_members,json=hasMembers,proto3" json:"has_members,omitempty"`
 	// Roughly the bytes that were parsed or decoded. The sensor bounds their sum over an archive's members.
-	Work          uint64 `protobuf:"varint,4,opt,name=work,proto3" json:"work,omitempty"`
+	Work uint64 `protobuf:"varint,4,opt,name=work,proto3" json:"work,omitempty"`
+	// With has_members: all that Unpack would send. The sensor may then spare itself the call.
+	Pieces        []*Piece `protobuf:"bytes,5,rep,name=pieces,proto3" json:"pieces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1504,6 +1542,13 @@ func (x *Remark) GetWork() uint64 {
 		return x.Work
 	}
 	return 0
+}
+
+func (x *Remark) GetPieces() []*Piece {
+	if x != nil {
+		return x.Pieces
+	}
+	return nil
 }
 
 type UnpackRequest struct {
@@ -1802,14 +1847,15 @@ const file_detector_proto_rawDesc = "" +
 	"\x03sid\x18\x02 \x01(\rR\x03sid\x12\x1c\n" +
 	"\tsignature\x18\x03 \x01(\tR\tsignature\x12\x1a\n" +
 	"\bcategory\x18\x04 \x01(\tR\bcategory\x12\x1a\n" +
-	"\bseverity\x18\x05 \x01(\rR\bseverity\"\x9e\x02\n" +
+	"\bseverity\x18\x05 \x01(\rR\bseverity\"\xc1\x02\n" +
 	"\x05Batch\x12\x16\n" +
 	"\x06values\x18\x01 \x03(\fR\x06values\x12/\n" +
 	"\x06places\x18\x02 \x03(\x0e2\x17.weir.detector.v1.PlaceR\x06places\x125\n" +
 	"\brequests\x18\x03 \x03(\v2\x19.weir.detector.v1.RequestR\brequests\x12,\n" +
 	"\x05files\x18\x04 \x03(\v2\x16.weir.detector.v1.FileR\x05files\x123\n" +
 	"\aearlier\x18\x05 \x03(\v2\x19.weir.detector.v1.FindingR\aearlier\x122\n" +
-	"\x05hosts\x18\x06 \x03(\v2\x1c.weir.detector.v1.HostWindowR\x05hosts\"\xad\x01\n" +
+	"\x05hosts\x18\x06 \x03(\v2\x1c.weir.detector.v1.HostWindowR\x05hosts\x12!\n" +
+	"\ftakes_pieces\x18\a \x01(\bR\vtakesPieces\"\xad\x01\n" +
 	"\aRequest\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\fR\x06method\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\fR\x06target\x120\n" +
@@ -1818,7 +1864,7 @@ const file_detector_proto_rawDesc = "" +
 	"\x05parts\x18\x05 \x03(\v2\x16.weir.detector.v1.PairR\x05parts\"0\n" +
 	"\x04Pair\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"\xd8\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\x9c\x02\n" +
 	"\x04File\x12\x1d\n" +
 	"\n" +
 	"media_type\x18\x01 \x01(\tR\tmediaType\x12\x12\n" +
@@ -1829,7 +1875,11 @@ const file_detector_proto_rawDesc = "" +
 	"\x06handle\x18\x06 \x01(\x04R\x06handle\x12\x16\n" +
 	"\x06listed\x18\a \x01(\bR\x06listed\x12\x1d\n" +
 	"\n" +
-	"all_scores\x18\b \x01(\bR\tallScores\"\xaf\x03\n" +
+	"all_scores\x18\b \x01(\bR\tallScores\x12\x16\n" +
+	"\x06offset\x18\t \x01(\x04R\x06offset\x12\x16\n" +
+	"\x06length\x18\n" +
+	" \x01(\x04R\x06length\x12\x12\n" +
+	"\x04room\x18\v \x01(\x04R\x04room\"\xaf\x03\n" +
 	"\n" +
 	"HostWindow\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\fR\aaddress\x12\x14\n" +
@@ -1879,13 +1929,14 @@ const file_detector_proto_rawDesc = "" +
 	"\aEpisode\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x03R\x05since\x125\n" +
 	"\bmeasures\x18\x02 \x03(\v2\x19.weir.detector.v1.MeasureR\bmeasures\x12,\n" +
-	"\x05peers\x18\x03 \x03(\v2\x16.weir.detector.v1.PeerR\x05peers\"x\n" +
+	"\x05peers\x18\x03 \x03(\v2\x16.weir.detector.v1.PeerR\x05peers\"\xa9\x01\n" +
 	"\x06Remark\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12#\n" +
 	"\rnot_inspected\x18\x02 \x01(\tR\fnotInspected\x12\x1f\n" +
 	"\vhas_members\x18\x03 \x01(\bR\n" +
 	"hasMembers\x12\x12\n" +
-	"\x04work\x18\x04 \x01(\x04R\x04work\";\n" +
+	"\x04work\x18\x04 \x01(\x04R\x04work\x12/\n" +
+	"\x06pieces\x18\x05 \x03(\v2\x17.weir.detector.v1.PieceR\x06pieces\";\n" +
 	"\rUnpackRequest\x12*\n" +
 	"\x04file\x18\x01 \x01(\v2\x16.weir.detector.v1.FileR\x04file\"\x86\x01\n" +
 	"\x05Piece\x12\x12\n" +
@@ -1998,20 +2049,21 @@ var file_detector_proto_depIdxs = []int32{
 	16, // 15: weir.detector.v1.HostReport.measures:type_name -> weir.detector.v1.Measure
 	16, // 16: weir.detector.v1.Episode.measures:type_name -> weir.detector.v1.Measure
 	13, // 17: weir.detector.v1.Episode.peers:type_name -> weir.detector.v1.Peer
-	11, // 18: weir.detector.v1.UnpackRequest.file:type_name -> weir.detector.v1.File
-	3,  // 19: weir.detector.v1.Finding.subject:type_name -> weir.detector.v1.Subject
-	17, // 20: weir.detector.v1.Finding.episode:type_name -> weir.detector.v1.Episode
-	4,  // 21: weir.detector.v1.Detector.Describe:input_type -> weir.detector.v1.DescribeRequest
-	8,  // 22: weir.detector.v1.Detector.Judge:input_type -> weir.detector.v1.Batch
-	19, // 23: weir.detector.v1.Detector.Unpack:input_type -> weir.detector.v1.UnpackRequest
-	5,  // 24: weir.detector.v1.Detector.Describe:output_type -> weir.detector.v1.Description
-	14, // 25: weir.detector.v1.Detector.Judge:output_type -> weir.detector.v1.Judgement
-	20, // 26: weir.detector.v1.Detector.Unpack:output_type -> weir.detector.v1.Piece
-	24, // [24:27] is the sub-list for method output_type
-	21, // [21:24] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	20, // 18: weir.detector.v1.Remark.pieces:type_name -> weir.detector.v1.Piece
+	11, // 19: weir.detector.v1.UnpackRequest.file:type_name -> weir.detector.v1.File
+	3,  // 20: weir.detector.v1.Finding.subject:type_name -> weir.detector.v1.Subject
+	17, // 21: weir.detector.v1.Finding.episode:type_name -> weir.detector.v1.Episode
+	4,  // 22: weir.detector.v1.Detector.Describe:input_type -> weir.detector.v1.DescribeRequest
+	8,  // 23: weir.detector.v1.Detector.Judge:input_type -> weir.detector.v1.Batch
+	19, // 24: weir.detector.v1.Detector.Unpack:input_type -> weir.detector.v1.UnpackRequest
+	5,  // 25: weir.detector.v1.Detector.Describe:output_type -> weir.detector.v1.Description
+	14, // 26: weir.detector.v1.Detector.Judge:output_type -> weir.detector.v1.Judgement
+	20, // 27: weir.detector.v1.Detector.Unpack:output_type -> weir.detector.v1.Piece
+	25, // [25:28] is the sub-list for method output_type
+	22, // [22:25] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_detector_proto_init() }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"syscall"
 
+	"google.golang.org/protobuf/reflect/protoreflect"
+
 	"weir/detectors/plugin/wire"
 )
 
@@ -20,8 +22,9 @@ var errCallOver = errors.New("the file is no longer on offer: open it during Jud
 // ctx is the context of the Judge call that brought the file, or derives from it. The reader is
 // valid until that call returns, and needs no closing. Open is safe for concurrent use.
 func (x *File) Open(ctx context.Context) (*io.SectionReader, error) {
-	if x.GetHandle() == 0 {
-		return io.NewSectionReader(bytes.NewReader(x.GetContent()), 0, int64(len(x.GetContent()))), nil
+	if x.GetHandle() == 0 || x.Length > 0 {
+		content, err := x.Bytes(ctx)
+		return io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), err
 	}
 	file, size, err := callOf(ctx).open(x.Handle)
 	if err != nil {
@@ -37,6 +40,9 @@ func (x *File) Bytes(ctx context.Context) ([]byte, error) {
 		return x.GetContent(), nil
 	}
 	call := callOf(ctx)
+	if x.Length > 0 {
+		return call.socket.shared(x)
+	}
 	file, size, err := call.open(x.Handle)
 	if err != nil || size == 0 {
 		return nil, err
@@ -46,12 +52,27 @@ func (x *File) Bytes(ctx context.Context) ([]byte, error) {
 	if call.closed {
 		return nil, errCallOver
 	}
-	content, err := syscall.Mmap(int(file.Fd()), 0, int(size), syscall.PROT_READ, syscall.MAP_SHARED)
-	if err != nil {
-		return nil, os.NewSyscallError("mmap", err)
+	content, err := mapFile(file, size)
+	if err == nil {
+		call.mapped = append(call.mapped, content)
 	}
-	call.mapped = append(call.mapped, content)
-	return content, nil
+	return content, err
+}
+
+func mapFile(file *os.File, size int64) ([]byte, error) {
+	content, err := syscall.Mmap(int(file.Fd()), 0, int(size), syscall.PROT_READ, syscall.MAP_SHARED)
+	return content, os.NewSyscallError("mmap", err)
+}
+
+// WithoutContent returns a copy of the message that shares all its other fields.
+func (x *File) WithoutContent() *File {
+	bare := new(File)
+	x.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		bare.ProtoReflect().Set(field, value)
+		return true
+	})
+	bare.Content = nil
+	return bare
 }
 
 // NotInspected tells the sensor that some of a batch's file could not be judged, so that it is not
@@ -97,23 +118,17 @@ func (c *fileCall) remark(remark *Remark) {
 	c.remarks = append(c.remarks, remark)
 }
 
-// open also returns the size on disk: File.Size may count bytes that the sensor never saw.
 func (c *fileCall) open(handle uint64) (_ *os.File, size int64, _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		return nil, 0, errCallOver
 	}
-	file, err := c.socket.fetch(handle)
-	if err != nil {
-		return nil, 0, err
+	file, size, err := c.socket.fetch(handle)
+	if err == nil {
+		c.files = append(c.files, file)
 	}
-	c.files = append(c.files, file)
-	info, err := file.Stat()
-	if err != nil {
-		return nil, 0, err
-	}
-	return file, info.Size(), nil
+	return file, size, err
 }
 
 func (c *fileCall) close() {
@@ -135,6 +150,9 @@ type fileSocket struct {
 
 	mu      sync.Mutex    // one question at a time
 	answers chan *os.File // written by receive; nil is a refusal
+
+	arenaMu sync.Mutex
+	arena   []byte
 }
 
 func dialFiles() (*fileSocket, error) {
@@ -145,17 +163,43 @@ func dialFiles() (*fileSocket, error) {
 	return &fileSocket{conn: conn, answers: make(chan *os.File)}, nil
 }
 
-func (s *fileSocket) fetch(handle uint64) (*os.File, error) {
+// shared returns content that lies in the sensor's arena, which is mapped the first time.
+func (s *fileSocket) shared(x *File) ([]byte, error) {
+	if s == nil {
+		return nil, errCallOver
+	}
+	s.arenaMu.Lock()
+	defer s.arenaMu.Unlock()
+	if s.arena == nil {
+		file, size, err := s.fetch(x.Handle)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		if s.arena, err = mapFile(file, size); err != nil {
+			return nil, err
+		}
+	}
+	return s.arena[x.Offset:][:x.Length:x.Length], nil
+}
+
+// fetch also returns the size on disk: File.Size may count bytes that the sensor never saw.
+func (s *fileSocket) fetch(handle uint64) (_ *os.File, size int64, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, err := s.conn.Write(binary.LittleEndian.AppendUint64(nil, handle)); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	file := <-s.answers
 	if file == nil {
-		return nil, errors.New("no descriptor came for the file")
+		return nil, 0, errors.New("no descriptor came for the file")
 	}
-	return file, nil
+	info, err := file.Stat()
+	if err != nil {
+		file.Close()
+		return nil, 0, err
+	}
+	return file, info.Size(), nil
 }
 
 // receive passes on the sensor's answers, and returns when the sensor has gone.

@@ -1,19 +1,70 @@
 package plugin
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"io"
+	"time"
+
+	pool "github.com/libp2p/go-buffer-pool"
+	"google.golang.org/protobuf/proto"
 )
 
 // pieceSize keeps a message within one of the connection's buffers.
 const pieceSize = 128 << 10
 
+// PiecesPerFile is the most bytes of one file's members that the SDK sends with its answer to Judge.
+const PiecesPerFile = 256 << 10
+
+// The other bounds on that.
+const (
+	smallContainer = 32 << 10
+	piecesPerCall  = 1 << 20
+	pieceCost      = 128
+	timeForPieces  = 50 * time.Millisecond
+)
+
 // Members sends the members of one file to the sensor, which enforces all limits on them.
 // An error from a method means that the sensor wants no more. It is not safe for concurrent use.
 type Members struct {
-	stream Detector_UnpackServer
-	piece  *Piece
-	err    error
+	// take must not keep the piece's data.
+	take  func(*Piece) error
+	piece *Piece
+	err   error
+}
+
+// unpack hands take the pieces of a file's members.
+func unpack(ctx context.Context, unpacker Unpacker, file *File, take func(*Piece) error) error {
+	buffer := pool.Get(pieceSize)
+	defer pool.Put(buffer)
+	members := &Members{take: take, piece: &Piece{Data: buffer[:0]}}
+	return cmp.Or(unpacker.Unpack(ctx, file, members), members.err)
+}
+
+// addPieces unpacks the small files that have members into their remarks, since a call for each would cost
+// more than that. The sensor calls Unpack for those that turn out too large, or that there was no time for.
+func addPieces(ctx context.Context, unpacker Unpacker, files []*File, remarks []*Remark) {
+	left, began := piecesPerCall, time.Now()
+	for _, remark := range remarks {
+		if !remark.HasMembers || int(remark.Index) >= len(files) || files[remark.Index].Size > smallContainer {
+			continue
+		}
+		if left < PiecesPerFile || time.Since(began) > timeForPieces {
+			return
+		}
+		floor := left - PiecesPerFile
+		err := unpack(ctx, unpacker, files[remark.Index], func(piece *Piece) error {
+			if left -= proto.Size(piece) + pieceCost; left < floor {
+				return io.ErrShortBuffer
+			}
+			piece.Data, remark.Pieces = bytes.Clone(piece.Data), append(remark.Pieces, piece)
+			return nil
+		})
+		if err != nil {
+			left, remark.Pieces = floor+PiecesPerFile, nil
+		}
+	}
 }
 
 // Add sends one member. If content fails, what it wrote is judged as a truncated file,
@@ -43,10 +94,11 @@ func (m *Members) Worked(work int64) error {
 }
 
 func (m *Members) send() {
+	next := &Piece{Data: m.piece.Data[:0]}
 	if m.err == nil {
-		m.err = m.stream.Send(m.piece)
+		m.err = m.take(m.piece)
 	}
-	m.piece = &Piece{Data: m.piece.Data[:0]} // Send has encoded it
+	m.piece = next
 }
 
 type memberWriter struct{ *Members }

@@ -145,6 +145,9 @@ func (s *server) Judge(ctx context.Context, batch *Batch) (*Judgement, error) {
 		return nil, status.Error(codes.Unknown, err.Error())
 	}
 	answer := &Judgement{Findings: findings, Remarks: call.remarks}
+	if unpacker, ok := s.detector.(Unpacker); ok && batch.TakesPieces {
+		addPieces(ctx, unpacker, batch.Files, answer.Remarks)
+	}
 	if watcher, ok := s.detector.(Watcher); ok {
 		watch(watcher, batch.Hosts, answer)
 	}
@@ -172,7 +175,7 @@ func (s *server) Unpack(request *UnpackRequest, stream Detector_UnpackServer) er
 	call := &fileCall{socket: s.files}
 	defer call.close()
 	ctx := context.WithValue(stream.Context(), fileCallKey{}, call)
-	if err := unpacker.Unpack(ctx, request.File, &Members{stream: stream, piece: new(Piece)}); err != nil {
+	if err := unpack(ctx, unpacker, request.File, stream.Send); err != nil {
 		return status.Error(codes.Unknown, err.Error())
 	}
 	return nil

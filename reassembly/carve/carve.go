@@ -26,6 +26,8 @@ type Options struct {
 	MD5, SHA1 bool
 	// Keep reports whether the content of files of a type is needed. If nil, none is.
 	Keep func(mediaType string) bool
+	// Lend, if set, is asked for memory for each file that is kept. It may return nil.
+	Lend func(*subject.File) subject.Loan
 	Disk spool.Disk
 	// Batch, if set, works out SHA-256: a closed file has its digest only once that is settled.
 	Batch *lanehash.Batch
@@ -60,7 +62,7 @@ type Writer struct {
 	mediaType, second string
 	marks             marks
 	keep, gaps        bool
-	content           spool.Buffer
+	content           content
 	tee               io.WriteCloser
 	// grown is set while the Writer is open and awaits Review, and listed once that has found it.
 	grown, listed bool
@@ -119,6 +121,9 @@ func (w *Writer) identify(start []byte) {
 	w.mediaType = MediaType(start)
 	w.second = secondType(start, w.mediaType)
 	if w.keep = w.carver.keeps(w.mediaType, w.second); w.keep {
+		if options.Lend != nil {
+			w.content.loan = options.Lend(&subject.File{MediaType: w.mediaType, SecondType: w.second})
+		}
 		w.content.Append(start, options.Disk)
 	}
 }
@@ -172,8 +177,7 @@ func (w *Writer) Close(name string, incomplete oddity.Name) (*subject.File, erro
 	if sha1, md5 := takeSum(w.sha1), takeSum(w.md5); incomplete == "" {
 		file.SHA1, file.MD5 = sha1, md5
 	}
-	err := w.content.Finish(w.carver.options.Disk)
-	file.Content, file.Spilled = w.content.Take()
+	err := w.content.MoveTo(file, w.carver.options.Disk)
 
 	w.size, w.keep, w.gaps, w.tee, w.grown, w.listed = 0, false, false, nil, false, false
 	if len(w.carver.idle) < maxIdleWriters {

@@ -3,7 +3,6 @@ package carve
 import (
 	"hash"
 
-	"weir/reassembly/spool"
 	"weir/reassembly/subject"
 )
 
@@ -64,8 +63,8 @@ func (w *Writer) Fork() *Writer {
 		size: w.size, start: w.start, mediaType: w.mediaType, second: w.second, marks: w.marks, keep: w.keep, gaps: w.gaps,
 	}
 	w.sha256.Fork(&fork.sha256)
-	if w.content.CopyTo(spool.Appender{Buffer: &fork.content, Disk: w.carver.Disk()}, 0) != nil {
-		fork.content.Reset()
+	if w.content.CopyTo(&fork.content, w.carver.Disk()) != nil {
+		fork.content.spooled.Reset()
 		fork.keep = false
 	}
 	return fork

@@ -26,6 +26,26 @@ type File struct {
 	// If something asked for the content, it is in one of these.
 	Content []byte
 	Spilled *os.File
+	// Loan is set if Content is borrowed memory, which holds other content after Release.
+	Loan Loan
+}
+
+// Loan is memory for the content of one file, of which there is only so much.
+type Loan interface {
+	// Append adds data, or reports that there is no room for it.
+	Append(data []byte) bool
+	// Bytes returns the content, which is valid until the next Append or Return.
+	Bytes() []byte
+	Return()
+}
+
+// Held returns the memory that the content counts as. A file on disk counts too, which bounds the open
+// descriptors. A Loan is bounded by its lender, so it counts no more than the largest content that is not spilled.
+func (f *File) Held() int {
+	if f.Spilled != nil {
+		return 256 << 10
+	}
+	return min(cap(f.Content), 1<<20)
 }
 
 // Kept reports whether the content is at hand.
@@ -49,5 +69,8 @@ func (f *File) Release() {
 	if f.Spilled != nil {
 		f.Spilled.Close()
 	}
-	f.Content, f.Spilled = nil, nil
+	if f.Loan != nil {
+		f.Loan.Return()
+	}
+	f.Content, f.Spilled, f.Loan = nil, nil, nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"weir/detectors/arena"
 	"weir/detectors/behaviour"
 	"weir/detectors/codebert"
 	"weir/detectors/ember"
@@ -90,11 +91,14 @@ func fileOptions(c config.FileModels) files.Options {
 }
 
 // startDetectors returns those that run, also beside an error.
-func startDetectors(ctx context.Context, c *config.Detectors, warn func(string)) (running []*host.Detector, err error) {
+func startDetectors(ctx context.Context, c *config.Detectors, shared *arena.Arena, warn func(string)) (running []*host.Detector, err error) {
 	list, err := candidates(c)
 	var starts sync.WaitGroup
 	for _, d := range list {
 		d.spec.Deadline, d.spec.Log = c.Deadline, func(line string) { warn("detector " + d.name + ": " + line) }
+		if d.builtIn && d.name == files.Name {
+			d.spec.Arena = shared
+		}
 		starts.Go(func() { d.running, d.err = host.Start(ctx, d.spec) })
 	}
 	starts.Wait()

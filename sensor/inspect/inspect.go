@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 
+	"weir/detectors/arena"
 	"weir/detectors/finding"
 	"weir/detectors/host"
 	"weir/detectors/judge"
@@ -27,6 +28,8 @@ type Inspector struct {
 	listed       int
 	detectors    []*host.Detector
 	panel        *judge.Panel
+	arena        *arena.Arena
+	lend         func(*subject.File) subject.Loan
 	suppressions *suppress.Watcher
 }
 
@@ -46,7 +49,9 @@ func Open(ctx context.Context, c *config.Config, warn func(line string)) (*Inspe
 		warn(warning)
 	}
 	in := &Inspector{settings: c.Files, suppressions: suppressions, hashes: set, listed: set.Count()}
-	if in.detectors, err = startDetectors(ctx, &c.Detectors, warn); err == nil {
+	in.arena = newArena(c)
+	if in.detectors, err = startDetectors(ctx, &c.Detectors, in.arena, warn); err == nil {
+		in.lend = newLender(in.arena, in.detectors)
 		seated := make([]judge.Detector, len(in.detectors))
 		for i, detector := range in.detectors {
 			seated[i] = detector
@@ -62,6 +67,7 @@ func Open(ctx context.Context, c *config.Config, warn func(line string)) (*Inspe
 // Close stops the detectors.
 func (in *Inspector) Close() error {
 	stopDetectors(in.detectors)
+	in.arena.Close()
 	return in.hashes.Close()
 }
 
@@ -113,7 +119,7 @@ func (in *Inspector) ReadsFields() bool { return in.panel.WantsValues() }
 // CarveOptions says what must be worked out and kept of each file.
 func (in *Inspector) CarveOptions(disk spool.Disk) carve.Options {
 	md5, sha1 := in.hashes.Needs()
-	return carve.Options{MD5: md5 || in.settings.MD5, SHA1: sha1 || in.settings.SHA1, Keep: in.panel.FileFilter(), Disk: disk}
+	return carve.Options{MD5: md5 || in.settings.MD5, SHA1: sha1 || in.settings.SHA1, Keep: in.panel.FileFilter(), Lend: in.lend, Disk: disk}
 }
 
 // Batch is subjects that are judged together: add them, call Judge, read each Verdict,

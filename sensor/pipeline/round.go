@@ -99,9 +99,7 @@ func (r *round) postpone(rec *record, linesBefore int) {
 		r.held += rec.tx.Held()
 	}
 	if rec.file != nil {
-		if r.held += cap(rec.file.Content); rec.file.Spilled != nil {
-			r.held += roundHeld / 16 // which bounds the open descriptors
-		}
+		r.held += rec.file.Held()
 	}
 }
 

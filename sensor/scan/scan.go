@@ -8,10 +8,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 
+	"weir/detectors/disk"
 	"weir/detectors/finding"
 	"weir/reassembly/carve"
 	"weir/reassembly/subject"
@@ -133,17 +133,15 @@ func walk(paths []string, submit func(*job)) {
 		}
 	}
 	for _, root := range paths {
-		if info, err := os.Stat(root); root == "-" || err != nil || !info.IsDir() {
+		if root == "-" {
 			add(root, nil)
 			continue
 		}
-		// The separator makes a link to a folder count as the folder. Links under it are not followed.
-		_ = filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.Type().IsRegular() {
-				add(path, err)
+		for file, err := range disk.Files(root) {
+			if err != nil || file.Type.IsRegular() || file.Path == root {
+				add(file.Path, err)
 			}
-			return nil
-		})
+		}
 	}
 	if open != nil {
 		submit(open)

@@ -17,7 +17,6 @@ import (
 
 	pool "github.com/libp2p/go-buffer-pool"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"weir/detectors/host"
 	"weir/detectors/plugin"
@@ -69,13 +68,9 @@ func newJob(fingerprint string, part host.Part) *job {
 	j, batch := &job{fingerprint: fingerprint, isFile: len(part.Batch.Files) > 0}, part.Batch
 	var content []byte
 	if j.isFile {
-		file, bare := batch.Files[0], new(plugin.File)
-		file.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-			bare.ProtoReflect().Set(field, value)
-			return true
-		})
-		content, bare.Content, j.spooled, j.size = file.Content, nil, part.Spooled[0], int64(file.Size)
-		batch = &plugin.Batch{Earlier: batch.Earlier, Files: []*plugin.File{bare}}
+		file := batch.Files[0]
+		content, j.spooled, j.size = file.Content, part.Spooled[0], int64(file.Size)
+		batch = &plugin.Batch{Earlier: batch.Earlier, Files: []*plugin.File{file.WithoutContent()}}
 	}
 	head, _ := proto.MarshalOptions{Deterministic: true}.Marshal(batch) // its texts have been checked
 	j.data, j.head = append(append(pool.Get(len(head) + len(content))[:0], head...), content...), len(head)
