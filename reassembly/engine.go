@@ -69,8 +69,8 @@ type Engine struct {
 	now       int64
 	memory    account
 
-	anticipated   [Lookahead / 2]anticipated
-	anticipations uint
+	anticipation anticipation
+	passage      Passage
 }
 
 // New returns an Engine. Give it a Tick before the first packet.
@@ -99,9 +99,14 @@ func (e *Engine) Reconfigure(files carve.Options, tap Tap) {
 // Usage returns the number of open flows, and the bytes of memory that they take.
 func (e *Engine) Usage() (flows, memory int) { return e.table.size, e.memory.held }
 
-// Packet takes the next packet, whose payload is not kept.
-func (e *Engine) Packet(p *packet.Packet) (passage Passage) {
-	s := e.table.find(&p.Key)
+// Packet takes the next packet, whose payload is not kept. The result is valid until the next.
+func (e *Engine) Packet(p *packet.Packet) *Passage {
+	s, passage := e.find(p), &e.passage
+	*passage = Passage{}
+	if s != nil && s.coast(p) {
+		passage.Flow = &s.Flow
+		return passage
+	}
 	if s != nil && s.Key.Proto == packet.TCP && s.tcp.Supersedes(p) {
 		e.end(s, flow.Reused)
 		s = nil
@@ -116,7 +121,7 @@ func (e *Engine) Packet(p *packet.Packet) (passage Passage) {
 	passage.Redials = s.Blocked && len(p.Payload) == 0 && s.tcp.Redials(p)
 	passage.Flow, passage.Refused = &s.Flow, !s.add(p)
 	if e.guard != nil && (len(p.Payload) > 0 || p.Flags&packet.FIN != 0) {
-		s.review(p.From, &passage)
+		s.review(p.From, passage)
 	}
 	if s.ignored && e.bypass != nil {
 		e.offerBypass(s, p)

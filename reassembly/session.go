@@ -63,18 +63,40 @@ func newSession(e *Engine, p *packet.Packet) *session {
 	return s
 }
 
-// add reports whether the packet may pass: its payload has been read, or is what was read before.
-func (s *session) add(p *packet.Packet) (passes bool) {
-	if s.Packets[p.From] == 0 {
-		s.ICMPType[p.From], s.ICMPCode[p.From] = p.ICMPType, p.ICMPCode
-	}
+func (s *session) count(p *packet.Packet) {
 	s.Packets[p.From]++
 	s.Bytes[p.From] += uint64(p.Length)
 	s.PayloadBytes += uint64(len(p.Payload))
 	if s.spent && s.App == flow.TLS {
 		s.Encrypted += uint64(len(p.Payload))
 	}
-	s.Last, s.Current, passes = max(s.Last, p.Time), p.Stamp, true
+	s.Last, s.Current = max(s.Last, p.Time), p.Stamp
+}
+
+// coast takes a packet that changes nothing but counts, as most of an encrypted flow's do, and
+// reports whether it was one. The flow's first after each tick goes the long way.
+func (s *session) coast(p *packet.Packet) bool {
+	e := s.engine
+	if !s.ignored || s.State != flow.Established || s.touched != e.now || e.guard != nil || !s.tcp.Coast(p) {
+		return false
+	}
+	s.TCPFlags[p.From] |= p.Flags
+	if s.count(p); e.tap != nil {
+		e.tap.Packet(&s.Flow, p)
+	}
+	if e.bypass != nil {
+		e.offerBypass(s, p)
+	}
+	return true
+}
+
+// add reports whether the packet may pass: its payload has been read, or is what was read before.
+func (s *session) add(p *packet.Packet) (passes bool) {
+	if s.Packets[p.From] == 0 {
+		s.ICMPType[p.From], s.ICMPCode[p.From] = p.ICMPType, p.ICMPCode
+	}
+	s.count(p)
+	passes = true
 	switch {
 	case p.Key.Proto == packet.TCP:
 		passes = s.addSegment(p)

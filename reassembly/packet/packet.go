@@ -70,6 +70,12 @@ func (k *Key) IP(side Side) netip.Addr {
 	return netip.AddrFrom16(k.Addr[side])
 }
 
+// Is reports whether two keys are equal. It spares the call that == makes for so large a struct.
+func (k *Key) Is(other *Key) bool {
+	return k.Addr[0] == other.Addr[0] && k.Addr[1] == other.Addr[1] && k.Port == other.Port && k.VLAN == other.VLAN &&
+		k.Way == other.Way && k.Proto == other.Proto && k.Version == other.Version
+}
+
 // Shard spreads flows evenly over n shards.
 func (k *Key) Shard(n int) int { return int((k.Hash() >> 32) * uint64(n) >> 32) }
 

@@ -4,3 +4,6 @@ import "unsafe"
 
 //go:noescape
 func lines(start unsafe.Pointer, size uintptr)
+
+//go:noescape
+func linesForWriting(start unsafe.Pointer, size uintptr)

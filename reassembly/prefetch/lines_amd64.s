@@ -1,16 +1,26 @@
 #include "textflag.h"
 
+// The assembler has no name for PREFETCHW (AX).
+#define PREFETCHW BYTE $0x0F; BYTE $0x0D; BYTE $0x08
+
+// The number of turns depends on the size alone, so that it is predicted.
+#define EACH_LINE(FETCH) \
+	MOVQ start+0(FP), AX; \
+	MOVQ size+8(FP), BX;  \
+	ADDQ AX, BX;          \
+next:                     \
+	FETCH;                \
+	ADDQ $64, AX;         \
+	CMPQ AX, BX;          \
+	JB   next;            \
+	LEAQ -1(BX), AX;      \
+	FETCH;                \
+	RET
+
 // func lines(start unsafe.Pointer, size uintptr)
 TEXT ·lines(SB), NOSPLIT, $0-16
-	MOVQ start+0(FP), AX
-	MOVQ size+8(FP), BX
-	ADDQ AX, BX
-	ANDQ $-64, AX
+	EACH_LINE(PREFETCHT0 (AX))
 
-next:
-	PREFETCHT0 (AX)
-	PREFETCHT0 64(AX)
-	ADDQ       $128, AX
-	CMPQ       AX, BX
-	JB         next
-	RET
+// func linesForWriting(start unsafe.Pointer, size uintptr)
+TEXT ·linesForWriting(SB), NOSPLIT, $0-16
+	EACH_LINE(PREFETCHW)

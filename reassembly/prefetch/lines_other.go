@@ -4,4 +4,5 @@ package prefetch
 
 import "unsafe"
 
-func lines(unsafe.Pointer, uintptr) {}
+func lines(unsafe.Pointer, uintptr)           {}
+func linesForWriting(unsafe.Pointer, uintptr) {}

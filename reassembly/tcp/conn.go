@@ -292,6 +292,16 @@ func (c *Conn) Ignore() {
 	}
 }
 
+// Coast is Add for an ignored connection, if the packet is only data or an acknowledgement. It reports whether it was.
+func (c *Conn) Coast(p *packet.Packet) bool {
+	h := &c.half[p.From]
+	if p.Flags&^packet.PSH != packet.ACK || !h.spoke || !h.synced {
+		return false
+	}
+	h.next += uint32(max(distance(h.next, p.Seq+uint32(len(p.Payload))), 0))
+	return true
+}
+
 // Resume undoes Ignore. The streams are taken up at their next data.
 func (c *Conn) Resume() { *c = Conn{Inline: c.Inline} }
 

@@ -87,12 +87,19 @@ func read(ctx context.Context, path string, blockSize int, visited func()) (fram
 		return nil, err
 	}
 	defer r.Close()
-	r.OnSecrets = func(text []byte) { frames = append(frames, string(text)) }
+	secrets := map[int][]string{}
+	r.OnSecrets = func(text []byte, framesBefore int) {
+		secrets[framesBefore] = append(secrets[framesBefore], string(text))
+	}
 	for block := make([]byte, blockSize); err == nil; {
-		err = r.ReadBlock(block, func(f *packet.Frame) {
-			frames = append(frames, fmt.Sprintf("%d %d %s/%d", f.Link, f.Time, f.Data, f.Length))
+		var read []packet.Frame
+		read, err = r.ReadBlock(block)
+		for i, f := range read {
+			frames = append(append(frames, secrets[i]...), fmt.Sprintf("%d %d %s/%d", f.Link, f.Time, f.Data, f.Length))
 			visited()
-		})
+		}
+		frames = append(frames, secrets[len(read)]...)
+		clear(secrets)
 	}
 	return frames, err
 }

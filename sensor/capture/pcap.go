@@ -70,11 +70,8 @@ func (p *pcap) next(data []byte, frame *packet.Frame) (int, bool, error) {
 	if size > len(data) {
 		return size, false, nil
 	}
-	*frame = packet.Frame{
-		Data:   data[p.recordHeader:size:size],
-		Link:   p.link,
-		Length: max(captured, p.order.uint32(data[12:])),
-		Time:   int64(p.order.uint32(data))*1e9 + int64(p.order.uint32(data[4:]))*p.nanosPerUnit,
-	}
+	// A literal would be built elsewhere and copied, which waits for its stores.
+	frame.Data, frame.Link, frame.Length = data[p.recordHeader:size:size], p.link, max(captured, p.order.uint32(data[12:]))
+	frame.Time = int64(p.order.uint32(data))*1e9 + int64(p.order.uint32(data[4:]))*p.nanosPerUnit
 	return size, true, nil
 }

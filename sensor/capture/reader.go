@@ -36,8 +36,8 @@ type format interface {
 
 // Reader reads one capture.
 type Reader struct {
-	// OnSecrets, if set, is lent each TLS key log that the capture holds, between the frames around it.
-	OnSecrets func(text []byte)
+	// OnSecrets, if set, is lent each TLS key log that the capture holds, and told how many of the block's frames precede it.
+	OnSecrets func(text []byte, framesBefore int)
 
 	input io.Reader
 	// prompt is set for a pipe, whose frames must not wait for a block to fill.
@@ -45,7 +45,7 @@ type Reader struct {
 	format format
 	// carried is the start of a record that the previous block ended in.
 	carried []byte
-	frame   packet.Frame
+	frames  []packet.Frame
 	err     error
 	close   func()
 }
@@ -55,7 +55,7 @@ func newReader(input io.Reader, magic []byte) (*Reader, error) {
 	if string(magic) == sectionMagic {
 		r.format = &pcapng{secrets: func(text []byte) {
 			if r.OnSecrets != nil {
-				r.OnSecrets(text)
+				r.OnSecrets(text, len(r.frames))
 			}
 		}}
 	} else if classic, ok := newPcap(magic); ok {
@@ -66,13 +66,21 @@ func newReader(input io.Reader, magic []byte) (*Reader, error) {
 	return r, nil
 }
 
-// ReadBlock fills block, and calls visit for each frame in it. Frame data stays valid
-// until block is reused. After the last frames it returns io.EOF, or what stopped it.
-func (r *Reader) ReadBlock(block []byte, visit func(*packet.Frame)) error {
+// ReadBlock fills block, and returns the frames in it. They are valid until the next call, and
+// their data until block is reused. With the last frames it returns io.EOF, or what stopped it.
+func (r *Reader) ReadBlock(block []byte) ([]packet.Frame, error) {
+	r.frames = r.frames[:0]
+	err := r.parse(block)
+	return r.frames, err
+}
+
+func (r *Reader) parse(block []byte) error {
 	data := block[:0]
 	data = append(data, r.carried...)
 	for consumed := false; ; {
-		size, isFrame, err := r.format.next(data, &r.frame)
+		r.frames = slices.Grow(r.frames, 1)
+		longer := r.frames[:len(r.frames)+1]
+		size, isFrame, err := r.format.next(data, &longer[len(r.frames)])
 		switch {
 		case err != nil:
 			return fmt.Errorf("%w: %w", ErrDamaged, err)
@@ -80,7 +88,7 @@ func (r *Reader) ReadBlock(block []byte, visit func(*packet.Frame)) error {
 			return fmt.Errorf("%w: a record of %d bytes is over the limit of %d", ErrDamaged, size, maxRecord)
 		case size <= len(data):
 			if data, consumed = data[size:], true; isFrame {
-				visit(&r.frame)
+				r.frames = r.frames[:len(longer)]
 			}
 		case r.err != nil:
 			return r.ending(len(data))

@@ -107,11 +107,10 @@ func examine(path string, info fs.FileInfo) (Source, error) {
 	defer r.Close()
 	// Damage is reported when the capture is read.
 	for block := make([]byte, 4096); err == nil && source.firstTime < 0; {
-		err = r.ReadBlock(block, func(frame *packet.Frame) {
-			if source.firstTime < 0 {
-				source.firstTime = frame.Time
-			}
-		})
+		var frames []packet.Frame
+		if frames, err = r.ReadBlock(block); len(frames) > 0 {
+			source.firstTime = frames[0].Time
+		}
 	}
 	return source, nil
 }

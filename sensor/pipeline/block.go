@@ -1,10 +1,12 @@
 package pipeline
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"weir/reassembly"
 	"weir/reassembly/packet"
+	"weir/reassembly/prefetch"
 )
 
 const noFrame = -1
@@ -36,7 +38,9 @@ type block struct {
 	// fragments holds, inline, the earlier frames of the datagram that a frame completes.
 	fragments map[int32][]packet.Frame
 
-	shards   [][]step
+	// shards holds, by worker, the indexes of its steps.
+	shards   [][]int32
+	steps    []step
 	orders   []order
 	lastStep uint64
 	users    atomic.Int32
@@ -48,16 +52,44 @@ type block struct {
 	judges  *Judges
 }
 
+// draft returns the place of the next step, which counts once it is assigned.
+func (b *block) draft() *step {
+	if len(b.steps) == cap(b.steps) {
+		b.steps = slices.Grow(b.steps, 1)
+	}
+	return &b.steps[:len(b.steps)+1][len(b.steps)]
+}
+
+func (b *block) assign(shard int) {
+	// Another core was the last to read these places, and takes long to give them up.
+	if all, ahead := b.steps[:cap(b.steps)], len(b.steps)+2*reassembly.Lookahead; ahead < len(all) {
+		prefetch.ForWriting(&all[ahead])
+	}
+	b.shards[shard] = append(b.shards[shard], int32(len(b.steps)))
+	b.steps = b.steps[:len(b.steps)+1]
+}
+
 // play gives take the packets of a shard and an engine the orders, and keeps current at the number of each.
 func (b *block) play(shard int, engine *reassembly.Engine, current *uint64, take func(*block, *step), endWindow func(start int64)) {
-	for steps, orders := b.shards[shard], b.orders; len(steps)+len(orders) > 0; {
-		if len(orders) == 0 || len(steps) > 0 && steps[0].number < orders[0].number {
-			if len(steps) > reassembly.Lookahead {
-				engine.Anticipate(&steps[reassembly.Lookahead].packet)
+	const ahead = reassembly.Lookahead
+	steps, mine, orders := b.steps, b.shards[shard], b.orders
+	for i := range min(len(mine), 2*ahead) {
+		prefetch.Value(&steps[mine[i]])
+	}
+	for i := range min(len(mine), ahead) {
+		engine.Anticipate(&steps[mine[i]].packet)
+	}
+	for len(mine)+len(orders) > 0 {
+		if len(orders) == 0 || len(mine) > 0 && steps[mine[0]].number < orders[0].number {
+			if len(mine) > 2*ahead {
+				prefetch.Value(&steps[mine[2*ahead]])
 			}
-			*current = steps[0].number
-			take(b, &steps[0])
-			steps = steps[1:]
+			if len(mine) > ahead {
+				engine.Anticipate(&steps[mine[ahead]].packet)
+			}
+			s := &steps[mine[0]]
+			*current, mine = s.number, mine[1:]
+			take(b, s)
 			continue
 		}
 		if *current = orders[0].number; orders[0].flush {

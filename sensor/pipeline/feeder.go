@@ -47,7 +47,7 @@ func newFeeder(c *config.Config, workers, blocks int, keys *keylog.Log) *feeder 
 		f.queues = append(f.queues, make(chan *block, blocks))
 	}
 	for range blocks {
-		f.free <- &block{shards: make([][]step, workers)}
+		f.free <- &block{shards: make([][]int32, workers)}
 	}
 	return f
 }
@@ -58,14 +58,13 @@ func (f *feeder) addFrame(frame *packet.Frame, index int32) (decoded bool) {
 	f.tick(frame.Time)
 	f.tally.Packet(frame)
 	f.overlaps = false
-	s := step{frame: index}
-	for more := f.decoder.Decode(frame, &s.packet); more; more = f.decoder.More(&s.packet) {
+	for s := f.block.draft(); !decoded && f.decoder.Decode(frame, &s.packet) || decoded && f.decoder.More(&s.packet); s = f.block.draft() {
 		f.step++
-		if s.number, s.packet.Serial = f.step, f.tally.Counts[tally.Packets]; f.inline {
-			f.prepareForwarding(&s, decoded)
+		if s.number, s.frame, s.packet.Serial = f.step, index, f.tally.Counts[tally.Packets]; f.inline {
+			f.prepareForwarding(s, decoded)
 		}
-		shard := &f.block.shards[s.packet.Key.Shard(len(f.queues))]
-		*shard, decoded = append(*shard, s), true
+		f.block.assign(s.packet.Key.Shard(len(f.queues)))
+		decoded = true
 	}
 	return decoded
 }
@@ -122,7 +121,7 @@ func (f *feeder) order(o order) {
 
 func (f *feeder) takeBlock() {
 	b := <-f.free
-	b.orders, b.frames, b.release, b.judges = b.orders[:0], b.frames[:0], nil, nil
+	b.steps, b.orders, b.frames, b.release, b.judges = b.steps[:0], b.orders[:0], b.frames[:0], nil, nil
 	clear(b.fragments)
 	for i := range b.shards {
 		b.shards[i] = b.shards[i][:0]

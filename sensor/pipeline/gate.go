@@ -101,7 +101,7 @@ func newGate(w *worker, l *Live) *gate {
 
 func (g *gate) take(b *block, s *step) {
 	g.reading = s.frame != noFrame
-	passage := g.worker.read(s)
+	passage := *g.worker.read(s)
 	g.execute()
 	if !g.reading {
 		return

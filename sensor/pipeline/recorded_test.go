@@ -33,7 +33,11 @@ func recorded(t *testing.T, name string) (frames [][]byte) {
 	}
 	defer reader.Close()
 	for block := make([]byte, 1<<20); err == nil; {
-		err = reader.ReadBlock(block, func(frame *packet.Frame) { frames = append(frames, bytes.Clone(frame.Data)) })
+		var read []packet.Frame
+		read, err = reader.ReadBlock(block)
+		for _, frame := range read {
+			frames = append(frames, bytes.Clone(frame.Data))
+		}
 	}
 	if !errors.Is(err, io.EOF) {
 		t.Fatal(err)

@@ -83,7 +83,6 @@ type captureReader struct {
 	*feeder
 	progress *Progress
 	warn     func(string)
-	frames   []packet.Frame
 
 	mutex  sync.Mutex
 	starts []captureStart
@@ -114,21 +113,22 @@ func (r *captureReader) read(ctx context.Context, source capture.Source) error {
 	r.starts = append(r.starts, captureStart{source.Path, before})
 	r.mutex.Unlock()
 
-	reader.OnSecrets = func(text []byte) { r.keys.Add(text, r.tally.Counts[tally.Packets]+uint64(len(r.frames))) }
-	collect := func(frame *packet.Frame) { r.frames = append(r.frames, *frame) }
+	reader.OnSecrets = func(text []byte, framesBefore int) {
+		r.keys.Add(text, r.tally.Counts[tally.Packets]+uint64(framesBefore))
+	}
 	for atStart := true; err == nil; {
 		if r.takeBlock(); r.block.data == nil {
 			r.block.data = make([]byte, blockSize)
 		}
-		r.frames = r.frames[:0]
-		if err = reader.ReadBlock(r.block.data, collect); atStart && len(r.frames) > 0 {
-			if atStart = false; r.clock.beginCapture(r.frames[0].Time) {
+		var frames []packet.Frame
+		if frames, err = reader.ReadBlock(r.block.data); atStart && len(frames) > 0 {
+			if atStart = false; r.clock.beginCapture(frames[0].Time) {
 				r.flush()
 			}
 		}
-		for i := range r.frames {
-			frame := &r.frames[i]
-			frame.Time = r.clock.plausible(frame.Time, r.frames[min(i+1, len(r.frames)-1)].Time)
+		for i := range frames {
+			frame := &frames[i]
+			frame.Time = r.clock.plausible(frame.Time, frames[min(i+1, len(frames)-1)].Time)
 			r.addFrame(frame, noFrame)
 		}
 		r.sendBlock()

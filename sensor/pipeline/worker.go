@@ -174,7 +174,7 @@ func (w *worker) due() {
 
 func (w *worker) take(_ *block, s *step) { w.read(s) }
 
-func (w *worker) read(s *step) reassembly.Passage {
+func (w *worker) read(s *step) *reassembly.Passage {
 	passage := w.engine.Packet(&s.packet)
 	if passage.Flow == nil {
 		w.tally.Oddity(string(oddity.FlowShed), 1)
