@@ -2,6 +2,9 @@ package fields
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -57,19 +60,13 @@ func (e *Extractor) encodedRuns(value []byte) {
 		shortest = minEncoded
 	}
 	for len(value) >= shortest {
-		// No run that is long enough can begin before this byte without covering it.
-		if c := value[shortest-1]; !is(c, base64Char) && c != '\r' && c != '\n' {
-			value = value[shortest:]
-			continue
+		start, end := wrappedChar.run(value, shortest)
+		for lines := value[start:end]; len(lines) >= shortest; {
+			n := wrappedLength(lines)
+			e.encodedPieces(lines[:n], shortest, "\n/")
+			lines = lines[min(n+1, len(lines)):]
 		}
-		n := span(value, base64Char)
-		if n < len(value) && value[n] < ' ' {
-			n = wrappedLength(value)
-		}
-		if n >= shortest {
-			e.encodedPieces(value[:n], shortest, "\n/")
-		}
-		value = value[min(n+1, len(value)):]
+		value = value[end:]
 	}
 }
 
@@ -77,7 +74,7 @@ func (e *Extractor) encodedRuns(value []byte) {
 // it goes on after a line of whole groups.
 func wrappedLength(b []byte) (n int) {
 	for {
-		line := span(b[n:], base64Char)
+		line := base64Char.longSpan(b[n:])
 		n += line
 		next := bytes.TrimPrefix(b[n:], []byte("\r"))
 		if line == 0 || line%4 != 0 || len(next) == 0 || next[0] != '\n' {
@@ -116,7 +113,8 @@ func (e *Extractor) encodedRun(run []byte) bool {
 		if r.bits == 4 && (len(run) < 2*minEncoded || digit(run[0]) >= 16) {
 			continue
 		}
-		if r.bits == 6 && !mayStartText(run) {
+		// Base64 of text has capitals; names and hex identifiers have none.
+		if r.bits == 6 && !capitalChar.occursIn(run) || r.beginsAsNoise(run) {
 			continue
 		}
 		probe, ok := r.decode(space[:0], run[:min(len(run), probeLength)])
@@ -135,22 +133,37 @@ func (e *Extractor) encodedRun(run []byte) bool {
 	return false
 }
 
-// mayStartText rejects most words at a glance. Base64 of text has capitals;
-// names and hex identifiers have none.
-func mayStartText(run []byte) bool {
-	for _, c := range run {
-		if 'A' <= c && c <= 'Z' {
-			return true
-		}
+// beginsAsNoise tells at a glance most of the runs whose probe would be refused.
+func (r *radix) beginsAsNoise(run []byte) bool {
+	if len(run) < 8 {
+		return false
 	}
-	return false
+	var word uint64
+	var all byte
+	for _, c := range (*[8]byte)(run) {
+		word, all = word<<(r.bits%8)|uint64(r.values[c]), all|r.values[c]
+	}
+	if all == 255 {
+		return slices.ContainsFunc(run[:8], func(c byte) bool { return r.values[c] == 255 && c > '\r' })
+	}
+	// The bytes begin at the top of the word, and each of these has a byte's top bit set for its kind.
+	const tops = 0x8080808080808080
+	word <<= 64 - 8*r.bits
+	whole := uint64(tops) << (64 - 8*r.bits)
+	high := word & whole
+	lead := high & (word << 1)
+	following := high &^ lead
+	control := whole &^ (word | word<<1 | word<<2) & (word<<3 | ^(word << 4)) // 0 to 7, 16 to 31
+	strays := control | following&^(high>>8) | lead&^(following<<8)&(whole<<8)
+	allowed := min(len(run), probeLength) * int(r.bits) / 8 / longProbe
+	return bits.OnesCount64(strays) > allowed && word>>32 != uint64(binary.BigEndian.Uint32(javaMagic))
 }
 
 // isText reports whether a probe is UTF-8 text. A long one may have one stray byte and a cut character.
 func isText(probe []byte) bool {
 	strays := len(probe) / longProbe
 	for i := 0; i < len(probe); {
-		if is(probe[i], textChar) {
+		if textChar.has[probe[i]] {
 			i++
 			continue
 		}

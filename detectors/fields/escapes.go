@@ -163,7 +163,7 @@ func readBackslash(b []byte) (rune, int) {
 			return r, n + 4
 		}
 	case '0', '1':
-		if c, n := number(b[1:], 8, 3); n == 3 && is(byte(c), textChar) {
+		if c, n := number(b[1:], 8, 3); n == 3 && textChar.has[byte(c)] {
 			return c, 4
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"hash/maphash"
 	"regexp"
 	"strings"
+	"unsafe"
 
 	"weir/detectors/plugin"
 )
@@ -148,21 +149,28 @@ const (
 	asFormValue
 	asForm
 	asBody
-	asStrayPairs
+	asClaimedForm
+	asPath
 	asHeader
 )
 
 var seed = maphash.MakeSeed()
 
-func hash(b []byte) uint64 { return maphash.Bytes(seed, b) }
+// hash takes b in one piece, which maphash.Bytes does not.
+func hash(b []byte) uint64 {
+	return maphash.Comparable(seed, unsafe.String(unsafe.SliceData(b), len(b)))
+}
 
 // key binds a content hash to everything else that decides which fields come of it.
 func (e *Extractor) key(content uint64, how reading) uint64 {
-	context := uint64(e.field.Place)<<8 | uint64(how)
-	if how != asLeaf {
-		context |= uint64(len(e.field.steps)) << 16
+	if how == asLeaf {
+		return bind(content, e.field.Place, how, 0)
 	}
-	return content ^ (context+1)*0x9e3779b97f4a7c15
+	return bind(content, e.field.Place, how, len(e.field.steps))
+}
+
+func bind(content uint64, place plugin.Place, how reading, depth int) uint64 {
+	return content ^ (uint64(depth)<<16+uint64(place)<<8+uint64(how)+1)*0x9e3779b97f4a7c15
 }
 
 // once reads b unless it is known to be clean, and remembers it if it proves so.
@@ -171,13 +179,16 @@ func (e *Extractor) once(b []byte, how reading, read func(*Extractor, []byte)) {
 		read(e, b)
 		return
 	}
-	key := e.key(hash(b), how)
-	if e.memo.Has(key) {
-		return
+	if key := e.key(hash(b), how); !e.memo.Has(key) {
+		open := e.open
+		read(e, b)
+		e.remember(key, open)
 	}
-	open := e.open
-	read(e, b)
-	if e.open == open {
+}
+
+// remember adds key to the memo, if nothing was left open since the count was as given.
+func (e *Extractor) remember(key uint64, open int) {
+	if e.open == open && e.memo != nil {
 		e.memo.Add(key)
 	}
 }

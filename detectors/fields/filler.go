@@ -2,6 +2,7 @@ package fields
 
 import (
 	"bytes"
+	"math/bits"
 	"unicode/utf8"
 )
 
@@ -15,17 +16,20 @@ var comments = [...]struct{ start, end []byte }{
 // withoutFiller visits value once more with a space for each comment and control
 // character, if it has any: an attack can hold any amount of them between its words.
 func (e *Extractor) withoutFiller(value []byte) {
-	first := fillerStart(value, 0)
+	first := fillerStart(value, 0, &fillerChar)
 	if first == len(value) {
 		return
 	}
 	// Binary data is full of control characters that separate nothing.
-	isText := utf8.Valid(value)
+	starts := &commentChar
+	if utf8.Valid(value) {
+		starts = &fillerChar
+	}
 	var unclosed [len(comments)]bool
 	stripped, kept := e.lend(&e.stripped, len(value)), 0
-	for at := first; at < len(value); at = fillerStart(value, at) {
+	for at := first; at < len(value); at = fillerStart(value, at, starts) {
 		n := commentLength(value[at:], &unclosed)
-		if isText && isControl(value[at]) {
+		if starts.has[value[at]] && controlChar.has[value[at]] {
 			n = 1
 		}
 		if n == 0 {
@@ -45,29 +49,28 @@ func (e *Extractor) withoutFiller(value []byte) {
 	}
 }
 
-// fillerStart returns the first position from at on where filler may begin, or len(b).
-func fillerStart(b []byte, at int) int {
-	for ; at < len(b); at++ {
-		c := b[at]
-		if is(c, solidChar) {
-			continue
-		}
-		switch rest := b[at+1:]; c {
-		case '/':
-			// MySQL runs what stands in /*! */.
-			if len(rest) > 1 && rest[0] == '*' && rest[1] != '!' {
-				return at
+// fillerStart returns the first position from at on where filler may begin with one of starts, or len(b).
+func fillerStart(b []byte, at int, starts *charSet) int {
+	for ; at < len(b); at += block {
+		for found := starts.members(b[at:]); found != 0; found &= found - 1 {
+			i := at + bits.TrailingZeros64(found)
+			switch rest := b[i+1:]; b[i] {
+			case '/':
+				// MySQL runs what stands in /*! */.
+				if len(rest) > 1 && rest[0] == '*' && rest[1] != '!' {
+					return i
+				}
+			case '-':
+				// The dashes of <!-- --> are markup.
+				if len(rest) > 1 && rest[0] == '-' && rest[1] != '>' && !bytes.HasSuffix(b[:i], []byte("<!")) {
+					return i
+				}
+			default:
+				return i
 			}
-		case '-':
-			// The dashes of <!-- --> are markup.
-			if len(rest) > 1 && rest[0] == '-' && rest[1] != '>' && !bytes.HasSuffix(b[:at], []byte("<!")) {
-				return at
-			}
-		default:
-			return at
 		}
 	}
-	return at
+	return len(b)
 }
 
 // commentLength is the length of the comment that b begins with, or 0. It notes in

@@ -7,7 +7,7 @@ const maxName = 200
 
 // startsWithName reports whether b begins with an ordinary "name=".
 func startsWithName(b []byte) bool {
-	n := span(b[:min(len(b), maxName)], nameChar)
+	n := nameChar.longSpan(b[:min(len(b), maxName)])
 	return n > 0 && n < len(b) && b[n] == '='
 }
 
@@ -18,7 +18,7 @@ func (e *Extractor) form(form []byte) {
 			continue
 		}
 		// A long name, or one of several words, may be a payload's start or just a name.
-		if n := span(pair, wordsChar); n < len(pair) && pair[n] == '=' {
+		if n := wordsChar.span(pair); n < len(pair) && pair[n] == '=' {
 			e.formValue(bytes.TrimLeft(pair[n:], "="))
 		}
 	}
@@ -61,13 +61,22 @@ func cutPair(list []byte, separator byte) (pair, rest []byte) {
 // pair reads "name=value". With an unusual name the equals sign is likely part
 // of a payload, so the pair stays in one piece.
 func (e *Extractor) pair(pair []byte, read func(*Extractor, []byte)) (split bool) {
-	name, value, _ := bytes.Cut(pair, []byte("="))
+	end := plainLength(pair)
+	plain := 0 < end && end <= maxName && end < len(pair) && pair[end] == '='
+	if !plain && startsWithName(pair) {
+		end = bytes.IndexByte(pair, '=')
+	}
+	name, value := pair[:end], pair[min(end+1, len(pair)):]
+	switch {
 	// Padded base64 has an equals sign too.
-	if !startsWithName(pair) || string(value) == "=" || isEscapedPayload(name) {
+	case string(value) == "=", !plain && (!startsWithName(pair) || isEscapedPayload(name)):
 		read(e, pair)
 		return false
+	case plain:
+		e.plain(name)
+	default:
+		read(e, name)
 	}
-	read(e, name)
 	e.pushName(name)
 	read(e, value)
 	e.popName()
@@ -80,7 +89,7 @@ func isEscapedPayload(name []byte) bool {
 		if c != '%' {
 			continue
 		}
-		if r, n := number(name[i+1:], 16, 2); n == 2 && r < 0x80 && !is(byte(r), nameChar) {
+		if r, n := number(name[i+1:], 16, 2); n == 2 && r < 0x80 && !nameChar.has[byte(r)] {
 			return true
 		}
 	}
@@ -102,7 +111,7 @@ func (e *Extractor) readFormValue(value []byte) {
 		return
 	}
 	// Clients often leave the plus signs of base64 unescaped.
-	if unpadded := bytes.TrimRight(value, "="); span(unpadded, base64Char) == len(unpadded) {
+	if unpadded := bytes.TrimRight(value, "="); base64Char.longSpan(unpadded) == len(unpadded) {
 		if e.encodedRun(unpadded) {
 			e.leaf(value)
 			e.popStep()

@@ -28,7 +28,7 @@ func jsonCommentLength(b []byte) (n int) {
 			end = "*/"
 		}
 		_, rest, _ := bytes.Cut(b[n+2:], []byte(end))
-		n = len(b) - len(rest) + span(rest, spaceChar)
+		n = len(b) - len(rest) + spaceChar.span(rest)
 	}
 	return n
 }
@@ -63,16 +63,24 @@ func (e *Extractor) json(document []byte) bool {
 			due = wasDue
 		case c == '"' || c == '\'' && wasDue:
 			stray = stray || c != '"'
-			end := 1 + stringEnd(rest[1:], c)
+			end := 1 + plainLength(rest[1:])
+			plain := end == len(rest) || rest[end] == c
+			if !plain {
+				end += stringEnd(rest[end:], c)
+			}
 			text := rest[1:end]
 			n = min(end+1, len(rest))
-			n += span(rest[n:], spaceChar)
+			n += spaceChar.span(rest[n:])
 			isKey := n < len(rest) && rest[n] == ':'
 			if isKey && named&1 != 0 {
 				e.popName()
 				named &^= 1
 			}
-			e.jsonString(text)
+			if plain {
+				e.plain(text)
+			} else {
+				e.jsonString(text)
+			}
 			if isKey && len(e.field.names) < maxNameParts {
 				e.pushName(text)
 				named |= 1
@@ -82,7 +90,7 @@ func (e *Extractor) json(document []byte) bool {
 			e.encodedRuns(rest[:n])
 		default:
 			if n = literalLength(rest); n == 0 {
-				n, stray = max(1, span(rest, base64Char)), true
+				n, stray = max(1, base64Char.span(rest)), true
 				e.encodedRun(rest[:n])
 			}
 		}
@@ -96,11 +104,8 @@ func (e *Extractor) json(document []byte) bool {
 	return true
 }
 
+// jsonString reads a string that is not plain.
 func (e *Extractor) jsonString(text []byte) {
-	if IsPlain(text) {
-		e.plain(text)
-		return
-	}
 	if bytes.IndexByte(text, '\\') >= 0 {
 		text = jsonEscaping.decode(e.buffer(len(text)), text)
 	}

@@ -15,23 +15,32 @@ import (
 func (e *Extractor) Request(r *subject.Request, visit func(*Field) (clean bool)) (limit string) {
 	e.begin(visit)
 	path, query, _ := bytes.Cut(r.Target, []byte("?"))
-	e.field.Place = plugin.Place_PLACE_PATH
-	e.value(path[originLength(path):])
-	if len(query) > 0 {
-		e.field.Place = plugin.Place_PLACE_QUERY
-		e.once(query, asForm, (*Extractor).form)
+	path = path[originLength(path):]
+	how := asBody
+	if len(r.Body)+len(r.Residue) > 0 && claimsForm(r) {
+		how = asClaimedForm
 	}
-	for headers := range slices.Chunk(r.Headers, headersAtOnce) {
-		e.headers(headers)
+	var headers [headersAtOnce]lookUp
+	own := [...]lookUp{
+		e.keyOf(path, plugin.Place_PLACE_PATH, asPath), e.keyOf(query, plugin.Place_PLACE_QUERY, asForm),
+		e.keyOf(r.Body, plugin.Place_PLACE_BODY, how), e.keyOf(r.Residue, plugin.Place_PLACE_BODY, how),
 	}
-	e.field.Place = plugin.Place_PLACE_BODY
-	for _, body := range [...][]byte{r.Body, r.Residue} {
-		if len(body) > 0 {
-			e.once(body, asBody, (*Extractor).body)
-			if !looksLikeForm(body) && claimsForm(r) {
-				e.once(body, asStrayPairs, (*Extractor).strayPairs)
+	first := r.Headers[:min(len(r.Headers), headersAtOnce)]
+	e.askAll(own[:], e.keysOf(first, &headers))
+
+	e.unlessClean(own[0], func() { e.value(path) })
+	e.unlessClean(own[1], func() { e.form(query) })
+	e.headers(first, &headers)
+	for more := range slices.Chunk(r.Headers[len(first):], headersAtOnce) {
+		e.askAll(e.keysOf(more, &headers))
+		e.headers(more, &headers)
+	}
+	for i, body := range [...][]byte{r.Body, r.Residue} {
+		e.unlessClean(own[2+i], func() {
+			if e.body(body); how == asClaimedForm && !looksLikeForm(body) {
+				e.strayPairs(body)
 			}
-		}
+		})
 	}
 	for _, part := range r.Parts {
 		e.field.Place = plugin.Place_PLACE_BODY
@@ -47,29 +56,57 @@ func (e *Extractor) Request(r *subject.Request, visit func(*Field) (clean bool))
 
 const headersAtOnce = 32
 
-// headers asks the memo about all before it reads any, so that the cache misses overlap.
-func (e *Extractor) headers(headers []subject.Header) {
-	var keys [headersAtOnce]uint64
-	var clean [headersAtOnce]bool
-	if e.field.Place = plugin.Place_PLACE_HEADER; e.memo != nil {
-		for i := range headers {
-			keys[i] = e.key(hash(headers[i].Value)+bits.RotateLeft64(hash(headers[i].Name), 29), asHeader)
-		}
-		for i := range headers {
-			clean[i] = e.memo.Has(keys[i])
-		}
+// A lookUp is the question whether a piece of a request is known to be clean, and its answer.
+type lookUp struct {
+	key   uint64
+	place plugin.Place
+	// Nothing is asked about a piece that is empty.
+	asked, clean bool
+}
+
+func (e *Extractor) keyOf(piece []byte, place plugin.Place, how reading) lookUp {
+	if len(piece) == 0 || e.memo == nil {
+		return lookUp{place: place, clean: len(piece) == 0}
 	}
+	return lookUp{key: bind(hash(piece), place, how, 0), place: place, asked: true}
+}
+
+func (e *Extractor) keysOf(headers []subject.Header, room *[headersAtOnce]lookUp) []lookUp {
 	for i := range headers {
-		if open := e.open; !clean[i] {
-			if e.readHeader(&headers[i]); e.open == open && e.memo != nil {
-				e.memo.Add(keys[i])
+		room[i] = lookUp{place: plugin.Place_PLACE_HEADER, asked: e.memo != nil}
+		room[i].key = bind(hash(headers[i].Value)+bits.RotateLeft64(hash(headers[i].Name), 29), plugin.Place_PLACE_HEADER, asHeader, 0)
+	}
+	return room[:len(headers)]
+}
+
+// askAll asks the memo about many pieces before any is read, so that the cache misses overlap.
+func (e *Extractor) askAll(lists ...[]lookUp) {
+	for _, list := range lists {
+		for i := range list {
+			if l := &list[i]; l.asked {
+				l.clean = e.memo.Has(l.key)
 			}
 		}
 	}
 }
 
+func (e *Extractor) unlessClean(l lookUp, read func()) {
+	if open := e.open; !l.clean {
+		e.field.Place = l.place
+		read()
+		e.remember(l.key, open)
+	}
+}
+
+func (e *Extractor) headers(headers []subject.Header, known *[headersAtOnce]lookUp) {
+	for i := range headers {
+		if !known[i].clean {
+			e.unlessClean(known[i], func() { e.readHeader(&headers[i]) })
+		}
+	}
+}
+
 func (e *Extractor) readHeader(h *subject.Header) {
-	e.field.Place = plugin.Place_PLACE_HEADER
 	e.value(h.Name)
 	value := h.Value
 	switch {
@@ -85,7 +122,7 @@ func (e *Extractor) readHeader(h *subject.Header) {
 		value = value[originLength(value):]
 	case h.Is("origin"):
 		value = value[originLength(value):]
-	case h.Is("host") && span(value, hostChar) == len(value):
+	case h.Is("host") && hostChar.span(value) == len(value):
 		return
 	}
 	e.pushName(h.Name)
@@ -96,7 +133,7 @@ func (e *Extractor) readHeader(h *subject.Header) {
 func (e *Extractor) cookies(header []byte) {
 	for len(header) > 0 {
 		var cookie []byte
-		cookie, header = cutPair(header[span(header, spaceChar):], ';')
+		cookie, header = cutPair(header[spaceChar.span(header):], ';')
 		e.pair(cookie, (*Extractor).value)
 	}
 }
@@ -123,7 +160,7 @@ func (e *Extractor) body(body []byte) {
 
 func (e *Extractor) narrowBody(body []byte) {
 	content := bytes.TrimPrefix(body, []byte("\xef\xbb\xbf"))
-	content = content[span(content, spaceChar):]
+	content = content[spaceChar.span(content):]
 	switch {
 	case len(content) == 0:
 	case content[0] == '<':
@@ -131,7 +168,7 @@ func (e *Extractor) narrowBody(body []byte) {
 	case looksLikeForm(content):
 		e.form(content)
 	case content[0] == '{' || content[0] == '[':
-		e.value(content)
+		e.readValue(content)
 	case content[0] == '"':
 		e.value(content)
 		if !isJSON(content) && isString(bytes.TrimSpace(content)) {
@@ -147,7 +184,7 @@ func (e *Extractor) narrowBody(body []byte) {
 func originLength(url []byte) int {
 	for _, scheme := range [...]string{"https://", "http://"} {
 		if len(url) > len(scheme) && string(url[:len(scheme)]) == scheme {
-			end := len(scheme) + span(url[len(scheme):], hostChar)
+			end := len(scheme) + hostChar.span(url[len(scheme):])
 			if end == len(url) || url[end] == '/' || url[end] == '?' {
 				return end
 			}

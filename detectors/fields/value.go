@@ -23,7 +23,9 @@ func (e *Extractor) plain(value []byte) {
 	if !e.skipPlain {
 		e.leaf(value)
 	}
-	e.encodedRun(value)
+	if len(value) >= minEncoded {
+		e.encodedRun(value)
+	}
 }
 
 func (e *Extractor) readValue(value []byte) {
@@ -42,7 +44,7 @@ func (e *Extractor) readValue(value []byte) {
 
 // split reads the pieces of a value that has structure, and reports whether it had.
 func (e *Extractor) split(value []byte) bool {
-	content := value[span(value, spaceChar):]
+	content := value[spaceChar.span(value):]
 	if isJSON(content[jsonCommentLength(content):]) {
 		return e.json(content)
 	}
@@ -97,49 +99,35 @@ func (e *Extractor) window(window []byte) {
 		return
 	}
 	for len(window) >= minString {
-		// No run that is long enough can begin before this byte without covering it.
-		if !is(window[minString-1], textChar) {
-			window = window[minString:]
-			continue
-		}
-		n := span(window, textChar)
-		if n >= minString {
-			e.emit(window[:n])
-		}
-		window = window[min(n+1, len(window)):]
+		start, end := textChar.run(window, minString)
+		e.emit(window[start:end])
+		window = window[end:]
 	}
 }
 
 // squeeze shortens runs of white space and long words, which could otherwise
 // push the parts of an attack into different windows.
 func squeeze(dst, src []byte) []byte {
-	copied, word, space := 0, 0, 0
-	for i := 0; i < len(src); i++ {
-		// Runs are counted without a branch, which binary data would make unpredictable.
-		t := traitsOf[src[i]]
-		word, space = (word+1)*int(t&plainChar/plainChar), (space+1)*int(t&spaceChar/spaceChar)
-		if word <= maxWord && space <= 1 {
-			continue
+	dst = shorten(dst, src, &plainChar, maxWord)
+	return shorten(dst[:0], dst, &spaceChar, 1)
+}
+
+// shorten appends src with each run of the set cut to keep bytes. dst may be src[:0].
+func shorten(dst, src []byte, set *charSet, keep int) []byte {
+	for {
+		start, end := set.run(src, keep+1)
+		if start == end {
+			return append(dst, src...)
 		}
-		start, keep, trait := i+1-word, maxWord, plainChar
-		if space > 0 {
-			start, keep, trait = i+1-space, 1, spaceChar
-		}
-		end := i + span(src[i:], trait)
 		// Both ends of a run touch the syntax around it.
-		dst = append(dst, src[copied:start+keep/2]...)
-		copied, i, word, space = end-(keep+1)/2, end-1, 0, 0
+		dst, src = append(dst, src[:start+keep/2]...), src[end-(keep+1)/2:]
 	}
-	return append(dst, src[copied:]...)
 }
 
 // isBinary reports whether the start of b is rich in control characters, as
 // compressed data and protocol buffers are and text in any encoding is not.
 func isBinary(b []byte) bool {
 	b = b[:min(len(b), MaxValue)]
-	controls := 0
-	for _, c := range b {
-		controls += int(controlCount[c])
-	}
+	controls := controlChar.count(b)
 	return controls >= 8 && controls*32 >= len(b)
 }

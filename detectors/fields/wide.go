@@ -31,7 +31,7 @@ func wideDocument(body []byte) []byte {
 			if c := first[w.ascii]; c == '{' || c == '[' || c == '<' {
 				document, _ := w.NewDecoder().Bytes(content) // what is invalid is replaced
 				return document
-			} else if !is(c, spaceChar) {
+			} else if !spaceChar.has[c] {
 				break
 			}
 			first = first[width:]

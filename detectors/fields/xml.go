@@ -22,7 +22,7 @@ func (e *Extractor) xml(document []byte) bool {
 	var element []byte
 	for rest := document; len(rest) > 0; {
 		if rest = e.elementText(element, rest); len(rest) > 0 {
-			element = rest[1 : 1+span(rest[1:], hostChar)]
+			element = rest[1 : 1+hostChar.span(rest[1:])]
 			rest = e.attributes(element, rest[1+len(element):])
 		}
 	}

@@ -1,6 +1,11 @@
 package judge
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
 
 const (
 	cleanBuckets = 1 << 17
@@ -12,10 +17,15 @@ const (
 // traffic cannot make an attack pass for a clean value.
 type cleanSet [cleanBuckets][cleanWays]atomic.Uint64
 
-// newCleanSet writes to each page. One that is first read costs a second fault, which interrupts every core.
+// newCleanSet asks for huge pages: with small ones, nearly every look-up would miss the TLB too.
 func newCleanSet() *cleanSet {
+	const size, hugePage = unsafe.Sizeof(cleanSet{}), 2 << 20
+	room := make([]byte, size+hugePage)
+	room = room[-uintptr(unsafe.Pointer(&room[0]))%hugePage:][:size]
+	_ = unix.Madvise(room, unix.MADV_HUGEPAGE) // only speed depends on it
+	s := (*cleanSet)(unsafe.Pointer(&room[0]))
+	// A page that is first read costs a second fault, which interrupts every core.
 	const bucketsPerPage = 4096 / (8 * cleanWays)
-	s := new(cleanSet)
 	for i := 0; i < cleanBuckets; i += bucketsPerPage {
 		s[i][0].Store(0)
 	}
