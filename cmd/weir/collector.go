@@ -28,11 +28,13 @@ func paceCollector(c *config.Config, buffers int64) {
 	}
 }
 
-// repace keeps the heap below roomy bytes for as long as it can. It runs again after each collection.
+// repace keeps the heap at roomy bytes for as long as it can. Once what is in use has outgrown that, the
+// room widens again, so that a flood does not keep the collector running. It runs after each collection.
 func repace(roomy int64) {
-	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(inUse)
-	percent := 100*roomy/int64(max(inUse[0].Value.Uint64(), 1)) - 100
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(samples)
+	inUse := max(int64(samples[0].Value.Uint64()), 1)
+	percent := 100 * max(roomy-inUse, inUse-roomy) / inUse
 	debug.SetGCPercent(int(min(max(percent, leastGarbage), mostGarbage)))
 	runtime.AddCleanup(new(*byte), repace, roomy)
 }

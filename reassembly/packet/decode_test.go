@@ -156,7 +156,7 @@ func TestFragmentsAreBoundedInMemoryAndTime(t *testing.T) {
 	for id := range uint16(1000) {
 		d.decode(packet.LinkEthernet, synth.Fragment(low4, high4, id, 0, make([]byte, 1000), true))
 	}
-	if len(d.odd) < 950 {
+	if len(d.odd) < 1000-100_000/1500 {
 		t.Errorf("only %d datagrams were given up", len(d.odd))
 	}
 	d.Decode(&packet.Frame{Link: packet.LinkEthernet, Data: synth.Fragment(low4, high4, 0, 0, make([]byte, 8), true), Time: int64(time.Minute)}, new(packet.Packet))

@@ -3,7 +3,7 @@ package packet
 import (
 	"bytes"
 	"container/list"
-	"slices"
+	"math/bits"
 	"time"
 
 	"weir/reassembly/oddity"
@@ -14,14 +14,23 @@ const (
 	fragmentTimeout = int64(60 * time.Second)
 	maxDatagram     = 65535
 	// unit is the granularity of fragment offsets.
-	unit             = 8
-	datagramOverhead = 1400
-	fragmentOverhead = 64
+	unit = 8
+	// pageSize lets one word say which of a page's units have come.
+	pageSize = 64 * unit
+	// What the allocator, the list and the map take for a datagram, and for a page or a frame.
+	datagramOverhead = 384
+	pieceOverhead    = 64
 )
 
 type fragment struct {
 	offset int
 	data   []byte
+}
+
+// page is a stretch of a datagram.
+type page struct {
+	covered uint64
+	data    [pageSize]byte
 }
 
 type datagramKey struct {
@@ -30,12 +39,12 @@ type datagramKey struct {
 }
 
 type datagram struct {
-	key      datagramKey
-	since    int64
-	pieces   []fragment
+	key   datagramKey
+	since int64
+	// pages is nil where nothing has come.
+	pages    []*page
 	frames   []Frame
 	reach    int // where the furthest piece ends
-	covered  [(maxDatagram + 1) / unit / 64]uint64
 	prefix   int // units covered from the start, without a hole
 	size     int // 0 until the last fragment is seen
 	proto    uint8
@@ -78,20 +87,18 @@ func (t *fragmentTable) add(p *Packet, id uint32, piece fragment, last bool) []b
 	if last && d.size == 0 {
 		d.size = end
 	}
-
-	fresh, seen := d.cover(piece.offset, end)
-	d.reach = max(d.reach, end)
+	if end != d.size {
+		piece.data = piece.data[:len(piece.data)/unit*unit] // A second, different end leaves no unit half filled.
+	}
+	heldBefore, hadStart := d.held, d.has(0)
+	fresh, seen, differs := d.cover(piece)
+	d.reach, t.held = max(d.reach, end), t.held+d.held-heldBefore
 	whole := d.size != 0 && d.prefix*unit >= d.size
-	if t.overlaps = seen && (fresh || whole) || whole && d.reach > d.size; t.overlaps {
+	if t.overlaps = differs || seen && (fresh || whole) || whole && d.reach > d.size; t.overlaps {
 		t.report(oddity.FragmentOverlap)
 	}
-	if fresh {
-		if piece.offset == 0 {
-			d.proto = p.Key.Proto
-		}
-		d.pieces = append(d.pieces, fragment{piece.offset, bytes.Clone(piece.data)})
-		d.held += len(piece.data) + fragmentOverhead
-		t.held += len(piece.data) + fragmentOverhead
+	if piece.offset == 0 && !hadStart {
+		d.proto = p.Key.Proto
 	}
 	if !whole {
 		if fresh {
@@ -115,7 +122,7 @@ func (t *fragmentTable) withhold(frame *Frame) bool {
 	d, copied := t.wanting.Value.(*datagram), *frame
 	copied.Data = bytes.Clone(frame.Data)
 	for _, kept := range append(t.earlier, copied) {
-		size := len(kept.Data) + fragmentOverhead
+		size := len(kept.Data) + pieceOverhead
 		d.frames, d.held, t.held = append(d.frames, kept), d.held+size, t.held+size
 	}
 	return true
@@ -161,30 +168,55 @@ func (t *fragmentTable) remove(entry *list.Element) {
 	t.held -= d.held
 }
 
-// cover marks a range, and reports whether it held units that were new and units that were not.
-func (d *datagram) cover(start, end int) (fresh, seen bool) {
-	for u := start / unit; u*unit < end; u++ {
-		if d.has(u) {
-			seen = true
+// cover keeps the units of a piece that are new. It reports whether there were any, whether there
+// were others, and whether those had other bytes the first time.
+func (d *datagram) cover(piece fragment) (fresh, seen, differs bool) {
+	for at, data := piece.offset, piece.data; len(data) > 0; {
+		page := d.page(at / pageSize)
+		kept, first := page.data[at%pageSize:], at%pageSize/unit
+		// The next run of units that are all new, or all old.
+		old := page.covered>>first&1 == 1
+		units := bits.TrailingZeros64(page.covered >> first)
+		if old {
+			units = bits.TrailingZeros64(^page.covered >> first)
+		}
+		run := data[:min(len(data), len(kept), units*unit)]
+		if old {
+			seen, differs = true, differs || !bytes.Equal(run, kept[:len(run)])
 		} else {
 			fresh = true
-			d.covered[u/64] |= 1 << (u % 64)
+			page.covered |= (1<<((copy(kept, run)+unit-1)/unit) - 1) << first
 		}
+		at, data = at+len(run), data[len(run):]
 	}
-	for d.prefix*unit < maxDatagram && d.has(d.prefix) {
+	for d.has(d.prefix) {
 		d.prefix++
 	}
-	return fresh, seen
+	return fresh, seen, differs
 }
 
-func (d *datagram) has(u int) bool { return d.covered[u/64]&(1<<(u%64)) != 0 }
+func (d *datagram) page(n int) *page {
+	if missing := n + 1 - len(d.pages); missing > 0 {
+		const pointerSize = 8
+		before := cap(d.pages)
+		d.pages = append(d.pages, make([]*page, missing)...)
+		d.held += (cap(d.pages) - before) * pointerSize
+	}
+	if d.pages[n] == nil {
+		d.pages[n], d.held = new(page), d.held+pageSize+pieceOverhead
+	}
+	return d.pages[n]
+}
+
+func (d *datagram) has(u int) bool {
+	n := u * unit / pageSize
+	return n < len(d.pages) && d.pages[n] != nil && d.pages[n].covered>>(u%64)&1 == 1
+}
 
 func (d *datagram) join() []byte {
 	whole := make([]byte, d.size)
-	for _, piece := range slices.Backward(d.pieces) {
-		if piece.offset < d.size {
-			copy(whole[piece.offset:], piece.data)
-		}
+	for at := 0; at < d.size; at += pageSize {
+		copy(whole[at:], d.pages[at/pageSize].data[:])
 	}
 	return whole
 }
