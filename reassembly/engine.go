@@ -64,7 +64,7 @@ type Engine struct {
 	search    *search
 	http      *http1.Parser
 	// spareOpen holds what idle sessions have given back.
-	spareOpen [][]openTransaction
+	spareOpen []*openTransactions
 	table     table
 	now       int64
 	memory    account

@@ -8,10 +8,10 @@ import (
 	"weir/reassembly/packet"
 )
 
-// Past this size, with its header of 8 bytes, the allocator rounds a session up by a tenth, and a
+// Past this size, with its header of 8 bytes, the allocator rounds a session up by a sixth, and a
 // million flows no longer fit in a gigabyte.
 func TestSessionKeepsItsSizeClass(t *testing.T) {
-	if size := unsafe.Sizeof(session{}); size > 640-8 {
+	if size := unsafe.Sizeof(session{}); size > 576-8 {
 		t.Errorf("a session takes %d bytes", size)
 	}
 }

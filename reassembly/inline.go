@@ -45,8 +45,9 @@ func (s *session) review(from packet.Side, passage *Passage) {
 		s.top.Close()
 		return
 	}
-	for i := range s.open {
-		o := &s.open[i]
+	open := s.open.all()
+	for i := range open {
+		o := &open[i]
 		if !o.previewed[from] && o.tx.InBody(from) {
 			o.previewed[from] = true
 			guard.Preview(&s.Flow, o.tx, from)

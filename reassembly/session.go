@@ -4,14 +4,13 @@ import (
 	"unsafe"
 
 	"weir/reassembly/flow"
-	"weir/reassembly/http1"
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
 	"weir/reassembly/tcp"
 )
 
 // sessionOverhead includes the allocator's rounding and the slots in the index.
-const sessionOverhead = int(unsafe.Sizeof(session{})) + 48
+const sessionOverhead = int(unsafe.Sizeof(session{})) + 64
 
 // session is a flow with all the state of its protocols. It is the handler of its TCP streams.
 type session struct {
@@ -20,7 +19,7 @@ type session struct {
 	tcp    tcp.Conn
 	top    layer
 
-	open     []openTransaction
+	open     *openTransactions
 	nextTx   uint64
 	reported *reported
 
@@ -37,13 +36,6 @@ type session struct {
 	doubtsReset bool
 	// ignoredPackets counts towards a bypass.
 	ignoredPackets uint8
-}
-
-type openTransaction struct {
-	tx *http1.Transaction
-	// previewed says, by side, whether a Guard has seen the head.
-	previewed [2]bool
-	received  [2]int64
 }
 
 func newSession(e *Engine, p *packet.Packet) *session {
@@ -138,7 +130,7 @@ func (s *session) addSegment(p *packet.Packet) (passes bool) {
 }
 
 func (s *session) interrupt() {
-	for _, o := range s.open {
+	for _, o := range s.open.all() {
 		o.tx.Interrupted()
 	}
 }
@@ -167,7 +159,7 @@ func (s *session) timeoutClass() flow.State {
 		return flow.Closed
 	case s.tcp.Reset() && !s.doubtsReset || s.State == flow.New && s.PayloadBytes == 0:
 		return flow.New
-	case len(s.open) > 0:
+	case s.open != nil:
 		return busy
 	}
 	return flow.Established

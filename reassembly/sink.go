@@ -2,7 +2,6 @@ package reassembly
 
 import (
 	"io"
-	"slices"
 
 	"weir/reassembly/carve"
 	"weir/reassembly/event"
@@ -73,10 +72,7 @@ func (s *session) Begin(tx *http1.Transaction) {
 		s.name(flow.HTTP)
 	}
 	s.castRoles(tx.Client)
-	if e, last := s.engine, len(s.engine.spareOpen)-1; s.open == nil && last >= 0 {
-		s.open, e.spareOpen = e.spareOpen[last], e.spareOpen[:last]
-	}
-	s.open = append(s.open, openTransaction{tx: tx})
+	s.noteOpen(tx)
 }
 
 func (s *session) Head(tx *http1.Transaction, from packet.Side) {
@@ -106,12 +102,6 @@ func (s *session) File(tx *http1.Transaction, from packet.Side, file *subject.Fi
 }
 
 func (s *session) Transaction(tx *http1.Transaction) {
-	const maxSpare, maxSpareSize = 1024, 8
-	if s.open = slices.DeleteFunc(s.open, func(o openTransaction) bool { return o.tx == tx }); len(s.open) == 0 {
-		if e := s.engine; len(e.spareOpen) < maxSpare && cap(s.open) <= maxSpareSize {
-			e.spareOpen = append(e.spareOpen, s.open)
-		}
-		s.open = nil
-	}
+	s.noteFinished(tx)
 	s.engine.observer.Transaction(&s.Flow, tx)
 }

@@ -2,6 +2,7 @@ package http1
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 
 	"weir/reassembly/packet"
@@ -147,11 +148,13 @@ type head struct {
 	raw     []byte
 	// size counts the bytes as sent.
 	size int
+	// outgrown counts those old arrays.
+	outgrown int
 }
 
 func (h *head) held() int {
 	const headerSize = 48
-	return cap(h.text) + cap(h.raw) + cap(h.headers)*headerSize
+	return h.outgrown + cap(h.text) + cap(h.raw) + cap(h.headers)*headerSize
 }
 
 func (h *head) emptied() head {
@@ -161,6 +164,10 @@ func (h *head) emptied() head {
 
 func (h *head) keep(text []byte) []byte {
 	start := len(h.text)
+	if start+len(text) > cap(h.text) {
+		// Doubling keeps the old arrays together smaller than the new one.
+		h.outgrown, h.text = h.outgrown+cap(h.text), slices.Grow(h.text, max(len(text), start))
+	}
 	h.text = append(h.text, text...)
 	return h.text[start:len(h.text):len(h.text)]
 }
@@ -171,7 +178,7 @@ func (h *head) addField(line []byte) bool {
 	if last := len(h.headers) - 1; last >= 0 && isBlank(line[0]) {
 		start := len(h.text) - len(h.headers[last].Value)
 		if start < len(h.text) {
-			h.text = append(h.text, ' ')
+			h.keep([]byte(" "))
 		}
 		h.keep(trimBlanks(line))
 		h.headers[last].Value = h.text[start:len(h.text):len(h.text)]

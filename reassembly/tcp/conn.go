@@ -322,7 +322,7 @@ func (c *Conn) Held() int { return c.half[0].held() + c.half[1].held() }
 
 func (h *half) held() int {
 	if h.queue.empty() {
-		return cap(h.unconfirmed.buffer)
+		return h.unconfirmed.held()
 	}
-	return h.queue.held + cap(h.unconfirmed.buffer)
+	return h.queue.held + h.unconfirmed.held()
 }

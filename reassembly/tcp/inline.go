@@ -35,7 +35,7 @@ func (c *Conn) admits(from packet.Side, seg *segment, out Handler) bool {
 // may still want, as after a midstream start. It reports whether seg can then be read.
 func (c *Conn) rewindToUnread(from packet.Side, seg *segment, out Handler) bool {
 	h, peer := &c.half[from], &c.half[from.Peer()]
-	start, copied := seg.seq, h.next-uint32(h.unconfirmed.size)
+	start, copied := seg.seq, h.next-uint32(len(h.unconfirmed.bytes()))
 	if peer.hasAck && distance(start, peer.ack) > 0 {
 		start = peer.ack
 	}

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
+
+	"weir/detectors/disk"
 )
 
 // A state file is fileHeader and then entries, in gob. gzip adds only its checksum and its end mark.
@@ -87,17 +89,12 @@ func (m *Memory) read(in *bufio.Reader) error {
 
 // Save replaces the file at once, so that it is whole whenever the sensor dies. It returns its size.
 func (m *Memory) Save(path string) (size int64, err error) {
-	unfinished := path + ".new"
-	file, err := os.OpenFile(unfinished, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o640)
-	if err != nil {
-		return 0, err
-	}
-	err = m.write(bufio.NewWriter(file))
-	size, _ = file.Seek(0, io.SeekCurrent)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return 0, errors.Join(err, os.Remove(unfinished))
-	}
-	return size, os.Rename(unfinished, path)
+	err = disk.Replace(path, 0o640, func(file *os.File) error {
+		err := m.write(bufio.NewWriter(file))
+		size, _ = file.Seek(0, io.SeekCurrent)
+		return err
+	})
+	return size, err
 }
 
 func (m *Memory) write(out *bufio.Writer) error {
