@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strconv"
+	"unsafe"
 
 	"weir/reassembly/packet"
 	"weir/reassembly/subject"
@@ -133,7 +134,7 @@ func (t *Transaction) splitTarget() (authority, path []byte) {
 
 // Held returns the bytes of memory in use. A nil Transaction uses none.
 func (t *Transaction) Held() int {
-	const overhead = 832
+	const overhead = int(unsafe.Sizeof(*t)) + 128 // with rounding, and its places in queues
 	if t == nil {
 		return 0
 	}
