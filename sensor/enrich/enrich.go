@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -21,9 +20,10 @@ import (
 )
 
 const (
-	pollInterval = 200 * time.Millisecond
 	// Without alerts the position is saved only this often, since to judge those events again changes nothing.
 	saveInterval = 5 * time.Second
+	// Each save waits for the disk. So while the log has more, alerts gather for this long or up to this size.
+	gatherTime, gatherSize = 250 * time.Millisecond, 2 << 20
 )
 
 // Run follows one of Suricata's logs.
@@ -59,40 +59,33 @@ func (r *Run) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.ledger.close()
-	log := follow.Open(r.Events, r.ledger.Position, func(file *os.File) { file.Close() }, r.Warn)
-	defer log.Close()
+	ctx, stop := context.WithCancel(ctx)
+	stretches, judged := make(chan stretch, 1), r.ledger.Position
+	go r.read(ctx, judged, stretches)
+	defer func() {
+		stop()
+		for range stretches {
+			continue // until the reader has ended
+		}
+	}()
 	r.Ready()
 
-	var block follow.Block
-	judged, saved := r.ledger.Position, time.Time{}
-	for ctx.Err() == nil {
-		next, err := log.Next(block.Text)
-		idle := errors.Is(err, io.EOF)
-		if err == nil {
-			block, judged = next, log.Position()
-			r.judge(context.WithoutCancel(ctx), block.Text)
-		} else if !idle {
-			return err
+	var saved, totalled time.Time
+	for s := range stretches {
+		if s.err != nil {
+			return errors.Join(s.err, r.commit(judged, true))
 		}
-		if log.Overlong > 0 {
-			r.Tally.Oddity(LineUnreadable, uint64(log.Overlong))
-			log.Overlong = 0
+		if r.judge(context.WithoutCancel(ctx), s); s.end != nil {
+			judged = *s.end
 		}
-		if len(r.alerts.Text) > 0 || judged != r.ledger.Position && time.Since(saved) >= saveInterval {
-			totals := time.Since(saved) >= saveInterval
-			if totals {
-				saved = time.Now()
-			}
+		waiting := len(r.alerts.Text) + len(r.health.Text)
+		totals := judged != r.ledger.Position && time.Since(totalled) >= saveInterval
+		if totals || waiting >= gatherSize || len(r.alerts.Text) > 0 && (s.end == nil || time.Since(saved) >= gatherTime) {
 			if err := r.commit(judged, totals); err != nil {
 				return err
 			}
-		}
-		if idle && r.Once {
-			break
-		} else if idle {
-			select {
-			case <-ctx.Done():
-			case <-time.After(pollInterval):
+			if saved = time.Now(); totals {
+				totalled = saved
 			}
 		}
 	}

@@ -46,8 +46,8 @@ func FuzzEvents(f *testing.F) {
 	f.Add("\x00\x00" + eicarLine + `{"event_type":"fileinfo","fileinfo":{"md5":"00"}}`)
 	r := prepared(f, f.TempDir())
 	f.Fuzz(func(t *testing.T, lines string) {
-		r.ledger.Recent, r.alerts.Text, r.health.Text = nil, nil, nil
-		if r.judge(t.Context(), []byte(lines+"\n"+eicarLine)); len(r.alerts.Text) == 0 {
+		r.ledger.Recent, r.ledger.recent, r.alerts.Text, r.health.Text = nil, map[uint64]bool{}, nil, nil
+		if r.judge(t.Context(), decode([]byte(lines+"\n"+eicarLine))); len(r.alerts.Text) == 0 {
 			t.Error("the listed file raised no alert")
 		}
 		for line := range bytes.Lines(append(r.alerts.Text, r.health.Text...)) {

@@ -60,7 +60,10 @@ type event struct {
 	envelope
 	HTTP struct {
 		httpSummary
-		Headers []struct{ Name, Value string } `json:"request_headers"`
+		Headers []struct {
+			Name  string `json:"name"`
+			Value string `json:"value"`
+		} `json:"request_headers"`
 		// Body is in base64. Suricata logs it only with its own alerts.
 		Body string `json:"http_request_body"`
 	} `json:"http"`

@@ -1,11 +1,9 @@
 package enrich
 
 import (
-	"bytes"
 	"context"
 	"encoding/hex"
 	"fmt"
-	"slices"
 
 	"github.com/segmentio/encoding/json"
 	"github.com/zeebo/xxh3"
@@ -30,18 +28,12 @@ type inquiry struct {
 	ticket inspect.Ticket
 }
 
-// judge adds the alerts on some lines to r.alerts.
-func (r *Run) judge(ctx context.Context, lines []byte) {
-	for line := range bytes.Lines(lines) {
-		// A truncation under a writer leaves zeros.
-		if line = bytes.TrimSpace(bytes.TrimLeft(line, "\x00")); len(line) == 0 {
-			continue
-		}
-		e := &event{}
-		if json.Unmarshal(line, e) != nil || e.Type == "" {
-			r.Tally.Oddity(LineUnreadable, 1)
-			continue
-		}
+// judge adds the alerts on a stretch to r.alerts.
+func (r *Run) judge(ctx context.Context, s stretch) {
+	if s.unreadable > 0 {
+		r.Tally.Oddity(LineUnreadable, uint64(s.unreadable))
+	}
+	for _, e := range s.events {
 		if r.take(e); r.held >= maxHeld {
 			r.conclude(ctx)
 		}
@@ -50,13 +42,13 @@ func (r *Run) judge(ctx context.Context, lines []byte) {
 }
 
 func (r *Run) take(e *event) {
-	switch e.normalise(); {
-	case e.Type == "http":
+	switch e.Type {
+	case "http":
 		r.Tally.Counts[tally.Transactions]++
 		fallthrough
-	case e.Type == "alert" && e.HTTP.URL != "":
+	case "alert":
 		r.addRequest(e, e.loggedBody())
-	case e.Type == "fileinfo":
+	case "fileinfo":
 		r.addFile(e)
 		if e.isRequestBody() {
 			if body := r.storedBody(&e.File); body != nil {
@@ -156,12 +148,7 @@ func (r *Run) isNew(q *inquiry, sid uint32) bool {
 	if file := &q.File; q.about.File != nil {
 		name = fmt.Append(name, file.Name, file.SHA256, file.SHA1, file.MD5)
 	}
-	key := xxh3.Hash(name)
-	if slices.Contains(r.ledger.Recent, key) {
-		return false
-	}
-	r.ledger.Recent = append(r.ledger.Recent, key)
-	return true
+	return r.ledger.remember(xxh3.Hash(name))
 }
 
 func (r *Run) problem(e *event, name string) {

@@ -37,16 +37,21 @@ type ledger struct {
 	state
 	statePath, logPath string
 	lock               *os.File
+	// recent holds what is in Recent.
+	recent map[uint64]bool
 }
 
 func openLedger(folder string, warn func(line string)) (_ *ledger, err error) {
-	l := &ledger{state: state{Format: stateFormat}, statePath: filepath.Join(folder, "enrich.state"), logPath: filepath.Join(folder, "eve.json")}
+	l := &ledger{recent: map[uint64]bool{}, state: state{Format: stateFormat}, statePath: filepath.Join(folder, "enrich.state"), logPath: filepath.Join(folder, "eve.json")}
 	if l.lock, err = store.Claim(l.statePath); errors.Is(err, store.ErrClaimed) {
 		return nil, fmt.Errorf("another weir enrich writes to %s", folder)
 	} else if err != nil {
 		return nil, err
 	}
 	if err = l.load(warn); err == nil {
+		for _, key := range l.Recent {
+			l.recent[key] = true
+		}
 		err = l.catchUp()
 	}
 	if err != nil {
@@ -57,6 +62,18 @@ func openLedger(folder string, warn func(line string)) (_ *ledger, err error) {
 }
 
 func (l *ledger) close() { l.lock.Close() }
+
+// remember reports whether an alert's key is not among the latest, and adds it to them.
+func (l *ledger) remember(key uint64) (isNew bool) {
+	if l.recent[key] {
+		return false
+	}
+	for ; len(l.Recent) >= maxRecent; l.Recent = l.Recent[1:] {
+		delete(l.recent, l.Recent[0])
+	}
+	l.Recent, l.recent[key] = append(l.Recent, key), true
+	return true
+}
 
 func (l *ledger) load(warn func(line string)) error {
 	text, err := os.ReadFile(l.statePath)
@@ -85,10 +102,14 @@ func (l *ledger) catchUp() error {
 			return err
 		}
 	}
+	// Opening the log supplies a line's end, and a short read leaves zeros.
+	present := map[string]bool{}
+	for line := range bytes.Lines(written) {
+		present[string(bytes.Trim(line, "\n\x00"))] = true
+	}
 	var missing []byte
 	for line := range bytes.Lines(l.Pending) {
-		// Opening the log supplies a line's end.
-		if !bytes.Contains(written, bytes.TrimSpace(line)) {
+		if !present[string(bytes.TrimSpace(line))] {
 			missing = append(missing, line...)
 		}
 	}
@@ -119,7 +140,6 @@ func (l *ledger) finish(alerts []byte) error {
 }
 
 func (l *ledger) save() error {
-	l.Recent = l.Recent[max(0, len(l.Recent)-maxRecent):]
 	text, _ := json.Marshal(l.state) // plain types
 	return disk.WriteFile(l.statePath, text, 0o640)
 }
