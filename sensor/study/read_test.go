@@ -93,7 +93,7 @@ var flowLogs = map[string]string{
 
 func TestEveryKindOfFlowLogGivesTheSameFlows(t *testing.T) {
 	ends := [2]netip.Addr{netip.MustParseAddr("10.0.0.1"), netip.MustParseAddr("192.0.2.1")}
-	want := []loggedFlow{
+	want := []*loggedFlow{
 		{usage.Record{Ends: ends, Bytes: [2]uint64{1000, 9000}, Packets: [2]uint64{10, 20}, Start: 1700000000.5e9, Port: 443, Protocol: 6, Opened: true}, 10 * time.Minute, Unlabelled},
 		{usage.Record{Ends: ends, Bytes: [2]uint64{60, 40}, Packets: [2]uint64{1, 1}, Start: 1700000001e9, Port: 23, Protocol: 6, Opened: true, Failed: true}, 0, Unlabelled},
 	}

@@ -23,7 +23,7 @@ func (l *FlowLog) watch(ctx context.Context, c *config.Config, detectors []usage
 	memory, clock := usage.NewMemory(settings.MaxHosts), usage.NewClock(settings.Window)
 	meter := usage.NewMeter(settings.Window, c.HomeNet.Matcher(), memory)
 	// Flows are logged as they end. Of the time before the first to end, a log shows only the long ones.
-	begin := slices.MinFunc(l.flows, func(a, b loggedFlow) int { return cmp.Compare(a.end(), b.end()) }).Start
+	begin := slices.MinFunc(l.flows, func(a, b *loggedFlow) int { return cmp.Compare(a.end(), b.end()) }).Start
 	var open []*loggedFlow
 	for next := 0; next < len(l.flows) || len(open) > 0; {
 		if len(open) == 0 {
@@ -32,7 +32,7 @@ func (l *FlowLog) watch(ctx context.Context, c *config.Config, detectors []usage
 			clock.MoveTo(clock.End)
 		}
 		for ; next < len(l.flows) && l.flows[next].Start < clock.End; next++ {
-			open = append(open, &l.flows[next])
+			open = append(open, l.flows[next])
 		}
 		labels := map[netip.Addr]Label{}
 		for _, f := range open {
@@ -74,8 +74,8 @@ func (f *loggedFlow) between(start, end int64) *usage.Record {
 
 func (l *FlowLog) busiest() netip.Addr {
 	flows := map[netip.Addr]int{}
-	for i := range l.flows {
-		flows[l.flows[i].Ends[0]]++
+	for _, f := range l.flows {
+		flows[f.Ends[0]]++
 	}
 	return slices.MaxFunc(slices.SortedFunc(maps.Keys(flows), netip.Addr.Compare), func(a, b netip.Addr) int { return flows[a] - flows[b] })
 }

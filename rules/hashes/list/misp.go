@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	fastjson "github.com/segmentio/encoding/json"
+
 	"weir/rules/hashes/digest"
 )
 
@@ -23,15 +25,16 @@ type mispNode struct {
 	Actionable                       mispText `json:"to_ids"`
 }
 
-// mispNodes is a JSON array of nodes, or a single one.
+// mispNodes is a JSON array of nodes, or a single one. Each level is scanned again, so by the faster
+// library; only the standard one says where a document is broken.
 type mispNodes []mispNode
 
 func (n *mispNodes) UnmarshalJSON(data []byte) error {
 	if data[0] == '{' {
 		*n = make(mispNodes, 1)
-		return json.Unmarshal(data, &(*n)[0])
+		return fastjson.Unmarshal(data, &(*n)[0])
 	}
-	return json.Unmarshal(data, (*[]mispNode)(n))
+	return fastjson.Unmarshal(data, (*[]mispNode)(n))
 }
 
 // mispText is any scalar: MISP's versions write a flag as true, 1 or "1".
@@ -39,7 +42,7 @@ type mispText string
 
 func (t *mispText) UnmarshalJSON(data []byte) error {
 	if data[0] == '"' || data[0] == 'n' {
-		return json.Unmarshal(data, (*string)(t))
+		return fastjson.Unmarshal(data, (*string)(t))
 	}
 	*t = mispText(data)
 	return nil
