@@ -125,16 +125,21 @@ func (s *Scope) coversPath(path string) bool {
 	if !s.Pattern {
 		return path == s.Path
 	}
-	want, got := strings.Split(s.Path, "/"), strings.Split(path, "/")
-	for i, segment := range want {
-		switch {
-		case segment == "**" && i == len(want)-1:
-			return i == 1 || i < len(got) && !slices.ContainsFunc(got[i:], mayLeave)
-		case i == len(got), segment == "*" && (got[i] == "" || mayLeave(got[i])), segment != "*" && segment != got[i]:
+	for pattern, depth := s.Path, 0; ; depth++ {
+		want, deeperPattern, wantsMore := strings.Cut(pattern, "/")
+		if want == "**" && !wantsMore {
+			return depth == 1 || !slices.ContainsFunc(strings.Split(path, "/"), mayLeave)
+		}
+		got, deeper, hasMore := strings.Cut(path, "/")
+		if want == "*" && (got == "" || mayLeave(got)) || want != "*" && want != got {
 			return false
 		}
+		if !wantsMore || !hasMore {
+			// A request whose path is unknown is still on its site.
+			return wantsMore == hasMore || s.Path == EveryPath
+		}
+		pattern, path = deeperPattern, deeper
 	}
-	return len(want) == len(got)
 }
 
 // mayLeave reports whether some server could take a segment for more, or less, than one step down.

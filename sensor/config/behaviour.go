@@ -1,10 +1,6 @@
 package config
 
-import (
-	"net/netip"
-	"slices"
-	"time"
-)
+import "time"
 
 // Behaviour is the built-in detector of hosts. All but Enabled and Learn also apply to plugins that want hosts.
 type Behaviour struct {
@@ -24,13 +20,4 @@ func (b *Behaviour) validate(v *validator) {
 	v.require(time.Second <= b.Window && b.Window <= time.Hour && b.Window%time.Second == 0, "detectors.behaviour.window", "must be whole seconds, from 1s to 1h")
 	v.require(time.Second <= b.Learn && b.Learn <= 90*24*time.Hour, "detectors.behaviour.learn", "must be from 1s to 2160h")
 	v.require(1 <= b.MaxHosts && b.MaxHosts <= 1_000_000, "detectors.behaviour.max-hosts", "must be from 1 to 1000000")
-}
-
-// Matcher returns a function that tells whether an address is at home. h must be valid.
-func (h HomeNet) Matcher() func(netip.Addr) bool {
-	home, except, _ := h.Prefixes()
-	return func(address netip.Addr) bool {
-		holds := func(network netip.Prefix) bool { return network.Contains(address) }
-		return slices.ContainsFunc(home, holds) && !slices.ContainsFunc(except, holds)
-	}
 }

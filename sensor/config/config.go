@@ -4,7 +4,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"weir/reassembly"
 	"weir/rules/hashes"
 	"weir/rules/suppress"
-	"weir/sensor/service"
 )
 
 // Config holds every setting. docs/configuration.md explains them.
@@ -95,8 +93,8 @@ func Default() *Config {
 		Flows:        Flows{Timeouts: reassembly.DefaultTimeouts},
 		Files:        Files{Store: StoreNone},
 		Alerts:       Alerts{RepeatLimit: 20, RepeatWindow: time.Minute},
-		Hashes:       Hashes{Database: defaultDatabase()},
-		Suppressions: defaultSuppressions(),
+		Hashes:       Hashes{Database: filepath.Join(dataFolder(), "hashes.db")},
+		Suppressions: filepath.Join(dataFolder(), "suppressions.json"),
 		Detectors:    defaultDetectors(),
 		HomeNet:      defaultHomeNet(),
 		Live:         defaultLive(),
@@ -106,21 +104,13 @@ func Default() *Config {
 	}
 }
 
-func defaultDatabase() string {
-	return filepath.Join(dataFolder(), "hashes.db")
-}
-
-func dataFolder() string {
-	if service.Installed().Managed() {
-		return service.DataFolder
-	}
-	if data := os.Getenv("XDG_DATA_HOME"); data != "" {
-		return filepath.Join(data, "weir")
-	}
-	if home, err := os.UserHomeDir(); err == nil {
-		return filepath.Join(home, ".local", "share", "weir")
-	}
-	return service.DataFolder
+// Judging returns the defaults with those of c's settings that decide a verdict. A run by hand beside
+// the service then finds what the service would, and keeps out of its logs, its state and its fleet.
+func (c *Config) Judging() *Config {
+	own := Default()
+	own.HomeNet, own.Hashes, own.Rules, own.Detectors, own.Suppressions = c.HomeNet, c.Hashes, c.Rules, c.Detectors, c.Suppressions
+	own.Detectors.Behaviour.State = ""
+	return own
 }
 
 // WorkerCount returns how many workers to run.

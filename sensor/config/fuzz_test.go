@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -39,7 +40,7 @@ func FuzzFile(f *testing.F) {
 
 // The values that flags take read back as they print, and a server's password is never printed.
 func FuzzValues(f *testing.F) {
-	for _, seed := range []string{"1.5 GiB", "[10.0.0.0/8,!10.1.1.1, any]", "fe80::1%eth0", "nats://user:@a:4222, tls://b"} {
+	for _, seed := range []string{"1.5 GiB", "[10.0.0.0/8,!10.1.1.1, any]", "10.0.0.0/24 10.0.0.0/8 10.2.0.0/16 11.0.0.1 !10.2.3.0/24 !10.2.0.0/22 2001:db8::/32", "fe80::1%eth0", "nats://user:@a:4222, tls://b"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -48,12 +49,29 @@ func FuzzValues(f *testing.F) {
 			t.Errorf("%d bytes became %d", size, sizeAgain)
 		}
 		var home, homeAgain HomeNet
-		if address := netip.MustParseAddr("10.1.1.1"); home.Set(text) == nil && (homeAgain.Set(home.String()) != nil || home.Matcher()(address) != homeAgain.Matcher()(address)) {
-			t.Errorf("%q became %q", home, homeAgain)
+		if home.Set(text) == nil {
+			if homeAgain.Set(home.String()) != nil || !slices.Equal(home, homeAgain) {
+				t.Errorf("%q became %q", home, homeAgain)
+			}
+			checkMatcher(t, home)
 		}
 		const secret = "Secret7Word"
 		if servers := Servers(strings.Replace(text, "@", secret+"@", 1)); !strings.Contains(text, secret) && servers.valid() && strings.Contains(servers.String(), secret) {
 			t.Errorf("%s shows its password", servers)
 		}
 	})
+}
+
+// checkMatcher compares it with a look at every network, around the start of each.
+func checkMatcher(t *testing.T, h HomeNet) {
+	home, except, _ := h.Prefixes()
+	isHome := h.Matcher()
+	for _, network := range slices.Concat(home, except) {
+		for _, address := range []netip.Addr{network.Addr().Prev(), network.Addr(), network.Addr().Next()} {
+			contains := func(other netip.Prefix) bool { return other.Contains(address) }
+			if want := slices.ContainsFunc(home, contains) && !slices.ContainsFunc(except, contains); isHome(address) != want {
+				t.Errorf("%s in %q: want %v", address, h, want)
+			}
+		}
+	}
 }
