@@ -19,7 +19,6 @@ import (
 	"weir/sensor/config"
 	"weir/sensor/inspect"
 	"weir/sensor/study"
-	"weir/sensor/summary"
 )
 
 type behaviourFlags struct {
@@ -48,7 +47,7 @@ A flow log gets the alerts that the sensor would have raised. Exits 0 whether or
 				return errors.New("--plot writes SVG, so the file's name must end in .svg")
 			}
 			out := bufio.NewWriter(command.OutOrStdout())
-			f.Out, f.Warn = out, (&summary.Console{Out: command.ErrOrStderr()}).Warn
+			f.Out, f.Warn = out, warningsOf(command)
 			curves, err := f.run(command, s, args[0])
 			if err = errors.Join(err, out.Flush()); err != nil || f.plot == "" {
 				return err
@@ -133,7 +132,7 @@ func openBehaviour(command *cobra.Command, c *config.Config) (*inspect.Inspector
 	}
 	c.Hashes, c.Detectors = config.Hashes{}, config.Detectors{Deadline: c.Detectors.Deadline, Memory: c.Detectors.Memory, Behaviour: c.Detectors.Behaviour}
 	c.Detectors.Behaviour.Enabled = true
-	return inspect.Open(command.Context(), c, (&summary.Console{Out: command.ErrOrStderr()}).Warn)
+	return inspect.Open(command.Context(), c, warningsOf(command))
 }
 
 func behaviourFeaturesCommand() *cobra.Command {

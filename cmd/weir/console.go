@@ -12,7 +12,6 @@ import (
 	"weir/rules/suppress"
 	"weir/sensor/console"
 	"weir/sensor/console/index"
-	"weir/sensor/summary"
 )
 
 const defaultConsole = "127.0.0.1:8470"
@@ -59,7 +58,7 @@ func openLogs(command *cobra.Command, s *settings, paths []string) (logs *consol
 	if err != nil {
 		return nil, nil, err
 	}
-	warn := (&summary.Console{Out: command.ErrOrStderr()}).Warn
+	warn := warningsOf(command)
 	logs = &console.Logs{Store: suppress.Store(c.Suppressions)}
 	if logs.Suppressions, err = suppress.Watch(logs.Store, warn); err != nil {
 		return nil, nil, err

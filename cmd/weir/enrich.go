@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"weir/reassembly/subject"
-	"weir/sensor/config"
 	"weir/sensor/enrich"
 	"weir/sensor/inspect"
 	"weir/sensor/summary"
@@ -27,7 +26,7 @@ rotation, and after a restart goes on where it stopped.`,
   weir enrich run/eve.json --filestore run/files -l enriched --once`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			run.Events, run.Warn = args[0], (&summary.Console{Out: command.ErrOrStderr()}).Warn
+			run.Events, run.Warn = args[0], warningsOf(command)
 			if info, err := os.Stat(run.Events); err == nil && info.IsDir() {
 				run.Events = filepath.Join(run.Events, "eve.json")
 			} else if err != nil && filepath.Ext(run.Events) != ".json" {
@@ -58,8 +57,7 @@ rotation, and after a restart goes on where it stopped.`,
 	s.addJudgingFlags(command)
 	flags := command.Flags()
 	_ = flags.MarkHidden("workers") // it reads one log in order
-	logDir := flags.StringP("log-dir", "l", "", "write the alerts, and keep the position, in this `folder` (default: the current one)")
-	s.override(command, "log-dir", func(c *config.Config) { c.LogDir = *logDir })
+	s.addFolderFlag(command, "write the alerts, and keep the position, in this `folder` (default: the current one)")
 	flags.StringVar(&run.FileStore, "filestore", "", "Suricata's file store, a `folder` (default: filestore beside its eve.json)")
 	flags.BoolVar(&run.Once, "once", false, "stop at the log's present end")
 	return command

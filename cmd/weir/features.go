@@ -4,13 +4,8 @@ import (
 	"bufio"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 	"github.com/spf13/cobra"
 
 	"weir/detectors/payload/export"
@@ -61,36 +56,9 @@ and either text (one value) or raw_b64 (an HTTP request). docs/training.md has t
 	return command
 }
 
-// readTable has read take a file, which is compressed with zstd or gzip if it is named so.
-func readTable(path string, read func(io.Reader) error) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	var input io.Reader = file
-	if filepath.Ext(path) == ".zst" {
-		decoder, err := zstd.NewReader(file)
-		if err != nil {
-			return err
-		}
-		defer decoder.Close()
-		input = decoder
-	} else if filepath.Ext(path) == ".gz" {
-		if input, err = gzip.NewReader(file); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	if err := read(input); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
-}
-
 func exportCaptures(command *cobra.Command, w *export.Writer, paths []string) error {
 	var failed error
-	warn := func(warning string) { command.PrintErrln("weir:", subject.Printable(warning)) }
-	err := pipeline.Requests(command.Context(), paths, warn, func(request *subject.Request) {
+	err := pipeline.Requests(command.Context(), paths, warningsOf(command), func(request *subject.Request) {
 		failed = cmp.Or(failed, w.Request(request, export.Labels{}))
 	})
 	return cmp.Or(err, failed)

@@ -2,12 +2,10 @@ package main
 
 import (
 	"encoding/json"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"weir/detectors/bundle"
-	"weir/detectors/disk"
 	"weir/detectors/pdf"
 )
 
@@ -37,26 +35,4 @@ its structural findings and the model's score. docs/pdf.md has the details.`,
 	}
 	command.Flags().StringVar(&folder, "bundle", "", "score with the model in `FOLDER`")
 	return command
-}
-
-// readFiles gives read each file that is named or lies under a named folder. It follows links to files.
-func readFiles(roots []string, read func(path string, content []byte) error) error {
-	for _, root := range roots {
-		for file, err := range disk.Files(root) {
-			if err != nil {
-				return err
-			}
-			if info, err := os.Stat(file.Path); err != nil || !info.Mode().IsRegular() {
-				continue
-			}
-			content, err := os.ReadFile(file.Path)
-			if err == nil {
-				err = read(file.Path, content)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

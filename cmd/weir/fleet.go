@@ -16,19 +16,7 @@ import (
 	"weir/sensor/fleet/events"
 	"weir/sensor/fleet/link"
 	"weir/sensor/fleet/policy"
-	"weir/sensor/summary"
 )
-
-func (s *settings) addFleetFlags(command *cobra.Command) {
-	url := command.Flags().String("nats", "", "join the fleet at this NATS `URL`, or at several with commas")
-	s.override(command, "nats", func(c *config.Config) { c.Fleet.URL = config.Servers(*url) })
-	s.addText(command, "nats-creds", "log in to NATS with this credentials `file`", func(c *config.Config) *string { return &c.Fleet.Creds })
-	s.addText(command, "nats-ca", "use TLS, and trust the authority in this `file`", func(c *config.Config) *string { return &c.Fleet.CA })
-}
-
-func warningsOf(command *cobra.Command) func(line string) {
-	return (&summary.Console{Out: command.ErrOrStderr()}).Warn
-}
 
 // withFleet makes a command of run, which gets a connection.
 func (s *settings) withFleet(command *cobra.Command, run func(c *config.Config, session *link.Session, args []string) error) *cobra.Command {
@@ -51,7 +39,7 @@ func (s *settings) withFleet(command *cobra.Command, run func(c *config.Config, 
 func fleetCommand(s *settings) *cobra.Command {
 	command := &cobra.Command{
 		Use: "fleet", Short: "Publish lists, rules and models to all sensors, and see the fleet's state", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+		RunE: showHelp,
 	}
 	command.AddCommand(publishCommand(s), listPublishedCommand(s), withdrawCommand(s), fleetStatusCommand(s), sendCommand(s))
 	return command

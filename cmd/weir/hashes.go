@@ -3,14 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"weir/reassembly/subject"
 	"weir/rules/hashes"
 	"weir/rules/hashes/digest"
 	"weir/sensor/config"
@@ -30,7 +28,7 @@ func hashesCommand(load func() (*config.Config, error)) *cobra.Command {
   weir hashes lookup suspect.exe
   weir hashes update -c weir.yaml`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+		RunE: showHelp,
 	}
 	database := command.PersistentFlags().String("database", "", "use the hash database in this `file` (default: hashes.database in the configuration)")
 	run := func(action hashesAction) func(*cobra.Command, []string) error {
@@ -128,9 +126,4 @@ func digestsOfArgument(arg string) ([]digest.Digest, error) {
 	}
 	defer file.Close()
 	return digest.Of(file)
-}
-
-// sayLine prints one line that is safe for a terminal, whatever names it holds.
-func sayLine(out io.Writer, format string, args ...any) {
-	fmt.Fprintln(out, subject.Printable(strings.TrimSpace(fmt.Sprintf(format, args...))))
 }

@@ -9,21 +9,6 @@ import (
 	"weir/sensor/match"
 )
 
-func (s *settings) addRuleFlags(command *cobra.Command) {
-	flags := command.Flags()
-	files := flags.StringArrayP("rules", "S", nil, "run the signatures at this `path`, a file or a folder, instead of the configured ones (repeatable)")
-	s.override(command, "rules", func(c *config.Config) { c.Rules.Files = *files })
-	thresholds := flags.String("thresholds", "", "suppress and limit alerts as this threshold.config `file` says")
-	s.override(command, "thresholds", func(c *config.Config) { c.Rules.Thresholds = *thresholds })
-	s.addHomeNetFlag(command)
-}
-
-func (s *settings) addHomeNetFlag(command *cobra.Command) {
-	var home config.HomeNet
-	command.Flags().Var(&home, "home-net", "the networks that are guarded, with commas (default: the private IPv4 ones)")
-	s.override(command, "home-net", func(c *config.Config) { c.HomeNet = home })
-}
-
 func rulesCommand(s *settings) *cobra.Command {
 	check := &cobra.Command{
 		Use:   "check [FILE_OR_FOLDER...]",
@@ -49,7 +34,7 @@ it has to leave out. Exits with 0 if all can be loaded, and with 1 if not.`,
 	s.addRuleFlags(check)
 	command := &cobra.Command{
 		Use: "rules", Short: "Check signatures", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+		RunE: showHelp,
 	}
 	command.AddCommand(check)
 	return command

@@ -42,7 +42,7 @@ inspected, such as an encrypted archive.`,
 				c.Detectors.Payload.Enabled = false // it would get nothing, and with the transformer takes longest to start
 			}
 			c.LogDir = os.TempDir() // nothing is logged, but large members of archives go there
-			in, err := inspect.Open(command.Context(), c, (&summary.Console{Out: command.ErrOrStderr()}).Warn)
+			in, err := inspect.Open(command.Context(), c, warningsOf(command))
 			if err != nil {
 				return err
 			}

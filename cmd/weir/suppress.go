@@ -30,7 +30,7 @@ at once, and count what it keeps out.`,
   weir suppress list
   weir suppress remove 8c1d2e4f6a`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+		RunE: showHelp,
 	}
 	command.AddCommand(suppressAlertCommand(s), suppressAddCommand(s), suppressListCommand(s), suppressRemoveCommand(s))
 	return command
