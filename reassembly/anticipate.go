@@ -8,9 +8,6 @@ import (
 // Lookahead is how many packets before its turn one is best given to Anticipate.
 const Lookahead = 8
 
-// fullSegment is how much of a payload is fetched. Past that, the processor sees the pattern.
-const fullSegment = 1536
-
 // anticipation is what is known of the packets that are soon to come.
 type anticipation struct {
 	// guesses holds, by the ends of packets' serials, what is probably their flow.
@@ -29,8 +26,8 @@ func (e *Engine) Anticipate(p *packet.Packet) {
 	a := &e.anticipation
 	a.count++
 	slot := &a.latest[a.count%uint(len(a.latest))]
-	if s := slot.session; s != nil && !s.ignored && len(slot.payload) > 0 {
-		prefetch.Bytes(slot.payload[:min(len(slot.payload), fullSegment)])
+	if s := slot.session; s != nil && !s.ignored {
+		prefetch.Bytes(slot.payload)
 	}
 	s := e.table.guess(&p.Key)
 	if slot.session, slot.payload, a.guesses[uint8(p.Serial)] = s, p.Payload, s; s != nil {

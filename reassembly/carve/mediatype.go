@@ -2,6 +2,7 @@ package carve
 
 import (
 	"bytes"
+	"math/bits"
 	"net/http"
 	"strings"
 
@@ -58,6 +59,18 @@ var magics = []magic{
 	{257, "ustar", "application/x-tar"},
 }
 
+// magicsByFirstByte has a bit for each magic that a file with that first byte may have.
+var magicsByFirstByte = func() (sets [256]uint64) {
+	for i, m := range magics {
+		for first := range sets {
+			if m.at > 0 || m.bytes[0] == byte(first) {
+				sets[first] |= 1 << i
+			}
+		}
+	}
+	return sets
+}()
+
 // MediaType tells a file's type from its first kilobyte.
 func MediaType(start []byte) string {
 	if mediaType := byMagic(start); mediaType != "" {
@@ -66,16 +79,35 @@ func MediaType(start []byte) string {
 	if bytes.HasPrefix(start, []byte(`{"`)) {
 		return "application/json"
 	}
-	mediaType, _, _ := strings.Cut(http.DetectContentType(start[:min(len(start), textSample)]), ";")
+	if start = start[:min(len(start), textSample)]; isOnlyText(start) {
+		return "text/plain"
+	}
+	mediaType, _, _ := strings.Cut(http.DetectContentType(start), ";")
 	return mediaType
+}
+
+// isOnlyText reports whether the library would try all of its signatures in vain, and then find text.
+func isOnlyText(start []byte) bool {
+	const mayBeginSignature, fontMark = "\t\n\r <%BFGIOPRtw", "LP"
+	if len(start) == 0 || start[0] >= 0x80 || strings.IndexByte(mayBeginSignature, start[0]) >= 0 || len(start) >= 36 && string(start[34:36]) == fontMark {
+		return false
+	}
+	var controls uint32
+	for _, c := range start {
+		controls |= 1 << c
+	}
+	return controls&^(1<<'\t'|1<<'\n'|1<<'\r') == 0
 }
 
 // HasMagic reports whether data begins as a program, a document or an archive does.
 func HasMagic(start []byte) bool { return byMagic(start) != "" }
 
 func byMagic(start []byte) string {
-	for i := range magics {
-		m := &magics[i]
+	if len(start) == 0 {
+		return ""
+	}
+	for candidates := magicsByFirstByte[start[0]]; candidates != 0; candidates &= candidates - 1 {
+		m := &magics[bits.TrailingZeros64(candidates)]
 		if end := m.at + len(m.bytes); end <= len(start) && start[m.at] == m.bytes[0] && string(start[m.at:end]) == m.bytes {
 			return m.mediaType
 		}

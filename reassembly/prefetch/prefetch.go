@@ -9,5 +9,19 @@ func Value[T any](p *T) { lines(unsafe.Pointer(p), unsafe.Sizeof(*p)) }
 // ForWriting fetches what p points to, and takes it from the caches of other cores.
 func ForWriting[T any](p *T) { linesForWriting(unsafe.Pointer(p), unsafe.Sizeof(*p)) }
 
-// Bytes fetches data.
-func Bytes(data []byte) { lines(unsafe.Pointer(unsafe.SliceData(data)), uintptr(len(data))) }
+// enough is how much of a slice is fetched. Past that, the processor sees the pattern.
+const enough = 1536
+
+// Bytes fetches the start of data.
+func Bytes(data []byte) {
+	if len(data) > 0 {
+		lines(unsafe.Pointer(&data[0]), uintptr(min(len(data), enough)))
+	}
+}
+
+// Room fetches, for writing, what lies a little past the end of text, which has just grown by size bytes.
+func Room(text []byte, size int) {
+	if room := text[len(text):cap(text)]; len(room) > 2*enough {
+		linesForWriting(unsafe.Pointer(&room[enough]), uintptr(min(size, enough)))
+	}
+}

@@ -13,6 +13,9 @@ const furthestPDFHeader = 1024
 // PDFHeader returns where viewers would find the header of a PDF file, or -1.
 func PDFHeader(data []byte) int {
 	head := data[:min(len(data), StartLength)]
+	if bytes.IndexByte(head, '%') < 0 {
+		return -1
+	}
 	if at := bytes.Index(head, []byte("%PDF")); at >= 0 && at <= furthestPDFHeader {
 		return at
 	}

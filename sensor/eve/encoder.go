@@ -5,7 +5,9 @@
 package eve
 
 import (
+	"encoding/binary"
 	"encoding/hex"
+	"math/bits"
 	"net/netip"
 	"strconv"
 	"time"
@@ -43,7 +45,11 @@ func (e *Encoder) raw(text string) { e.Text = append(e.Text, text...) }
 // The keys given to these helpers include their punctuation: `,"name":`.
 
 func (e *Encoder) number(key string, n int64) {
-	e.Text = strconv.AppendInt(append(e.Text, key...), n, 10)
+	if n < 0 {
+		e.Text = strconv.AppendInt(append(e.Text, key...), n, 10)
+	} else {
+		e.Text = appendDecimal(append(e.Text, key...), uint64(n))
+	}
 }
 
 func (e *Encoder) boolean(key string, b bool) {
@@ -55,14 +61,19 @@ func (e *Encoder) word(key, text string) {
 	e.Text = append(append(append(append(e.Text, key...), '"'), text...), '"')
 }
 
+// hex appends bytes in hexadecimal, unless they are nil.
 func (e *Encoder) hex(key string, digest []byte) {
-	if digest != nil {
-		e.Text = append(hex.AppendEncode(append(append(e.Text, key...), '"'), digest), '"')
+	if whole := len(digest) &^ 3; digest != nil {
+		e.Text = append(hex.AppendEncode(appendDigest(append(append(e.Text, key...), '"'), digest[:whole]), digest[whole:]), '"')
 	}
 }
 
 // text appends text from traffic.
 func (e *Encoder) text(key, text string) {
+	if allPlain(text) {
+		e.word(key, text)
+		return
+	}
 	if !utf8.ValidString(text) {
 		text = subject.Text([]byte(text))
 	}
@@ -94,15 +105,14 @@ func (e *Encoder) object(key string, members func()) {
 }
 
 func (e *Encoder) time(key string, nanoseconds int64) {
-	const layout, fractionEnd = "2006-01-02T15:04:05.000000-0700", len("2006-01-02T15:04:05.000000")
+	const layout, lastSecond = "2006-01-02T15:04:05.000000-0700", len("2006-01-02T15:04:0")
 	if second := nanoseconds / 1e9; second != e.second || e.stamp == nil {
 		e.second, e.stamp = second, time.Unix(second, 0).AppendFormat(e.stamp[:0], layout)
 	}
-	micros := nanoseconds % 1e9 / 1e3
-	for i := fractionEnd - 1; i >= fractionEnd-6; i-- {
-		e.stamp[i], micros = '0'+byte(micros%10), micros/10
-	}
 	e.Text = append(append(append(append(e.Text, key...), '"'), e.stamp...), '"')
+	// The word holds the last digit of the seconds, the point, and the fraction.
+	fraction := (eightDigits(uint64(max(nanoseconds%1e9, 0)/1e3)) | zeros) &^ 0xFFFF
+	binary.LittleEndian.PutUint64(e.Text[len(e.Text)-1-len(e.stamp)+lastSecond:], fraction|'.'<<8|uint64(e.stamp[lastSecond]))
 }
 
 // envelope opens an event.
@@ -140,11 +150,15 @@ func (e *Encoder) endpoint(addressKey, portKey string, f *flow.Flow, side packet
 
 // address writes IPv6 in full, as Suricata does, since consumers join events by the text.
 func (e *Encoder) address(key string, a netip.Addr) {
-	if a.Is6() {
+	if !a.Is4() {
 		e.word(key, a.StringExpanded())
-	} else {
-		e.Text = append(a.AppendTo(append(append(e.Text, key...), '"')), '"')
+		return
 	}
+	text := append(append(e.Text, key...), '"')
+	for _, octet := range a.As4() {
+		text = appendWord(text, uint64(octets[octet]), (bits.Len32(octets[octet])+7)/8)
+	}
+	text[len(text)-1], e.Text = '"', text
 }
 
 func (e *Encoder) end() { e.raw("}\n") }

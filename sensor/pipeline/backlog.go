@@ -1,5 +1,7 @@
 package pipeline
 
+import "weir/reassembly/prefetch"
+
 // A file's digest is worked out some time after its end, together with those of other files. Its
 // record waits in a backlog until then, and so do all that follow, to keep their order.
 
@@ -22,10 +24,16 @@ func (w *worker) yield(rec *record) {
 		w.submit(rec)
 		return
 	}
-	if b.records = append(b.records, *rec); rec.kind == recordRequest {
+	switch b.records = append(b.records, *rec); {
+	case rec.kind == recordRequest:
 		b.held += rec.tx.Held()
-	} else if rec.kind == recordFile && rec.file.Kept() {
+	case rec.kind == recordFile && rec.file.Kept():
 		b.held += int(rec.file.Size)
+	case rec.kind == recordTransaction:
+		// The request came long before its response.
+		for _, logged := range [...][]byte{rec.tx.Request.Target, rec.tx.Hostname, rec.tx.UserAgent, rec.tx.Referer} {
+			prefetch.Bytes(logged)
+		}
 	}
 	if len(b.records) == backlogRecords || b.held >= backlogHeld {
 		w.catchUp()

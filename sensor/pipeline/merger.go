@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"sync/atomic"
 
+	"weir/reassembly/prefetch"
 	"weir/rules/verdict"
 	"weir/sensor/config"
 	"weir/sensor/eve"
@@ -141,6 +142,10 @@ func (c *cursor) settle() {
 }
 
 func (m *merger) write(c *chunk, index int) {
+	const ahead = 3
+	if index+ahead < len(c.lines) {
+		prefetch.Bytes(c.Text[c.lines[index+ahead].start:c.lines[index+ahead].end])
+	}
 	l := &c.lines[index]
 	switch text := c.Text[l.start:l.end]; {
 	case l.metered > 0:

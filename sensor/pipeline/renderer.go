@@ -6,6 +6,7 @@ import (
 
 	"weir/reassembly/flow"
 	"weir/reassembly/http1"
+	"weir/reassembly/prefetch"
 	"weir/rules/verdict"
 	"weir/sensor/config"
 	"weir/sensor/eve"
@@ -113,6 +114,7 @@ func (rec *record) about() eve.About {
 func (r *renderer) endLine(rec *record, l line) {
 	l.position, l.start, l.end = position{rec.step, rec.flow.Rank}, r.lineStart, len(r.out.Text)
 	r.out.lines, r.lineStart = append(r.out.lines, l), l.end
+	prefetch.Room(r.out.Text, l.end-l.start)
 }
 
 // conclude settles a subject's alerts, and lets the gate act on them. keep is set if a rule wants it stored.

@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package eve
+
+func allPlain(text string) bool { return allPlainSlowly(text) }
