@@ -37,6 +37,7 @@ type Options struct {
 	Bundle string
 	// Runtime is the path of libonnxruntime.so. Empty means beside the executable, in ../lib/weir from
 	// there, or in /usr/lib/weir. A process loads one library, the first time that it is asked to.
+	// Unless one is named, the embedded student runs in package native where the processor allows.
 	Runtime string
 	// Device is "cpu", which is the default, or "cuda".
 	Device string
@@ -64,7 +65,7 @@ func New(options Options) (plugin.Detector, error) {
 	if err != nil {
 		return nil, fmt.Errorf("transformer bundle %s: %w", options.Bundle, err)
 	}
-	network, err := openNetwork(library, graph, options.Device == "cuda")
+	network, err := openNetwork(library, graph, options)
 	if err != nil {
 		return nil, err
 	}

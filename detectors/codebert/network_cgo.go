@@ -3,19 +3,33 @@
 package codebert
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"sync"
 
 	ort "github.com/yalue/onnxruntime_go"
+
+	"weir/detectors/codebert/native"
 )
 
 // loading guards the runtime's environment, of which a process has one.
 var loading sync.Mutex
 
 // openNetwork loads a model that takes "tokens", int64 [1, n], and gives "logit", float [1].
-// It lives as long as the process: the runtime does not give a closed session's memory back.
-func openNetwork(library string, model []byte, cuda bool) (network, error) {
+// The library is needed even where it is not used, so that the processor never decides which models judge.
+func openNetwork(library string, model []byte, options Options) (network, error) {
+	cuda := options.Device == "cuda"
+	if options.Bundle == "" && options.Runtime == "" && !cuda {
+		if logit, err := native.Open(model); !errors.Is(err, errors.ErrUnsupported) {
+			return func(tokens []int64) (float64, error) { return logit(tokens), nil }, err
+		}
+	}
+	return openSession(library, model, cuda)
+}
+
+// openSession's network lives as long as the process: the runtime does not give a closed session's memory back.
+func openSession(library string, model []byte, cuda bool) (network, error) {
 	if err := loadLibrary(library); err != nil {
 		return nil, fmt.Errorf("%s: %w", library, err)
 	}
