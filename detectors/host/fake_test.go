@@ -66,6 +66,8 @@ func openFake() (plugin.Detector, error) {
 	}
 	proto.Merge(description, override)
 	switch switched() {
+	case "dawdle":
+		time.Sleep(time.Hour)
 	case "refuse":
 		return nil, errors.New("the model\ndoes not load")
 	case "rename":

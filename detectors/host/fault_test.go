@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -169,6 +170,23 @@ func TestBrokenDetectorRestsAndComesBack(t *testing.T) {
 			expect(t, detector.Judge(t.Context(), batch, nil), want...)
 			log.await(t, "available again")
 		})
+	}
+}
+
+func TestARestartThatHangsIsGivenUpEarly(t *testing.T) {
+	t.Parallel()
+	var log transcript
+	fault := newSwitch(t)
+	spec := fault.spec()
+	spec.Log, spec.Deadline = log.add, shortDeadline
+	detector := start(t, spec)
+	fault.set("dawdle")
+	if err := syscall.Kill(pid(detector), syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, detector.Judge(t.Context(), values("a"), nil), "VALUE 0 "+host.Unavailable)
+	if said := strings.Join(log.all(), "\n"); !strings.Contains(said, "did not start again: no answer in") || strings.Contains(said, "1m0s") {
+		t.Error(said)
 	}
 }
 

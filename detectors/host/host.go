@@ -125,7 +125,7 @@ func Start(ctx context.Context, spec Spec) (*Detector, error) {
 	log := &logger{sink: spec.Log}
 	supervisor := newSupervisor(spec, log)
 	if spec.Deferred == nil {
-		first, err := startProcess(ctx, spec, log)
+		first, err := startProcess(ctx, spec, log, startTimeout)
 		if err != nil {
 			supervisor.close()
 			return nil, fmt.Errorf("did not start: %w", err)

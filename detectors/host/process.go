@@ -29,7 +29,7 @@ const (
 	maxAnswer = 4 << 20
 )
 
-var errSlowStart = fmt.Errorf("no answer in %v", startTimeout)
+var errSlowStart = errors.New("no answer")
 
 // process is one run of a detector, with the connections to it.
 type process struct {
@@ -39,6 +39,7 @@ type process struct {
 	client      *goplugin.Client
 	detector    plugin.DetectorClient
 	description *plugin.Description
+	tookToStart time.Duration
 
 	// life ends, with the reason as its cause, once the process is given up.
 	life    context.Context
@@ -47,7 +48,8 @@ type process struct {
 }
 
 // startProcess returns a process whose description is valid.
-func startProcess(ctx context.Context, spec Spec, log *logger) (*process, error) {
+func startProcess(ctx context.Context, spec Spec, log *logger, patience time.Duration) (*process, error) {
+	began := time.Now()
 	files, theirs, err := newFileServer(spec.Arena, log)
 	if err != nil {
 		return nil, err
@@ -56,7 +58,7 @@ func startProcess(ctx context.Context, spec Spec, log *logger) (*process, error)
 	p := &process{log: log, files: files, child: newChild(spec, theirs, log)}
 	p.life, p.end = context.WithCancelCause(context.Background())
 
-	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, errSlowStart)
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("%w in %v", errSlowStart, patience.Round(time.Millisecond)))
 	defer cancel()
 	if err := p.connect(ctx); err != nil {
 		p.stop()
@@ -65,6 +67,7 @@ func startProcess(ctx context.Context, spec Spec, log *logger) (*process, error)
 		}
 		return nil, errors.New(printable(p.explain(err)))
 	}
+	p.tookToStart = time.Since(began)
 	return p, nil
 }
 

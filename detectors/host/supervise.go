@@ -21,6 +21,8 @@ const (
 	// The strikes for a process that does not start.
 	startStrikes = 32
 
+	// A restart may take this many times as long as the start before it.
+	slowerStart = 20
 	// A restart waits this long for each strike.
 	pausePerStrike = time.Millisecond
 	// Rests double from the first to the longest.
@@ -98,7 +100,12 @@ func (s *supervisor) up() bool {
 func (s *supervisor) restart(old *process, pause time.Duration) {
 	old.stop()
 	time.Sleep(pause)
-	next, err := s.startSame(s.description.Load())
+	// Subjects wait meanwhile, so a start that hangs is given up as soon as it can be told from a slow one.
+	patience := startTimeout
+	if old != nil {
+		patience = min(patience, max(cmp.Or(s.spec.Deadline, DefaultDeadline), slowerStart*old.tookToStart))
+	}
+	next, err := s.startSame(s.description.Load(), patience)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -115,7 +122,7 @@ func (s *supervisor) restart(old *process, pause time.Duration) {
 	case s.life.Err() == nil:
 		s.log.printf("did not start again: %v", err)
 		if errors.Is(err, errSlowStart) {
-			s.strike(strikesToRest, startTimeout)
+			s.strike(strikesToRest, patience)
 		} else {
 			s.strike(startStrikes, firstRest)
 		}
@@ -123,8 +130,8 @@ func (s *supervisor) restart(old *process, pause time.Duration) {
 }
 
 // startSame starts a process, and refuses it if the sensor's routes and alerts no longer fit it.
-func (s *supervisor) startSame(before *plugin.Description) (*process, error) {
-	next, err := startProcess(s.life, s.spec, s.log)
+func (s *supervisor) startSame(before *plugin.Description, patience time.Duration) (*process, error) {
+	next, err := startProcess(s.life, s.spec, s.log, patience)
 	if err != nil {
 		return nil, err
 	}
