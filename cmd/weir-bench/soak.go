@@ -23,7 +23,7 @@ const (
 
 	// soakRate is in bits a second.
 	soakRate     = 20e6
-	shortestSoak = 2 * time.Minute
+	shortestSoak = 4 * time.Minute
 )
 
 // soakSettings shrinks what takes hours or days to fill, so that it is full after the warm-up.

@@ -13,16 +13,20 @@ import (
 	"weir/sensor/live/lab"
 )
 
-// gauges are what must not grow. A rise of a twentieth, and of slack beside it, is taken for noise.
+// gauges are what must not grow. A rise by a share, and by slack beside it, is taken for noise.
+// Resident memory follows the collector's cycles, so the live heap shows a slow leak best.
 var gauges = [...]struct {
-	name  string
-	slack float64
-}{{"sensor MB", 4}, {"its live heap", 1}, {"detectors MB", 4}, {"processes", 0}, {"threads", 4}, {"descriptors", 1}, {"goroutines", 3}, {"open flows", 50}}
+	name         string
+	share, slack float64
+}{
+	{"Pss MB", 0.1, 0}, {"sensor MB", 0.1, 4}, {"its live heap", 0.04, 1}, {"detectors MB", 0.1, 4},
+	{"processes", 0, 0}, {"threads", 0.1, 2}, {"descriptors", 0, 4}, {"goroutines", 0, 6}, {"open flows", 0.1, 50},
+}
 
 // footprint has a value for each gauge.
 type footprint [len(gauges)]float64
 
-// measure leaves the ring and the programs' code out of the memory. Their sizes are fixed, and would hide a slow rise.
+// measure counts all memory in Pss. The other columns leave out the ring and the programs' code, which would hide a slow rise.
 func measure(host *lab.Host, job *lab.Job) (footprint, error) {
 	page, err := host.Get("http://" + config.DefaultMetrics + "/metrics")
 	metric := func(name string) (value float64) {
@@ -37,14 +41,15 @@ func measure(host *lab.Host, job *lab.Job) (footprint, error) {
 		return float64(len(list))
 	}
 	var memory [2]float64 // of the sensor, and of the rest
-	var threads, descriptors float64
+	var pss, threads, descriptors float64
 	processes := family(job.Process.Pid)
 	for i, pid := range processes {
 		memory[min(i, 1)] += float64(procSize(pid, "status", "RssAnon:")) / 1e6
+		pss += float64(procSize(pid, "smaps_rollup", "\nPss:")) / 1e6
 		threads, descriptors = threads+entries(pid, "task"), descriptors+entries(pid, "fd")
 	}
 	now := footprint{
-		memory[0], metric("go_gc_heap_live_bytes") / 1e6, memory[1],
+		pss, memory[0], metric("go_gc_heap_live_bytes") / 1e6, memory[1],
 		float64(len(processes)), threads, descriptors, metric("go_goroutines"), metric("weir_active_flows"),
 	}
 	return now, err
@@ -99,7 +104,7 @@ func judgeGrowth(out io.Writer, intervals []footprint) (err error) {
 		first, last := medians(phase.intervals[:3]), medians(phase.intervals[len(phase.intervals)-3:])
 		var change footprint
 		for i, g := range gauges {
-			if change[i] = last[i] - first[i]; change[i] > first[i]/20+g.slack {
+			if change[i] = last[i] - first[i]; change[i] > first[i]*g.share+g.slack {
 				err = errors.Join(err, fmt.Errorf("%s grew from %.0f to %.0f in the phase %q", g.name, first[i], last[i], phase.name))
 			}
 		}

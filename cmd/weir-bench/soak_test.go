@@ -21,7 +21,7 @@ func TestWarmUpAndNoiseAreToldFromALeak(t *testing.T) {
 	} {
 		intervals := make([]footprint, soakIntervals)
 		for i := range intervals {
-			intervals[i][0] = float64(100 + c.megabytes(i))
+			intervals[i][2] = float64(100 + c.megabytes(i))
 		}
 		if err := judgeGrowth(io.Discard, intervals); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: %v", name, err)

@@ -24,6 +24,8 @@ const (
 	soakRule   = `alert http any any -> any any (msg:"soak"; http.uri; content:"/forbidden"; sid:1;)` + "\n"
 	// regulars are the hosts that keep coming back, and so are learnt. All other clients are seen once.
 	regulars = 101
+	// The first conversations bring more documents than weir remembers, so that its cache is full after the warm-up.
+	documentsFirst = 40_000
 )
 
 // soakTraffic makes conversations without end, no two of them alike.
@@ -69,6 +71,7 @@ func (t *soakTraffic) conversation() [][]byte {
 	switch draw := t.random.IntN(1000); {
 	case draw < 5:
 		return c.Exchange(t.attack()...)
+	case t.begun <= documentsFirst:
 	case draw < 50:
 		return c.Open()[:1]
 	case draw < 200:
