@@ -100,10 +100,10 @@ func Walk(name string, data []byte, b *Budget, visit Visitor) {
 func walkCompressed(name string, kind format, data []byte, b *Budget, visit Visitor) {
 	name = name[strings.LastIndexByte(name, '/')+1:]
 	name = strings.TrimSuffix(name, path.Ext(name))
-	var stream io.ReadCloser = &gunzipper{rest: data}
+	var stream io.ReadCloser = &gunzipper{rest: data, budget: b}
 	if kind != formatGzip {
 		var err error
-		if stream, err = decompress(kind, data); err != nil {
+		if stream, err = decompress(kind, data, b); err != nil {
 			b.fail(err)
 			return
 		}

@@ -91,6 +91,12 @@ func (b *Budget) fail(err error) {
 	b.skip(reason)
 }
 
+// spend charges work that yields no bytes, and reports whether there was that much left.
+func (b *Budget) spend(work int) bool {
+	b.bytes -= int64(work)
+	return b.bytes >= 0
+}
+
 // admit counts a member, and records the limit if there is no room for it.
 func (b *Budget) admit() bool {
 	switch {

@@ -53,11 +53,11 @@ func borrow(pool *sync.Pool, from io.Reader) (io.ReadCloser, error) {
 	return b, nil
 }
 
-func decompress(kind format, data []byte) (io.ReadCloser, error) {
+func decompress(kind format, data []byte, b *Budget) (io.ReadCloser, error) {
 	from := bytes.NewReader(data)
 	switch kind {
 	case formatDeflate64:
-		return inflate(data, deflate64()), nil
+		return inflate(data, deflate64(), b.spend), nil
 	case formatBzip2:
 		return io.NopCloser(bzip2.NewReader(from)), nil
 	case formatXz:

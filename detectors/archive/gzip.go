@@ -12,6 +12,7 @@ const gzipMagic = "\x1f\x8b\x08"
 // where gunzip writes the content all the same.
 type gunzipper struct {
 	rest   []byte
+	budget *Budget
 	member *Inflater
 }
 
@@ -23,7 +24,7 @@ func (g *gunzipper) Read(p []byte) (int, error) {
 				return 0, io.EOF
 			}
 			g.rest = skipGzipHeader(g.rest)
-			g.member = Inflate(g.rest)
+			g.member = Inflate(g.rest, g.budget.spend)
 		}
 		n, err := g.member.Read(p)
 		if !errors.Is(err, io.EOF) {

@@ -11,13 +11,16 @@ const (
 	slideAt = 256 << 10
 	// A match is copied in steps, the last of which may overshoot.
 	copyStep = 16
+	// codesCost is how many bytes could be unpacked in the time that a block's codes take to set up.
+	codesCost = 512
 )
 
 // Inflater reads raw deflate data. It is taken from a pool, to which Close returns it.
 //
-// It is twice as fast as the libraries' since it has all of its input at hand, and it decodes little more than is read.
+// It is faster than the libraries' since it has all of its input at hand, and it decodes little more than is read.
 type Inflater struct {
 	dialect *dialect
+	spend   func(work int) bool
 	input   bitReader
 	err     error
 
@@ -34,12 +37,15 @@ type Inflater struct {
 
 var inflaters = sync.Pool{New: func() any { return new(Inflater) }}
 
-// Inflate returns a reader of the deflate stream at the start of data. It fails only with [io.ErrUnexpectedEOF].
-func Inflate(data []byte) *Inflater { return inflate(data, deflate()) }
+// Inflate returns a reader of the deflate stream at the start of data. It fails with [io.ErrUnexpectedEOF] on damage.
+// Blocks cost time even if they are empty. That is charged to spend, and fails with [TooLarge] if it refuses.
+func Inflate(data []byte, spend func(work int) bool) *Inflater {
+	return inflate(data, deflate(), spend)
+}
 
-func inflate(data []byte, d *dialect) *Inflater {
+func inflate(data []byte, d *dialect, spend func(work int) bool) *Inflater {
 	f := inflaters.Get().(*Inflater)
-	f.dialect, f.input, f.err = d, bitReader{data: data}, nil
+	f.dialect, f.spend, f.input, f.err = d, spend, bitReader{data: data}, nil
 	f.stored, f.literals, f.last, f.read, f.end = 0, nil, false, 0, 0
 	return f
 }
@@ -49,7 +55,7 @@ func (f *Inflater) Used() int { return f.input.at - max(0, f.input.held)/8 }
 
 // Close ends the use of f.
 func (f *Inflater) Close() error {
-	f.input.data = nil
+	f.input.data, f.spend = nil, nil
 	inflaters.Put(f)
 	return nil
 }
@@ -123,6 +129,10 @@ func (f *Inflater) beginBlock() (sound bool) {
 		f.literals, f.distances = &f.dialect.fixedLiterals, &f.dialect.fixedDistances
 		return r.held >= 0
 	case dynamic:
+		if !f.spend(codesCost) {
+			f.err = TooLarge
+			return true
+		}
 		f.literals, f.distances = &f.dynamic[0], &f.dynamic[1]
 		return f.readCodes() && r.held >= 0
 	}

@@ -3,8 +3,10 @@ package archive
 import (
 	"bytes"
 	"compress/flate"
+	"encoding/hex"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"testing/iotest"
 )
@@ -16,6 +18,8 @@ func deflated(level int, content []byte) []byte {
 	w.Close()
 	return out.Bytes()
 }
+
+func free(int) bool { return true }
 
 // varied has text, noise, rare bytes that get long codes, and runs of every short period.
 func varied(random *rand.Rand, size int) (content []byte) {
@@ -35,7 +39,7 @@ func TestInflateReturnsWhatWasDeflated(t *testing.T) {
 		for _, level := range []int{flate.NoCompression, flate.HuffmanOnly, flate.BestSpeed, 4} {
 			want := varied(random, size)
 			data := deflated(level, want)
-			f := Inflate(append(data, "what follows"...))
+			f := Inflate(append(data, "what follows"...), free)
 			start := must(io.ReadAll(io.LimitReader(iotest.OneByteReader(f), 200)))
 			if got := append(start, must(io.ReadAll(f))...); !bytes.Equal(got, want) || f.Used() != len(data) {
 				t.Errorf("size %d, level %d: got %d bytes from %d of %d", size, level, len(got), f.Used(), len(data))
@@ -50,12 +54,25 @@ func TestInflateGivesTheStartOfCutData(t *testing.T) {
 	for _, level := range []int{flate.NoCompression, flate.DefaultCompression} {
 		data, longest := deflated(level, want), 0
 		for cut := range data {
-			f := Inflate(data[:cut])
+			f := Inflate(data[:cut], free)
 			got, err := io.ReadAll(f)
 			if f.Close(); err == nil || !bytes.HasPrefix(want, got) || len(got) < longest {
 				t.Fatalf("level %d, cut at %d: got %d bytes and %v", level, cut, len(got), err)
 			}
 			longest = len(got)
+		}
+	}
+}
+
+func TestEmptyBlocksAreCharged(t *testing.T) {
+	// Eight blocks whose only code is that of their end.
+	blocks := must(hex.DecodeString("04c081000000000090ff6b100007020000000040feaf41001c080000000000f9bf060170200000000000e4ff1a" +
+		"04c081000000000090ff6b100007020000000040feaf41001c080000000000f9bf060170200000000000e4ff1a"))
+	stream := append(bytes.Repeat(blocks, 100), deflated(flate.BestSpeed, []byte("one"))...)
+	data := slices.Concat(gzipOf("", nil)[:10], stream, make([]byte, 8))
+	for size, want := range map[int64]string{900 * codesCost: "=one", 700 * codesCost: "archive_size_limit"} {
+		if got := list("", data, Limits{Members: 1, TotalSize: size}); got != want {
+			t.Errorf("with %d bytes: got %q, want %q", size, got, want)
 		}
 	}
 }
@@ -70,7 +87,7 @@ func FuzzInflate(f *testing.F) {
 	library := flate.NewReader(nil)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		const limit = slideAt + 9999
-		input, own, wide := bytes.NewReader(data), Inflate(data), inflate(data, deflate64())
+		input, own, wide := bytes.NewReader(data), Inflate(data, free), inflate(data, deflate64(), free)
 		defer own.Close()
 		defer wide.Close()
 		must(0, library.(flate.Resetter).Reset(input, nil))

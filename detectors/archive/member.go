@@ -71,7 +71,7 @@ func (b *Budget) Offer(name string, content io.Reader, visit Visitor) bool {
 // offerStored offers content with no copy. end is io.EOF, or the reason why there is no more.
 func (b *Budget) offerStored(name string, content []byte, end error, visit Visitor) bool {
 	admitted := b.offer(&Member{Name: name, next: content, err: end}, visit)
-	b.bytes -= int64(len(content))
+	b.spend(len(content))
 	return admitted
 }
 

@@ -103,10 +103,10 @@ func (z *zipWalk) offer(e entry, start int) {
 	case e.method == methodStored:
 		admitted = b.offerStored(name, rest[:min(e.size, len(rest))], end, z.visit)
 	case e.method == methodDeflate:
-		content := Inflate(rest)
+		content := Inflate(rest, b.spend)
 		admitted = b.Offer(name, content, z.visit)
 		// Input is charged too, or overlapping members of empty blocks would be read for ever.
-		b.bytes -= int64(content.Used())
+		b.spend(content.Used())
 		content.Close()
 	default:
 		admitted = z.offerRare(name, zipMethods[e.method], rest[:min(e.size, len(rest))])
@@ -117,12 +117,12 @@ func (z *zipWalk) offer(e entry, start int) {
 func (z *zipWalk) offerRare(name string, kind format, data []byte) bool {
 	// Their decoders set aside megabytes for the smallest member.
 	const setUp = 64 << 10
-	content, err := decompress(kind, data)
+	content, err := decompress(kind, data, z.budget)
 	if err != nil {
 		z.budget.fail(err)
 		return true
 	}
 	defer content.Close()
-	z.budget.bytes -= int64(len(data)) + setUp
+	z.budget.spend(len(data) + setUp)
 	return z.budget.Offer(name, &sticky{from: content}, z.visit)
 }

@@ -6,6 +6,7 @@ package arena
 
 import (
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"unsafe"
@@ -13,8 +14,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Loans are multiples of grain.
-const grain = 16 << 10
+const (
+	// Loans are multiples of grain.
+	grain = 16 << 10
+	// A loan's room doubles, but grows by no more than mostSpare.
+	mostSpare = 4 << 20
+)
 
 // span is the bytes from start up to end.
 type span struct{ start, end int }
@@ -82,7 +87,7 @@ func (a *Arena) unmapIfDone() {
 	}
 }
 
-// grow returns room for size bytes, and up to as many again. It starts where held does, if what follows
+// grow returns room for size bytes and some more. It starts where held does, if what follows
 // that is free. Otherwise held stays lent too. The result is empty if there is no room.
 func (a *Arena) grow(held span, size int) span {
 	a.mu.Lock()
@@ -91,16 +96,15 @@ func (a *Arena) grow(held span, size int) span {
 	if a.closed || size > len(a.memory)/2 {
 		return span{}
 	}
-	start := held.start
+	start, wanted := held.start, roundUp(size+min(size, mostSpare))
 	i := slices.IndexFunc(a.free, func(s span) bool { return s.start == held.end && s.end >= start+size })
 	if i < 0 {
-		// Room to double keeps the copying linear.
-		if i = slices.IndexFunc(a.free, func(s span) bool { return s.end-s.start >= min(2*size, len(a.memory)/2) }); i < 0 {
+		if i = slices.IndexFunc(a.free, func(s span) bool { return s.end-s.start >= wanted }); i < 0 {
 			return span{}
 		}
 		start = a.free[i].start
 	}
-	end := min(a.free[i].end, start+roundUp(2*size))
+	end := min(a.free[i].end, start+wanted)
 	if a.free[i].start = end; end == a.free[i].end {
 		a.free = slices.Delete(a.free, i, i+1)
 	}
@@ -129,26 +133,31 @@ func (a *Arena) release(s span) {
 // Loan is the content of one file. It is not safe for concurrent use.
 type Loan struct {
 	arena *Arena
-	room  span
+	room  *span
 	size  int
 }
 
-// Lend returns an empty Loan.
-func (a *Arena) Lend() *Loan { return &Loan{arena: a} }
+// Lend returns an empty Loan. It must be kept for as long as its Bytes are used.
+func (a *Arena) Lend() *Loan {
+	l := &Loan{arena: a, room: new(span)}
+	// One that is dropped by mistake would otherwise shrink the arena for the life of a sensor.
+	runtime.AddCleanup(l, func(room *span) { a.release(*room) }, l.room)
+	return l
+}
 
 // Append adds data, or reports that there is no room for it.
 func (l *Loan) Append(data []byte) bool {
 	memory := l.arena.memory
 	if size := l.size + len(data); l.room.start+size > l.room.end {
-		room := l.arena.grow(l.room, size)
+		room := l.arena.grow(*l.room, size)
 		if room == (span{}) {
 			return false
 		}
 		if room.start != l.room.start {
 			copy(memory[room.start:], memory[l.room.start:][:l.size])
-			l.arena.release(l.room)
+			l.arena.release(*l.room)
 		}
-		l.room = room
+		*l.room = room
 	}
 	l.size += copy(memory[l.room.start+l.size:], data)
 	return true
@@ -164,6 +173,6 @@ func (l *Loan) Bytes() []byte {
 
 // Return empties the Loan.
 func (l *Loan) Return() {
-	l.arena.release(l.room)
-	l.room, l.size = span{}, 0
+	l.arena.release(*l.room)
+	*l.room, l.size = span{}, 0
 }

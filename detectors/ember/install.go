@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"weir/detectors/disk"
 )
 
 const (
@@ -87,14 +89,5 @@ func (g genuine) save(folder string) error {
 	if err := os.MkdirAll(folder, 0o750); err != nil {
 		return err
 	}
-	temporary, err := os.CreateTemp(folder, ".pull-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temporary.Name())
-	_, err = temporary.Write(g.text)
-	if err := cmp.Or(err, temporary.Chmod(0o640), temporary.Sync(), temporary.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temporary.Name(), filepath.Join(folder, g.fileName()))
+	return disk.WriteFile(filepath.Join(folder, g.fileName()), g.text, 0o640)
 }

@@ -1,9 +1,8 @@
 package host
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"io"
 	"os"
 	"time"
 
@@ -15,7 +14,7 @@ type Receiver interface {
 	// Begin is called before each attempt. It drops what an earlier one brought, and returns
 	// how many bytes it would take at most.
 	Begin() (room int64)
-	// Take gets the next piece, and reports whether it wants more.
+	// Take gets the next piece, and reports whether it wants more. It must not keep the data.
 	Take(*plugin.Piece) bool
 }
 
@@ -41,19 +40,11 @@ func (d *Detector) unpack(ctx context.Context, w work, receiver Receiver) (fault
 	room := receiver.Begin()
 	allowance := w.allowance(d.deadline) + time.Duration(float64(d.deadline)*float64(room)/unpackedPerDeadline)
 	return d.attempt(ctx, w, allowance, func(call context.Context, p *process, offered *plugin.Batch) error {
-		stream, err := p.detector.Unpack(call, &plugin.UnpackRequest{File: offered.Files[0]})
-		for err == nil {
-			var piece *plugin.Piece
-			if piece, err = stream.Recv(); errors.Is(err, io.EOF) {
-				return nil
-			}
-			if err == nil {
-				err = checkReason(piece.NotInspected)
-			}
-			if err == nil && !receiver.Take(piece) {
-				return nil
-			}
-		}
-		return err
+		var breach error
+		err := plugin.ReceivePieces(call, p.detector, offered.Files[0], func(piece *plugin.Piece) bool {
+			breach = checkReason(piece.NotInspected)
+			return breach == nil && receiver.Take(piece)
+		})
+		return cmp.Or(breach, err)
 	})
 }

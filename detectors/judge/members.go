@@ -30,6 +30,8 @@ const (
 	leastWork, workRatio = 128 << 20, 4
 	// A member counts as this many bytes at least, for the work that it makes.
 	memberCost = 512
+	// Opening a container counts as this much work, for the calls that it takes.
+	containerCost = 32 << 10
 
 	maxName = 256
 	// maxFlaggedMembers bounds the evidence of each class on one file.
@@ -116,6 +118,7 @@ func (d *Docket) openMembers(ctx context.Context, e *entry, left *allowance, dep
 			e.outcome.addProblem(TooCostly)
 			return
 		}
+		left.work -= containerCost
 		c := &contents{panel: d.panel, before: *left, left: *left}
 		fault := d.panel.unpack(ctx, e, h, c)
 		c.endMember(fault != "")

@@ -97,7 +97,7 @@ func (d *Document) filter(name, parameters value, data []byte) io.ReadCloser {
 		if d.spend(len(data) / 16); len(data) <= 2 {
 			return partial(nil, nil)
 		}
-		return d.predict(archive.Inflate(data[2:]), parameters)
+		return d.predict(archive.Inflate(data[2:], d.spend), parameters)
 	case "LZWDecode", "LZW":
 		decoder := new(lzw.Reader)
 		decoder.Reset(bytes.NewReader(data), lzw.MSB, 8)

@@ -8,13 +8,13 @@ import (
 
 // readXFA reads the scripts of an XFA form, whose XML may be split over several streams at any point.
 func (d *Document) readXFA(form value) {
-	var xml []byte
+	var parts [][]byte
 	d.reach(form, d.content.seenForms, nil, func(part value) {
 		if part.isStream() {
-			xml = append(xml, narrow(d.decode(part))...)
+			parts = append(parts, narrow(d.decode(part)))
 		}
 	})
-	when := onOpen
+	xml, when := slices.Concat(parts...), onOpen
 	for {
 		i := bytes.IndexByte(xml, '<')
 		if i < 0 {
@@ -22,12 +22,7 @@ func (d *Document) readXFA(form value) {
 		}
 		var tag []byte
 		tag, xml = cutTag(xml[i+1:])
-		name := tag
-		if end := bytes.IndexAny(name, " \t\r\n"); end >= 0 {
-			name = name[:end]
-		}
-		closing := hasPrefix(name, "/")
-		switch name = name[bytes.LastIndexAny(name, "/:")+1:]; string(name) {
+		switch name, closing := localName(tag), hasPrefix(tag, "/"); string(name) {
 		case "event", "calculate", "validate":
 			if when = onOpen; !closing && !bytes.HasSuffix(tag, []byte("/")) {
 				when = eventTrigger(name, tag)
@@ -40,6 +35,20 @@ func (d *Document) readXFA(form value) {
 			}
 		}
 	}
+}
+
+// localName returns a tag's name without its prefix.
+func localName(tag []byte) []byte {
+	start := 0
+	for i, c := range tag {
+		switch c {
+		case '/', ':':
+			start = i + 1
+		case ' ', '\t', '\r', '\n':
+			return tag[start:i]
+		}
+	}
+	return tag[start:]
 }
 
 // cutTag splits xml, which follows an opening bracket, at the bracket that is in no attribute's value.

@@ -8,11 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 
+	"weir/detectors/disk"
 	"weir/detectors/family"
 	"weir/detectors/opcode"
 	"weir/detectors/pe"
@@ -56,23 +55,17 @@ func Write(out io.Writer, paths []string, o Options) error {
 	}
 	lines := json.NewEncoder(out)
 	for _, root := range paths {
-		if info, err := os.Stat(root); err != nil {
-			return err
-		} else if info.IsDir() {
-			root += string(filepath.Separator)
-		}
-		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() {
+		for file, err := range disk.Files(root) {
+			if err != nil {
 				return err
 			}
-			r := row{Path: path}
+			r := row{Path: file.Path}
 			if err := o.fill(&r); err != nil {
 				r.Skipped = err.Error()
 			}
-			return lines.Encode(r)
-		})
-		if err != nil {
-			return err
+			if err := lines.Encode(r); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
