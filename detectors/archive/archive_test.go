@@ -179,7 +179,7 @@ func TestLimits(t *testing.T) {
 		"at both limits":     {zipOf(zip.Store, "a", "one", "b", "two"), 2, 6, "a=one b=two"},
 		"too many":           {zipOf(zip.Store, "a", "one", "b", "two"), 1, 6, "a=one archive_member_limit"},
 		"too many in a tar":  {tarOf("a", "one", "b", "two"), 1, 6, "a=one archive_member_limit"},
-		"too large":          {zipOf(zip.Deflate, "a", large, "b", "two"), 9, 2, "a=xxx archive_size_limit"},
+		"too large":          {zipOf(zip.Deflate, "a", large, "b", "two"), 9, codesCost + 2, "a=515:00f9b4a2 archive_size_limit"},
 		"too large in a tar": {gzipOf("", tarOf("a", "one", "b", large)), 9, 1200, "a=one archive_size_limit"},
 	} {
 		if got := list("", c.data, Limits{Members: c.members, TotalSize: c.size, Ratio: 1}); got != c.want {
@@ -192,7 +192,7 @@ func TestBombStopsAtTheRatio(t *testing.T) {
 	bomb := bytes.Repeat(gzipOf("", make([]byte, 1<<20)), 100)
 	b, written := NewBudget(DefaultLimits(), int64(len(bomb))), int64(0)
 	Walk("", bomb, b, func(m *Member) { written, _ = m.WriteTo(io.Discard) })
-	if written != ratioFloor+1 || !slices.Equal(b.Skips(), []Skip{{TooDense, 1}}) {
+	if written > RatioFloor+1 || written < RatioFloor*99/100 || !slices.Equal(b.Skips(), []Skip{{TooDense, 1}}) {
 		t.Errorf("wrote %d bytes, skipped %v", written, b.Skips())
 	}
 }

@@ -20,8 +20,8 @@ func DefaultLimits() Limits {
 	return Limits{Members: 250_000, TotalSize: 2 << 30, Ratio: 200}
 }
 
-// Small files reach any ratio honestly: a blank disk image, a table of zeros.
-const ratioFloor = 64 << 20
+// RatioFloor is the size up to which no ratio applies. Small files reach any honestly: a blank disk image, a table of zeros.
+const RatioFloor = 64 << 20
 
 // A Reason says why something was not inspected, or only in part. Its text is a stable name.
 type Reason string
@@ -58,7 +58,7 @@ type Budget struct {
 // NewBudget returns the budget for a container of the given size.
 func NewBudget(limits Limits, size int64) *Budget {
 	b := &Budget{limits: limits, members: limits.Members, bytes: limits.TotalSize, outOfBytes: TooLarge}
-	if byRatio := max(ratioFloor, float64(size)*float64(limits.Ratio)); byRatio < float64(b.bytes) {
+	if byRatio := max(RatioFloor, float64(size)*float64(limits.Ratio)); byRatio < float64(b.bytes) {
 		b.bytes, b.outOfBytes = int64(byRatio), TooDense
 	}
 	b.granted = b.bytes

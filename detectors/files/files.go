@@ -157,7 +157,7 @@ func (d *detector) Judge(ctx context.Context, batch *plugin.Batch) (findings []*
 			plugin.HasMembers(ctx, i)
 		}
 		if document != nil {
-			budget := newBudget(len(content))
+			budget := newBudget(file, len(content))
 			if attached := hasAttachments(document, budget); attached && d.opens(typePDF) {
 				plugin.HasMembers(ctx, i)
 			} else if attached {

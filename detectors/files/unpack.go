@@ -46,8 +46,13 @@ func problemOf(reason archive.Reason) string {
 }
 
 // newBudget bounds the work on one level, also what yields no member. The sensor bounds all levels together.
-func newBudget(size int) *archive.Budget {
-	return archive.NewBudget(archive.DefaultLimits(), int64(size))
+func newBudget(file *plugin.File, size int) *archive.Budget {
+	limits := archive.DefaultLimits()
+	// A large member of a small archive must not get what its own size would earn.
+	if file.Work > 0 {
+		limits.TotalSize = min(limits.TotalSize, max(archive.RatioFloor, int64(file.Work)))
+	}
+	return archive.NewBudget(limits, int64(size))
 }
 
 func hasAttachments(document *pdf.Document, budget *archive.Budget) (found bool) {
@@ -60,7 +65,7 @@ func (d *detector) Unpack(ctx context.Context, file *plugin.File, members *plugi
 	if err != nil {
 		return err
 	}
-	budget := newBudget(len(content))
+	budget := newBudget(file, len(content))
 	out := sender{members: members, budget: budget, room: cmp.Or(int64(file.Room), math.MaxInt64)}
 	var reasons []archive.Reason
 	var work int64

@@ -90,6 +90,7 @@ func (e *entry) note(remark *plugin.Remark, by Detector) {
 func (p *Panel) unpack(ctx context.Context, e *entry, h holder, c *contents) (fault string) {
 	if len(h.pieces) == 0 {
 		message := p.fileMessage(e)
+		message.Work = uint64(max(1, c.left.work))
 		if !slices.ContainsFunc(p.detectors, func(d Detector) bool { return d != h.Detector && len(d.Description().FileTypes) > 0 }) {
 			message.Room = uint64(c.left.bytes)
 		}

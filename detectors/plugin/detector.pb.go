@@ -814,7 +814,9 @@ type File struct {
 	Offset uint64 `protobuf:"varint,9,opt,name=offset,proto3" json:"offset,omitempty"`
 	Length uint64 `protobuf:"varint,10,opt,name=length,proto3" json:"length,omitempty"`
 	// In Unpack: if not 0, the sensor takes no more bytes of members than this, and no other detector wants files.
-	Room          uint64 `protobuf:"varint,11,opt,name=room,proto3" json:"room,omitempty"`
+	Room uint64 `protobuf:"varint,11,opt,name=room,proto3" json:"room,omitempty"`
+	// In Unpack: if not 0, what is left of the work that the sensor allows for the outermost file.
+	Work          uint64 `protobuf:"varint,12,opt,name=work,proto3" json:"work,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -922,6 +924,13 @@ func (x *File) GetLength() uint64 {
 func (x *File) GetRoom() uint64 {
 	if x != nil {
 		return x.Room
+	}
+	return 0
+}
+
+func (x *File) GetWork() uint64 {
+	if x != nil {
+		return x.Work
 	}
 	return 0
 }
@@ -1864,7 +1873,7 @@ const file_detector_proto_rawDesc = "" +
 	"\x05parts\x18\x05 \x03(\v2\x16.weir.detector.v1.PairR\x05parts\"0\n" +
 	"\x04Pair\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"\x9c\x02\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\xb0\x02\n" +
 	"\x04File\x12\x1d\n" +
 	"\n" +
 	"media_type\x18\x01 \x01(\tR\tmediaType\x12\x12\n" +
@@ -1879,7 +1888,8 @@ const file_detector_proto_rawDesc = "" +
 	"\x06offset\x18\t \x01(\x04R\x06offset\x12\x16\n" +
 	"\x06length\x18\n" +
 	" \x01(\x04R\x06length\x12\x12\n" +
-	"\x04room\x18\v \x01(\x04R\x04room\"\xaf\x03\n" +
+	"\x04room\x18\v \x01(\x04R\x04room\x12\x12\n" +
+	"\x04work\x18\f \x01(\x04R\x04work\"\xaf\x03\n" +
 	"\n" +
 	"HostWindow\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\fR\aaddress\x12\x14\n" +
