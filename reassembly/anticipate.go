@@ -5,33 +5,43 @@ import (
 	"weir/reassembly/prefetch"
 )
 
+// What a packet needs is fetched in three stages, each of which tells the next where to look: its
+// slot in the index, its flow and, if that is read at all, its payload. They lie stride packets apart.
+const stride = 4
+
 // Lookahead is how many packets before its turn one is best given to Anticipate.
-const Lookahead = 8
+const Lookahead = 3 * stride
 
 // anticipation is what is known of the packets that are soon to come.
 type anticipation struct {
 	// guesses holds, by the ends of packets' serials, what is probably their flow.
 	guesses [256]*session
-	// latest is a ring of the payloads that have yet to be fetched.
-	latest [Lookahead / 2]struct {
-		session *session
+	// coming is a ring, of which count numbers the latest.
+	coming [4 * stride]struct {
 		payload []byte
+		hash    uint32
+		serial  uint8
 	}
 	count uint
 }
 
-// Anticipate begins to fetch what a later packet needs into the processor's cache: at once its
-// flow, and some calls later, when that is there to say whether it will be read, its payload.
+// Anticipate begins to fetch what a later packet needs into the processor's cache.
 func (e *Engine) Anticipate(p *packet.Packet) {
 	a := &e.anticipation
+	const ring = uint(len(a.coming))
 	a.count++
-	slot := &a.latest[a.count%uint(len(a.latest))]
-	if s := slot.session; s != nil && !s.ignored {
-		prefetch.Bytes(slot.payload)
-	}
-	s := e.table.guess(&p.Key)
-	if slot.session, slot.payload, a.guesses[uint8(p.Serial)] = s, p.Payload, s; s != nil {
+	first, second, third := &a.coming[a.count%ring], &a.coming[(a.count-stride)%ring], &a.coming[(a.count-2*stride)%ring]
+
+	first.payload, first.hash, first.serial = p.Payload, e.table.hash(&p.Key), uint8(p.Serial)
+	e.table.anticipate(first.hash)
+
+	s := e.table.guess(second.hash)
+	if a.guesses[second.serial] = s; s != nil {
 		prefetch.Value(s)
+	}
+
+	if s := a.guesses[third.serial]; s != nil && !s.ignored {
+		prefetch.Slice(third.payload)
 	}
 }
 

@@ -6,6 +6,7 @@ package reassembly
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"weir/reassembly/app"
@@ -15,6 +16,7 @@ import (
 	"weir/reassembly/http1"
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
+	"weir/reassembly/prefetch"
 	"weir/reassembly/subject"
 	"weir/reassembly/tls"
 )
@@ -137,7 +139,7 @@ func (e *Engine) Packet(p *packet.Packet) *Passage {
 // flows in the order of their first packets.
 func (e *Engine) Tick(now int64) {
 	e.now = now
-	for _, s := range inOrder(e.table.due(now)) {
+	for s := range inOrder(e.table.due(now)) {
 		switch {
 		case !e.table.expired(s, now):
 		case e.busyInKernel(s):
@@ -157,7 +159,7 @@ func (e *Engine) Tick(now int64) {
 
 // Flush ends every flow, in the order of their first packets.
 func (e *Engine) Flush() {
-	for _, s := range inOrder(e.table.list()) {
+	for s := range inOrder(e.table.list()) {
 		e.end(s, flow.Shutdown)
 	}
 }
@@ -165,9 +167,26 @@ func (e *Engine) Flush() {
 // Recycle takes back a finished transaction that is no longer used.
 func (e *Engine) Recycle(tx *http1.Transaction) { e.http.Recycle(tx) }
 
-func inOrder(sessions []*session) []*session {
-	slices.SortFunc(sessions, func(a, b *session) int { return cmp.Compare(a.Rank, b.Rank) })
-	return slices.Compact(sessions)
+// inOrder yields each of the sessions once, by their first packets. They have been idle, and so
+// are far from the processor: they are sorted by a copy of their rank, and fetched ahead.
+func inOrder(sessions []*session) iter.Seq[*session] {
+	type ranked struct {
+		rank uint64
+		*session
+	}
+	order := make([]ranked, len(sessions))
+	for i, s := range sessions {
+		order[i] = ranked{s.Rank, s}
+	}
+	slices.SortFunc(order, func(a, b ranked) int { return cmp.Compare(a.rank, b.rank) })
+	order = slices.Compact(order)
+	return func(yield func(*session) bool) {
+		for i := range order {
+			if prefetch.Value(order[min(i+2, len(order)-1)].session); !yield(order[i].session) {
+				return
+			}
+		}
+	}
 }
 
 func (e *Engine) account(s *session) {

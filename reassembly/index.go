@@ -7,9 +7,14 @@ import (
 	"math/rand/v2"
 
 	"weir/reassembly/packet"
+	"weir/reassembly/prefetch"
 )
 
-const leastSlots = 1 << 10
+const (
+	leastSlots = 1 << 10
+	// A smaller index is kept sparse, so that most searches end at their first slot.
+	sparseSlots = 1 << 17
+)
 
 // index finds sessions by key. It probes linearly, and takes a fifth of the memory of a map, which
 // would hold each key a second time.
@@ -56,9 +61,14 @@ func (x *index) find(key *packet.Key) *session {
 	return nil
 }
 
-// guess returns what is most likely a key's session, without waiting for its memory. It may return nil.
-func (x *index) guess(key *packet.Key) *session {
-	hash, mask := x.hash(key), x.mask()
+// anticipate begins to fetch the slot of a hash.
+func (x *index) anticipate(hash uint32) {
+	prefetch.Pair(&x.hashes[hash&x.mask()], &x.sessions[hash&x.mask()])
+}
+
+// guess returns what is most likely a hash's session, without waiting for its memory. It may return nil.
+func (x *index) guess(hash uint32) *session {
+	mask := x.mask()
 	i := hash & mask
 	for x.hashes[i] != 0 && x.hashes[i] != hash {
 		i = (i + 1) & mask
@@ -67,7 +77,7 @@ func (x *index) guess(key *packet.Key) *session {
 }
 
 func (x *index) insert(s *session) {
-	if x.size++; x.size > len(x.hashes)/4*3 {
+	if x.size++; x.size > len(x.hashes)/4*3 || x.size > len(x.hashes)/4 && len(x.hashes) < sparseSlots {
 		x.resize(2 * len(x.hashes))
 	}
 	x.place(x.hash(&s.Key), s)
@@ -94,7 +104,7 @@ func (x *index) delete(s *session) {
 		}
 	}
 	x.hashes[hole], x.sessions[hole] = 0, nil
-	if x.size--; x.size < len(x.hashes)/16 && len(x.hashes) > leastSlots {
+	if x.size--; x.size < len(x.hashes)/32 && len(x.hashes) > leastSlots {
 		x.resize(max(len(x.hashes)/4, leastSlots))
 	}
 }

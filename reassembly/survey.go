@@ -11,7 +11,7 @@ func (e *Engine) Survey(visit func(f *flow.Flow, totals flow.Totals)) {
 			changed = append(changed, s)
 		}
 	}
-	for _, s := range inOrder(changed) {
+	for s := range inOrder(changed) {
 		totals := flow.Totals{Packets: s.Packets, Bytes: s.Bytes}
 		if s.ignoredPackets == inKernel {
 			counts := e.bypass.Counts(&s.Key)

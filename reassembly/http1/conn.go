@@ -13,6 +13,7 @@ import (
 	"weir/reassembly/coding"
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
+	"weir/reassembly/prefetch"
 	"weir/reassembly/spool"
 	"weir/reassembly/subject"
 )
@@ -225,6 +226,8 @@ func (c *Conn) newTransaction(client packet.Side) *Transaction {
 	} else {
 		tx = &Transaction{}
 	}
+	prefetch.Capacity(tx.request.text)
+	prefetch.Capacity(tx.request.headers)
 	tx.ID, tx.Client = c.nextID, client
 	c.nextID++
 	c.out.Begin(tx)

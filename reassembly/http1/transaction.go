@@ -185,15 +185,17 @@ func (h *head) addField(line []byte) bool {
 		h.headers[last].Value = h.text[start:len(h.text):len(h.text)]
 		return true
 	}
-	line = h.keep(trimBlanks(line))
+	// The line is read before it is copied, since reading the copy would wait for its stores.
+	line = trimBlanks(line)
 	colon := bytes.IndexByte(line, ':')
-	if colon < 0 {
-		h.headers = append(h.headers, subject.Header{Value: line})
-		return false
+	name, value := len(trimBlanks(line[:max(colon, 0)])), len(trimBlanks(line[colon+1:]))
+	line = h.keep(line)
+	h.headers = append(h.headers, subject.Header{})
+	field := &h.headers[len(h.headers)-1]
+	if field.Value = line[len(line)-value:]; colon >= 0 {
+		field.Name = line[:name:name]
 	}
-	name := trimBlanks(line[:colon:colon])
-	h.headers = append(h.headers, subject.Header{Name: name, Value: trimBlanks(line[colon+1:])})
-	return colon > 0 && len(name) == colon
+	return colon > 0 && name == colon
 }
 
 func isBlank(c byte) bool { return c == ' ' || c == '\t' }

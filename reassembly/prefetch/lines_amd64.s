@@ -24,3 +24,11 @@ TEXT ·lines(SB), NOSPLIT, $0-16
 // func linesForWriting(start unsafe.Pointer, size uintptr)
 TEXT ·linesForWriting(SB), NOSPLIT, $0-16
 	EACH_LINE(PREFETCHW)
+
+// func pair(a, b unsafe.Pointer)
+TEXT ·pair(SB), NOSPLIT, $0-16
+	MOVQ       a+0(FP), AX
+	MOVQ       b+8(FP), BX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (BX)
+	RET

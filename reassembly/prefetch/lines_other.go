@@ -6,3 +6,4 @@ import "unsafe"
 
 func lines(unsafe.Pointer, uintptr)           {}
 func linesForWriting(unsafe.Pointer, uintptr) {}
+func pair(_, _ unsafe.Pointer)                {}

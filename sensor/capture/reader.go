@@ -17,6 +17,9 @@ import (
 // maxRecord is far above the largest offloaded frame, 512 KiB.
 const maxRecord = 16 << 20
 
+// maxFrames bounds a block of tiny frames, each of which takes more memory decoded than it does in the file.
+const maxFrames = 2048
+
 var (
 	// ErrNotCapture means that the input is neither pcap nor pcapng.
 	ErrNotCapture = errors.New("not a pcap or pcapng capture")
@@ -43,7 +46,7 @@ type Reader struct {
 	// prompt is set for a pipe, whose frames must not wait for a block to fill.
 	prompt bool
 	format format
-	// carried is the start of a record that the previous block ended in.
+	// carried is what the previous block held beyond its last frame.
 	carried []byte
 	frames  []packet.Frame
 	err     error
@@ -89,6 +92,10 @@ func (r *Reader) parse(block []byte) error {
 		case size <= len(data):
 			if data, consumed = data[size:], true; isFrame {
 				r.frames = r.frames[:len(longer)]
+			}
+			if len(r.frames) == maxFrames {
+				r.carried = append(r.carried[:0], data...)
+				return nil
 			}
 		case r.err != nil:
 			return r.ending(len(data))

@@ -32,7 +32,7 @@ func (w *worker) yield(rec *record) {
 	case rec.kind == recordTransaction:
 		// The request came long before its response.
 		for _, logged := range [...][]byte{rec.tx.Request.Target, rec.tx.Hostname, rec.tx.UserAgent, rec.tx.Referer} {
-			prefetch.Bytes(logged)
+			prefetch.Slice(logged)
 		}
 	}
 	if len(b.records) == backlogRecords || b.held >= backlogHeld {

@@ -73,6 +73,7 @@ func (b *block) assign(shard int) {
 func (b *block) play(shard int, engine *reassembly.Engine, current *uint64, take func(*block, *step), endWindow func(start int64)) {
 	const ahead = reassembly.Lookahead
 	steps, mine, orders := b.steps, b.shards[shard], b.orders
+	prefetch.Slice(mine)
 	for i := range min(len(mine), 2*ahead) {
 		prefetch.Value(&steps[mine[i]])
 	}
@@ -81,12 +82,9 @@ func (b *block) play(shard int, engine *reassembly.Engine, current *uint64, take
 	}
 	for len(mine)+len(orders) > 0 {
 		if len(orders) == 0 || len(mine) > 0 && steps[mine[0]].number < orders[0].number {
-			if len(mine) > 2*ahead {
-				prefetch.Value(&steps[mine[2*ahead]])
-			}
-			if len(mine) > ahead {
-				engine.Anticipate(&steps[mine[ahead]].packet)
-			}
+			// At the end the last is repeated, which moves those before it through their stages.
+			prefetch.Value(&steps[mine[min(2*ahead, len(mine)-1)]])
+			engine.Anticipate(&steps[mine[min(ahead, len(mine)-1)]].packet)
 			s := &steps[mine[0]]
 			*current, mine = s.number, mine[1:]
 			take(b, s)

@@ -144,7 +144,7 @@ func (c *cursor) settle() {
 func (m *merger) write(c *chunk, index int) {
 	const ahead = 3
 	if index+ahead < len(c.lines) {
-		prefetch.Bytes(c.Text[c.lines[index+ahead].start:c.lines[index+ahead].end])
+		prefetch.Slice(c.Text[c.lines[index+ahead].start:c.lines[index+ahead].end])
 	}
 	l := &c.lines[index]
 	switch text := c.Text[l.start:l.end]; {
