@@ -33,7 +33,8 @@ const (
 	maxKept = 256 << 10
 )
 
-// Memo is a set of keys whose content is known to be clean.
+// Memo is a set of keys whose content is known to be clean. The keys for the same bytes in the same
+// place, which are asked about one after the other, differ only in their high half.
 type Memo interface {
 	Has(key uint64) bool
 	Add(key uint64)
@@ -170,7 +171,8 @@ func (e *Extractor) key(content uint64, how reading) uint64 {
 }
 
 func bind(content uint64, place plugin.Place, how reading, depth int) uint64 {
-	return content ^ (uint64(depth)<<16+uint64(place)<<8+uint64(how)+1)*0x9e3779b97f4a7c15
+	const spread = 0x9e3779b97f4a7c15
+	return content ^ uint64(place)*spread ^ (uint64(depth)<<8+uint64(how))*spread<<32
 }
 
 // once reads b unless it is known to be clean, and remembers it if it proves so.

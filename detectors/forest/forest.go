@@ -59,8 +59,9 @@ type bench struct {
 }
 
 type test struct {
-	tree, at  uint32
-	threshold float32
+	// right is the right child. The higher up a spine that a test is, the later that lies.
+	tree, right uint32
+	threshold   float32
 }
 
 // Parse reads a forest and checks that every walk through it ends in a leaf. It keeps data.
@@ -109,7 +110,7 @@ func newBench(nodes []byte, roots []uint32, features int) bench {
 	b, byFeature := bench{roots: roots}, make([][]test, features)
 	for tree, at := range roots {
 		for n := (*node)(nodes[at:]); n.feature() != leafMark && n.threshold() >= 0; n = (*node)(nodes[at:]) {
-			byFeature[n.feature()] = append(byFeature[n.feature()], test{uint32(tree), at, n.threshold()})
+			byFeature[n.feature()] = append(byFeature[n.feature()], test{uint32(tree), at + uint32(n.right())*nodeSize, n.threshold()})
 			at += nodeSize
 		}
 		b.ends = append(b.ends, at)

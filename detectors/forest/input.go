@@ -12,8 +12,10 @@ type Input struct {
 	x *[1 << 16]float32
 	// present lists the dense features, then the others that were set.
 	present []uint16
-	// exits holds, for each tree of a bench, the node at which the input leaves its spine.
+	// exits holds, for each tree of a bench, the node that the input comes to from its spine.
 	exits []uint32
+	// warmed keeps the compiler from dropping loads that only fill the cache.
+	warmed byte
 }
 
 // NewInput returns an input whose features are all zero.
@@ -67,6 +69,12 @@ func (in *Input) Score() float64 {
 
 func (in *Input) addLeaves(sum float64, b *bench) float64 {
 	in.findExits(b)
+	// Loading the first node of every walk beforehand overlaps their cache misses.
+	var warmed byte
+	for _, at := range in.exits {
+		warmed += in.forest.nodes[at]
+	}
+	in.warmed = warmed
 	for _, at := range in.exits {
 		sum += float64(leaf(in.forest.nodes[at:], in.x))
 	}
@@ -79,7 +87,7 @@ func (in *Input) findExits(b *bench) {
 	for _, feature := range in.present {
 		for i := starts[feature]; i < starts[int(feature)+1]; i++ {
 			t := &tests[i]
-			exits[t.tree] = min(exits[t.tree], t.at|uint32(oneIf(x[feature] > t.threshold)-1))
+			exits[t.tree] = max(exits[t.tree], t.right*uint32(oneIf(x[feature] > t.threshold)))
 		}
 	}
 }

@@ -8,8 +8,10 @@ import (
 )
 
 const (
-	cleanBuckets = 1 << 17
-	cleanWays    = 4
+	cleanBuckets = 1 << 16
+	cleanWays    = 8 // a cache line
+	// held is set in each key that is stored, so that none is 0. The bucket says what the key had there.
+	held = 1
 )
 
 // cleanSet remembers, without locks, the keys of values that raised no alert.
@@ -33,19 +35,27 @@ func newCleanSet() *cleanSet {
 }
 
 func (s *cleanSet) Has(key uint64) bool {
-	bucket := &s[key%cleanBuckets]
+	b, key := &s[key%cleanBuckets], key|held
 	// With no branch on what is loaded, the processor goes on to the next look-up meanwhile.
-	return min(bucket[0].Load()^key, bucket[1].Load()^key, bucket[2].Load()^key, bucket[3].Load()^key) == 0 && key != 0
+	return min(
+		min(b[0].Load()^key, b[1].Load()^key), min(b[2].Load()^key, b[3].Load()^key),
+		min(b[4].Load()^key, b[5].Load()^key), min(b[6].Load()^key, b[7].Load()^key),
+	) == 0
 }
 
 func (s *cleanSet) Add(key uint64) {
-	bucket := &s[key%cleanBuckets]
+	bucket, key := &s[key%cleanBuckets], key|held
+	// The victim depends on what is held, so that two keys cannot keep evicting each other.
+	mixed := key
 	for i := range bucket {
-		if held := bucket[i].Load(); held == 0 || held == key {
+		there := bucket[i].Load()
+		if there == key {
+			return
+		} else if there == 0 {
 			bucket[i].Store(key)
 			return
 		}
+		mixed ^= there
 	}
-	// The victim depends on what is held, so that two keys cannot keep evicting each other.
-	bucket[(key^bucket[0].Load()^bucket[1].Load()^bucket[2].Load()^bucket[3].Load())>>62].Store(key)
+	bucket[mixed>>32%cleanWays].Store(key)
 }

@@ -156,7 +156,7 @@ func (d *Docket) Excuse(c Case, excused func(field, class string) bool) {
 func (d *Docket) Outcome(c Case) Outcome {
 	e := &d.entries[c]
 	outcome := e.outcome
-	if len(d.notable) == 0 {
+	if len(d.notable) == 0 || e.firstRef == e.endRef {
 		return outcome
 	}
 	var flagged, doubted map[uint64][]finding.Finding

@@ -51,6 +51,10 @@ func (d *Docket) hear(ctx context.Context, values []int32, requests, files []*en
 func (d *Docket) recallValues() []int32 {
 	open := make([]int32, 0, len(d.values))
 	for i := range int32(len(d.values)) {
+		// Other batches were judged while this one was filled.
+		if d.panel.clean.Has(d.values[i].key) {
+			continue
+		}
 		if findings, known := d.panel.attacks.Get(d.values[i].key); known {
 			d.notable[i] = &Outcome{Findings: findings}
 		} else {

@@ -22,7 +22,7 @@ type entry struct{ key, value uint32 }
 // newTable takes entries that are trusted. Of two with the same key, the later counts.
 func newTable(entries []entry) *table {
 	// Large buckets need more room to find a factor in good time.
-	width := bits.Len(uint(len(entries) + len(entries)*len(entries)>>14 + 1))
+	width := bits.Len(uint(len(entries) + len(entries)*len(entries)>>15 + 1))
 	t := &table{slots: make([]entry, 1<<width), shift: uint(32 - width)}
 	buckets := make([][]entry, len(t.factors))
 	for _, e := range entries {
