@@ -2,10 +2,12 @@ package reassembly_test
 
 import (
 	"fmt"
+	"maps"
 	"runtime"
 	"strings"
 	"testing"
 
+	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
 	"weir/reassembly/smb/smbtest"
 	"weir/reassembly/synth"
@@ -96,6 +98,17 @@ func TestFlowsAreChargedWithWhatTheyHold(t *testing.T) {
 		flows, _ := b.engine.Usage()
 		if taken > charged+charged/6 {
 			t.Errorf("%s: each flow takes %d bytes, and is charged with %d", name, taken/flows, charged/flows)
+		}
+	}
+}
+
+func TestCodedBodyIsHashedWithoutADisk(t *testing.T) {
+	content := noise(7, 3<<19)
+	for body, want := range map[string]map[oddity.Name]int{gzipped(content): {}, content: {oddity.WrongCoding: 1}} {
+		b := newBench(1 << 30)
+		b.add(synth.NewConn(1).Exchange(request, "HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n"+body)...)
+		if expect(t, b.wholeFiles, whole(content)); !maps.Equal(b.oddities, want) {
+			t.Errorf("got %v, want %v", b.oddities, want)
 		}
 	}
 }

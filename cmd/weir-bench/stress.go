@@ -110,7 +110,7 @@ func (b *stressBench) runStress(s *stress) (row string, err error) {
 		logged, err = s.write(pipe, max(int(float64(s.units)*b.scale), 2))
 		written <- errors.Join(err, pipe.Close())
 	}()
-	took, peak, err := engine{s.name, func(string, string) *exec.Cmd { return command }}.time("-", logs)
+	took, peak, err := watchRun(command, logs)
 	if err != nil {
 		return "", err
 	}
@@ -131,6 +131,10 @@ func (b *stressBench) runStress(s *stress) (row string, err error) {
 		o.alerted, neighbours, b.result(faults), strings.Join(counted, ", ")), err
 }
 
+func watchRun(command *exec.Cmd, logs string) (time.Duration, memory, error) {
+	return engine{"weir", func(string, string) *exec.Cmd { return command }}.time("", logs)
+}
+
 // timeUsed includes that of the detectors, which the sensor has waited for.
 func timeUsed(ended *exec.Cmd) time.Duration {
 	return ended.ProcessState.UserTime() + ended.ProcessState.SystemTime()
@@ -149,20 +153,20 @@ func (b *stressBench) runScaling() error {
 	const smaller, mostTime, mostMemory = 200e6, 11, 1.1
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "workload\tseconds\tten times as much\tsensor's peak\tten times as much\tall processes\tten times as much\tresult")
-	engines, _ := newEngines(b.weir, "", b.folder) // Only Suricata's can fail.
-	capture := filepath.Join(b.folder, "scaling.pcap")
+	fmt.Fprintln(table, "workload\tseconds\tprocessor\tsensor's peak\tall processes\tresult")
+	capture, logs := filepath.Join(b.folder, "scaling.pcap"), filepath.Join(b.folder, "logs")
 	for _, w := range workloads {
-		var took [2]time.Duration
+		var took, used [2]time.Duration
 		var peak [2]memory
 		for i, size := range [...]float64{smaller, 10 * smaller} {
-			err := generate(capture, int(size*b.scale), w)
+			command, err := exec.Command(b.weir, "replay", capture, "-l", logs), generate(capture, int(size*b.scale), w)
 			if err == nil {
-				took[i], peak[i], err = engines[0].time(capture, filepath.Join(b.folder, "logs"))
+				took[i], peak[i], err = watchRun(command, logs)
 			}
 			if err != nil {
 				return err
 			}
+			used[i] = timeUsed(command)
 		}
 		var faults []string
 		if took[1] > mostTime*took[0] {
@@ -171,8 +175,8 @@ func (b *stressBench) runScaling() error {
 		if float64(peak[1].peakMemory) > mostMemory*float64(peak[0].peakMemory) {
 			faults = append(faults, "memory grew")
 		}
-		fmt.Fprintf(table, "%s\t%.2f\t%.2f\t%d MB\t%d MB\t%d MB\t%d MB\t%s\n", w.name, took[0].Seconds(), took[1].Seconds(),
-			peak[0].own/1e6, peak[1].own/1e6, peak[0].peakMemory/1e6, peak[1].peakMemory/1e6, b.result(faults))
+		fmt.Fprintf(table, "%s\t%.2f to %.2f\t%.2f to %.2f\t%d to %d MB\t%d to %d MB\t%s\n", w.name, took[0].Seconds(), took[1].Seconds(),
+			used[0].Seconds(), used[1].Seconds(), peak[0].own/1e6, peak[1].own/1e6, peak[0].peakMemory/1e6, peak[1].peakMemory/1e6, b.result(faults))
 	}
 	return nil
 }

@@ -55,7 +55,8 @@ var stresses = []stress{
 	{name: "zstd-bombs", units: 400, begin: bombs("zstd", zstandard), says: "file.decompression_limit"},
 	{name: "deep-json", units: 100, begin: deepJSON},
 	{name: "http2-streams", units: 1000, begin: http2Streams, says: "http.too_many_unanswered"},
-	{name: "download", units: 10e3, begin: longDownload},
+	{name: "download", units: 10e3, begin: longDownload("identity")},
+	{name: "gzip-download", units: 10e3, begin: longDownload("gzip")},
 	{name: "huge-flow", units: 1e6, begin: hugeFlow},
 	{name: "tiny-flows", units: 1e6, begin: tinyFlows},
 	{name: "open-bare", units: 1e6, begin: idleFlows(80), keepsAll: true},
@@ -164,10 +165,7 @@ func bombs(coding string, layers ...func(io.Writer) io.WriteCloser) func(*troubl
 		copy(bomb, "MZ")
 		for _, layer := range layers {
 			var coded bytes.Buffer
-			encoder := layer(&coded)
-			_, _ = encoder.Write(bomb) // A Buffer never fails.
-			encoder.Close()
-			bomb = coded.Bytes()
+			bomb = encoded(&coded, layer(&coded), bomb)
 		}
 		coded := func(start string) string {
 			return message(start+"\r\nContent-Encoding: "+coding+"\r\n", "application/octet-stream", string(bomb))
@@ -203,15 +201,33 @@ func http2Streams(t *trouble) func(uint32) {
 	}
 }
 
-// longDownload is one file of a megabyte for each unit.
-func longDownload(t *trouble) func(uint32) {
-	megabyte, sum, c := slices.Repeat([]byte("ten bytes."), 1e5), sha256.New(), openTalk(t.out, 1, 80)
-	request, response := downloadHeads(1, int(t.units)*len(megabyte))
-	c.turns(synth.Client, string(request), string(response))
-	return func(n uint32) {
-		binary.BigEndian.PutUint32(megabyte[100:], n)
-		sum.Write(megabyte)
-		c.send(synth.Server, megabyte)
-		t.logged = fmt.Sprintf(`"sha256":"%x"`, sum.Sum(nil))
+// longDownload is one file of a megabyte for each unit, which ends with its connection. If it is
+// gzipped, it is so without shrinking.
+func longDownload(coding string) func(*trouble) func(uint32) {
+	return func(t *trouble) func(uint32) {
+		megabyte, sum, c := slices.Repeat([]byte("ten bytes."), 1e5), sha256.New(), openTalk(t.out, 1, 80)
+		c.turns(synth.Client, tinyRequest, "HTTP/1.1 200 OK\r\nContent-Encoding: "+coding+"\r\n\r\n")
+		var member bytes.Buffer
+		return func(n uint32) {
+			binary.BigEndian.PutUint32(megabyte[100:], n)
+			sum.Write(megabyte)
+			if member.Reset(); coding == "gzip" {
+				encoder, _ := gzip.NewWriterLevel(&member, gzip.NoCompression) // The level is valid.
+				c.send(synth.Server, encoded(&member, encoder, megabyte))
+			} else {
+				c.send(synth.Server, megabyte)
+			}
+			if n == t.units {
+				c.hangUp()
+				t.logged = fmt.Sprintf(`"sha256":"%x"`, sum.Sum(nil))
+			}
+		}
 	}
+}
+
+// encoded returns what an encoder that writes to out makes of content.
+func encoded(out *bytes.Buffer, encoder io.WriteCloser, content []byte) []byte {
+	_, _ = encoder.Write(content) // A Buffer never fails.
+	encoder.Close()
+	return out.Bytes()
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"weir/sensor/capture"
@@ -38,7 +39,7 @@ func TestNeighboursAlertUnderEveryStress(t *testing.T) {
 			units := max(min(s.units/200, 2000), 2)
 			if s.says == "flow.evicted" {
 				units = 6000
-			} else if s.name == "download" {
+			} else if strings.HasSuffix(s.name, "download") {
 				units = 3
 			}
 			logged, err := s.write(file, units)

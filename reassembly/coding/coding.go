@@ -78,15 +78,17 @@ func (s *Stack) Decodable() bool { return s.depth > 0 }
 type Decoder struct {
 	layers [maxLayers]layer
 	buffer []byte
+	// limit applies to each layer, since an inner one can swallow any amount.
+	limit int64
 }
 
 // Decode writes the decoded form of the size bytes in encoded to out, and returns
 // how much it wrote. What precedes an error is written.
 func (d *Decoder) Decode(stack Stack, encoded io.Reader, size int64, out io.Writer) (int64, error) {
-	limit := max(expansionFloor, size*maxExpansion)
+	d.limit = expansionFloor
+	d.allow(size)
 	for i := int(stack.depth) - 1; i >= 0; i-- {
-		// Each layer is limited, since an inner one can swallow any amount.
-		if err := d.layers[i].open(stack.layers[i], encoded, limit); err != nil {
+		if err := d.layers[i].open(stack.layers[i], encoded, &d.limit); err != nil {
 			return 0, err
 		}
 		encoded = &d.layers[i]
@@ -97,10 +99,13 @@ func (d *Decoder) Decode(stack Stack, encoded io.Reader, size int64, out io.Writ
 	return io.CopyBuffer(out, encoded, d.buffer)
 }
 
+func (d *Decoder) allow(codedSize int64) { d.limit = max(d.limit, codedSize*maxExpansion) }
+
 type layer struct {
-	input   bufio.Reader
-	output  io.Reader
-	allowed int64
+	input  bufio.Reader
+	output io.Reader
+	given  int64
+	limit  *int64
 
 	gzip   gzip.Reader
 	flate  io.ReadCloser
@@ -108,9 +113,9 @@ type layer struct {
 	zstd   *zstd.Decoder
 }
 
-func (l *layer) open(k kind, encoded io.Reader, limit int64) (err error) {
+func (l *layer) open(k kind, encoded io.Reader, limit *int64) (err error) {
 	l.input.Reset(encoded)
-	l.allowed = limit
+	l.given, l.limit = 0, limit
 	start, _ := l.input.Peek(2)
 	if k == kindGzip || k == kindDeflate {
 		// Senders mix up gzip, zlib and bare deflate, and receivers accept them.
@@ -154,10 +159,10 @@ func isZlibHeader(b []byte) bool {
 
 func (l *layer) Read(p []byte) (int, error) {
 	n, err := l.output.Read(p)
-	if int64(n) > l.allowed {
-		n, err = int(l.allowed), ErrExpansion
+	if allowed := *l.limit - l.given; int64(n) > allowed {
+		n, err = int(allowed), ErrExpansion
 	}
-	l.allowed -= int64(n)
+	l.given += int64(n)
 	if errors.Is(err, io.EOF) && l.output == &l.gzip {
 		// What follows the last member is padding, which the library would take for damage.
 		if next, _ := l.input.Peek(2); string(next) == gzipMagic {

@@ -7,6 +7,7 @@ import (
 	"compress/zlib"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,10 +39,13 @@ func encode(format string, content []byte) []byte {
 
 var formats = []string{"gzip", "deflate", "x-deflate", "br", "zstd"}
 
-func decode(d *coding.Decoder, codings string, coded []byte, out io.Writer) (int64, error) {
-	var stack coding.Stack
+func stackOf(codings string) (stack coding.Stack) {
 	stack.Add([]byte(codings))
-	return d.Decode(stack, bytes.NewReader(coded), int64(len(coded)), out)
+	return stack
+}
+
+func decode(d *coding.Decoder, codings string, coded []byte, out io.Writer) (int64, error) {
+	return d.Decode(stackOf(codings), bytes.NewReader(coded), int64(len(coded)), out)
 }
 
 func TestBombsStopAtTheLimit(t *testing.T) {
@@ -57,7 +61,7 @@ func TestBombsStopAtTheLimit(t *testing.T) {
 	}
 }
 
-// FuzzDecode checks the limit, and that no body leaves anything behind that would spoil the next.
+// FuzzDecode checks the limit, that a Stream gives the same, and that no body leaves anything behind that would spoil the next.
 func FuzzDecode(f *testing.F) {
 	content, sound := []byte(strings.Repeat("garden spade ", 20)), map[string][]byte{}
 	for _, format := range formats {
@@ -69,8 +73,22 @@ func FuzzDecode(f *testing.F) {
 	var d coding.Decoder
 	var out bytes.Buffer
 	f.Fuzz(func(t *testing.T, codings string, coded []byte) {
-		if n, _ := decode(&d, codings, coded, io.Discard); n > max(1<<20, 1100*int64(len(coded))) {
+		out.Reset()
+		n, err := decode(&d, codings, coded, &out)
+		if n > max(1<<20, 1100*int64(len(coded))) {
 			t.Errorf("%d bytes became %d", len(coded), n)
+		}
+		// A Stream allocates its decompressors, which would slow down the search for other faults.
+		if err == nil {
+			var streamed bytes.Buffer
+			s := coding.NewStream(stackOf(codings), int64(len(coded)), &streamed)
+			for piece := range slices.Chunk(coded, 7) {
+				_, _ = s.Write(piece)
+			}
+			s.Close()
+			if _, err := s.Result(); !bytes.Equal(streamed.Bytes(), out.Bytes()) {
+				t.Errorf("%d bytes at once, %d as a stream, %v", n, streamed.Len(), err)
+			}
 		}
 		for _, format := range formats {
 			if out.Reset(); strings.Contains(codings, format) {

@@ -1,7 +1,6 @@
 package http1
 
 import (
-	"errors"
 	"io"
 
 	"weir/reassembly/carve"
@@ -19,11 +18,11 @@ const (
 	maxFiles     = 2048
 )
 
-// body is the content of the message being read. A coded body is collected and
-// decoded at its end, so that no connection holds a decompressor.
+// body is the content of the message being read.
 type body struct {
 	codings coding.Stack
 	coded   spool.Buffer
+	stream  *coding.Stream
 	file    *carve.Writer
 	tap     io.WriteCloser
 	// partial is set for a download that may be part of a larger one.
@@ -52,7 +51,7 @@ type body struct {
 }
 
 func (b *body) held() int {
-	return b.coded.Held() + b.file.Held() + b.parts.Held() + b.partFile.Held() + b.partial.held()
+	return b.coded.Held() + b.stream.Held() + b.file.Held() + b.parts.Held() + b.partFile.Held() + b.partial.held()
 }
 
 func (r *reader) beginBody(f *framing) {
@@ -90,7 +89,7 @@ func (r *reader) writeBody(data []byte) {
 	if !b.codings.Decodable() {
 		_, _ = content{r}.Write(data)
 	} else if !b.gaps {
-		b.coded.Append(data, r.conn.parser.Carver.Disk())
+		r.writeCoded(data)
 	}
 }
 
@@ -148,31 +147,6 @@ func (r *reader) endBody(incomplete oddity.Name) {
 		r.closeFile(b.file, r.tx.FileName(r.side), incomplete)
 	}
 	*b, r.tx.bodies[r.side] = body{}, nil
-}
-
-// decodeBody returns why the decoded content is not whole, or nothing.
-func (r *reader) decodeBody() oddity.Name {
-	b, parser := &r.body, r.conn.parser
-	defer b.coded.Reset()
-	if b.coded.Finish(parser.Carver.Disk()) != nil {
-		r.conn.out.Oddity(oddity.SpoolFailed)
-		return ""
-	}
-	written, err := parser.decoder.Decode(b.codings, b.coded.Reader(), b.coded.Size(), content{r})
-	switch {
-	case err == nil:
-		return ""
-	case errors.Is(err, coding.ErrExpansion):
-		return oddity.FileExpansion
-	case written > 0:
-		return oddity.FileCorrupt
-	}
-	// A false label must not hide a plain body.
-	r.conn.out.Oddity(oddity.WrongCoding)
-	if _, err := io.Copy(content{r}, b.coded.Reader()); err != nil {
-		return oddity.FileCutShort
-	}
-	return ""
 }
 
 // FileName returns the name that a side's body goes by.

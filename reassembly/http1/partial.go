@@ -109,7 +109,7 @@ func (r *reader) offerPiece() {
 	switch b := &r.body; {
 	case b.partial != nil:
 		b.partial.offer()
-	case r.isRequest || r.tx.Status/100 != 2 || b.length == 0 || b.gaps || b.offered == b.received:
+	case r.isRequest || r.tx.Status/100 != 2 || b.length == 0 || b.gaps || b.stream != nil || b.offered == b.received:
 	case b.codings.Decodable():
 		r.handOver(Piece{Size: b.length, Bytes: &b.coded})
 	default:

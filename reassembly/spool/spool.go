@@ -43,6 +43,11 @@ func (b *Buffer) Append(data []byte, disk Disk) {
 	}
 }
 
+// Fits reports whether there is room to append size bytes.
+func (b *Buffer) Fits(size int, disk Disk) bool {
+	return len(b.memory)+size <= memoryLimit || disk.Room() == nil
+}
+
 // Appender is a Buffer as an io.Writer. It never fails, since Finish reports that.
 type Appender struct {
 	*Buffer
