@@ -32,7 +32,7 @@ type session struct {
 	rolesKnown, spent, ignored bool
 	// keepsTransfer is set, inline, while a file that ends with the connection is kept for a detector.
 	keepsTransfer bool
-	// doubtsReset is set, inline, if the last reset came from a side that may yet finish a message.
+	// doubtsReset is set if the last reset may not have arrived, and its side may yet finish a message.
 	doubtsReset bool
 	// ignoredPackets counts towards a bypass.
 	ignoredPackets uint8
@@ -123,7 +123,7 @@ func (s *session) addSegment(p *packet.Packet) (passes bool) {
 	}
 	passes = s.tcp.Add(p, s.engine.now, s)
 	if p.Flags&packet.RST != 0 && s.tcp.Reset() {
-		s.doubtsReset = s.tcp.Inline && s.inMessage(p.From)
+		s.doubtsReset = (s.tcp.Inline || !s.tcp.ExactReset()) && s.inMessage(p.From)
 		s.interrupt()
 	}
 	return passes

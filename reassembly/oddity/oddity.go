@@ -12,6 +12,7 @@ const (
 	MalformedIP      Name = "packet.malformed_ip"
 	MalformedHeader  Name = "packet.malformed_transport"
 	SnapLength       Name = "packet.cut_by_snap_length"
+	BadChecksum      Name = "packet.bad_checksum"
 	FragmentInvalid  Name = "fragment.invalid"
 	FragmentOverlap  Name = "fragment.overlap"
 	FragmentsMissing Name = "fragment.incomplete"
@@ -22,6 +23,7 @@ const (
 	Gap             Name = "tcp.gap"
 	OverlapConflict Name = "tcp.overlap_conflict"
 	OutOfWindow     Name = "tcp.out_of_window"
+	ResentUnchecked Name = "tcp.resent_unchecked"
 	UrgentData      Name = "tcp.urgent_data"
 
 	HeadTooLarge    Name = "http.head_too_large"

@@ -13,7 +13,7 @@ const authentication = 51
 
 // Decoder turns frames into packets. It is not safe for concurrent use.
 //
-// Checksums are not verified: offloading leaves them wrong in ordinary captures.
+// A wrong checksum rejects nothing, since offloading leaves them in ordinary captures. Those of SYNs are counted.
 type Decoder struct {
 	vlanInKey bool
 	fragments fragmentTable
@@ -109,6 +109,9 @@ func (d *Decoder) decodePacket(first layer, data []byte, p *Packet) (ok bool, od
 		p.Missing = 0 // the IP header's length is just wrong
 	}
 	odd = decodeTransport(data, p)
+	if p.Flags&(SYN|FIN|RST) != 0 && p.verifyControl() {
+		d.report(oddity.BadChecksum)
+	}
 	return odd == "", odd
 }
 
@@ -219,6 +222,8 @@ func decodeTransport(data []byte, p *Packet) oddity.Name {
 		}
 		if header > len(data) {
 			p.Missing, header = p.Missing-uint32(header-len(data)), len(data)
+		} else {
+			p.header = (*tcpHeader)(data)
 		}
 		p.Key.Port = [2]uint16{be.Uint16(data), be.Uint16(data[2:])}
 		p.Seq, p.Ack, p.Flags, p.Payload = be.Uint32(data[4:]), be.Uint32(data[8:]), data[13], data[header:]

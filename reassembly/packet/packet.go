@@ -137,6 +137,8 @@ type Packet struct {
 	Wrapped bool
 	// Joined is set if the packet, or one around it, came in fragments.
 	Joined bool
+	// verified is set if the TCP checksum is known to be right.
+	verified bool
 	// Index counts the packets of one frame from 0.
 	Index uint16
 	// Tunnel is the outermost IP packet around this one, or nil.
@@ -144,4 +146,6 @@ type Packet struct {
 	Stamp
 	// Payload points into the frame.
 	Payload []byte
+	// header is set for TCP, unless a snap length has cut it.
+	header *tcpHeader
 }

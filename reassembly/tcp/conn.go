@@ -2,7 +2,8 @@
 //
 // Bytes that arrive in order reach the handler without a copy. Others wait in a
 // queue, where the first copy of a byte wins. A segment also waits for the bytes
-// that it acknowledges, so that a response never overtakes its request.
+// that it acknowledges, so that a response never overtakes its request, and for
+// its own acknowledgement if it looks like a decoy (doubt.go).
 package tcp
 
 import (
@@ -44,6 +45,9 @@ type half struct {
 	newISN    uint32
 	redialled bool
 	strays    uint8
+	// ttl is the lowest that is known to arrive.
+	ttl   uint8
+	marks marks
 
 	seen, synced, hasISN, hasData, hasAck, hasFIN, ended, mayRewind bool
 	// calls and answers say which part of the handshake this side sent.
@@ -81,10 +85,13 @@ func (c *Conn) Add(p *packet.Packet, now int64, out Handler) (taken bool) {
 	if p.Flags&packet.RST != 0 {
 		// A reset only shortens the time-out, since the receiver may not have accepted it.
 		c.reset = c.reset || !h.known() || c.ignored || near(h.next, p.Seq)
-		c.exactReset = c.exactReset || !h.known() || p.Seq-h.next <= 1
+		c.exactReset = c.exactReset || !h.known() || p.Seq-h.next <= 1 && c.doubts(p) == noDoubt
 		return true
 	}
-	seg := segment{seq: p.Seq, ack: p.Ack, hasAck: p.Flags&packet.ACK != 0, at: now, stamp: p.Stamp, data: p.Payload}
+	seg := segment{seq: p.Seq, ack: p.Ack, hasAck: p.Flags&packet.ACK != 0, ttl: p.TTL, at: now, stamp: p.Stamp, data: p.Payload}
+	if !h.seen || p.Flags&packet.SYN != 0 {
+		h.calibrate(p)
+	}
 	switch {
 	case p.Flags&packet.SYN != 0:
 		if c.Redials(p) {
@@ -117,8 +124,15 @@ func (c *Conn) Add(p *packet.Packet, now int64, out Handler) (taken bool) {
 		}
 		return true
 	}
+	if len(seg.data) > 0 || fin {
+		seg.doubt = c.doubts(p)
+		h.marks, peer.marks = h.marks|spokeLast, peer.marks&^spokeLast
+	}
 	if p.Flags&packet.URG != 0 {
 		out.Oddity(oddity.UrgentData)
+		if at, ok := p.Urgent(); ok && !c.greeted && !c.Inline {
+			seg = c.acceptAround(at, p.From, seg, out)
+		}
 	}
 	taken = len(seg.data) == 0 && !fin || c.accept(p.From, seg, fin, p.Missing, out)
 	if c.Waiting() {
@@ -153,6 +167,7 @@ func (c *Conn) accept(from packet.Side, seg segment, fin bool, missing uint32, o
 	}
 	if end := seg.end() + missing; fin && !h.ended && distance(h.next, end) >= 0 {
 		h.fin, h.finAt, h.hasFIN = end, seg.at, true
+		h.mark(doubtedFIN, seg.doubt != noDoubt)
 	}
 	if old := distance(seg.seq, h.next); old > 0 {
 		c.trimRetransmitted(from, &seg, old, out)
@@ -171,19 +186,24 @@ func (c *Conn) accept(from packet.Side, seg segment, fin bool, missing uint32, o
 }
 
 // trimRetransmitted takes off a segment's old bytes. If they contradict bytes that the receiver
-// has not acknowledged, those were a decoy, and the stream goes back to deliver these too.
+// has not acknowledged, either may be a decoy, and a client's stream goes back to deliver these too.
+// A file would gain nothing from that.
 func (c *Conn) trimRetransmitted(from packet.Side, seg *segment, old int, out Handler) {
-	h := &c.half[from]
+	h, peer := &c.half[from], &c.half[from.Peer()]
 	// A keep-alive may repeat the last byte with any value.
 	keepAlive := old == 1 && len(seg.data) == 1
 	if back := h.unconfirmed.contradiction(seg.data, old); back > 0 && !keepAlive {
-		h.skipTo(h.next - uint32(back))
-		old -= back
-		out.Oddity(oddity.OverlapConflict)
-		out.Gap(from, UnknownSize)
+		if out.Oddity(oddity.OverlapConflict); seg.doubt == noDoubt && !h.answers {
+			h.skipTo(h.next - uint32(back))
+			old -= back
+			out.Gap(from, UnknownSize)
+		}
 	} else if h.hasISN && near(h.isn, h.next) && distance(seg.end(), h.isn) > 0 {
 		out.Oddity(oddity.OutOfWindow) // from before the handshake
+	} else if len(seg.data) > 0 && !keepAlive && !c.Inline && h.resendsUncopied(seg, peer) {
+		out.Oddity(oddity.ResentUnchecked)
 	}
+	h.mark(watched, h.is(watched) || len(seg.data) > 0 && !keepAlive)
 	seg.seq, seg.data = h.next, seg.data[min(old, len(seg.data)):]
 }
 
@@ -218,7 +238,7 @@ func (c *Conn) relocate(from packet.Side, seg *segment, out Handler) bool {
 
 func (c *Conn) deliverable(from packet.Side, seg *segment) bool {
 	h, peer := &c.half[from], &c.half[from.Peer()]
-	if !h.synced || seg.seq != h.next {
+	if !h.synced || seg.seq != h.next || seg.doubt != noDoubt && !peer.received(seg.end()) && !h.stoppedWaiting {
 		return false
 	}
 	// If FTP waited for a side that is not mirrored, its transfers would overtake their announcements.
@@ -233,15 +253,22 @@ func (c *Conn) deliverable(from packet.Side, seg *segment) bool {
 }
 
 func (c *Conn) deliver(from packet.Side, seg segment, out Handler) {
-	h := &c.half[from]
-	// Copying a server's bytes would cost much, and a server that wants to hide has TLS.
+	h, peer := &c.half[from], &c.half[from.Peer()]
 	if h.next = seg.end(); c.Inline {
 		h.unconfirmed.add(seg.data, maxInFlight)
-	} else if !h.answers {
+	} else if !h.answers || h.is(watched) {
 		h.unconfirmed.add(seg.data, maxUnconfirmed)
 	}
-	h.ended, c.half[from.Peer()].stoppedWaiting = false, false
-	out.Data(from, seg.data, seg.stamp)
+	if seg.doubt != noDoubt && peer.received(seg.end()) {
+		h.trust(&seg)
+		h.unconfirmed.confirm(0)
+	}
+	if h.ended {
+		out.Oddity(oddity.OutOfWindow) // the FIN was forged
+	}
+	if h.ended, peer.stoppedWaiting = false, false; !seg.urgent {
+		out.Data(from, seg.data, seg.stamp)
+	}
 }
 
 // drain delivers all that has become deliverable.
@@ -256,13 +283,15 @@ func (c *Conn) drain(out Handler) {
 
 // deliverNext passes on a side's next segment or its end, and reports whether it could.
 func (c *Conn) deliverNext(side packet.Side, out Handler) bool {
-	h := &c.half[side]
+	h, peer := &c.half[side], &c.half[side.Peer()]
 	switch {
 	case !h.queue.empty() && c.deliverable(side, h.queue.head()):
 		c.deliver(side, h.queue.pop(), out)
+	case h.hasFIN && h.next == h.fin && h.is(doubtedFIN) && !peer.received(h.fin+1) && !h.stoppedWaiting:
+		return false
 	case h.hasFIN && h.synced && distance(h.next, h.fin) <= 0:
 		if h.hasFIN, h.ended = false, h.next == h.fin; h.ended {
-			if !c.Inline {
+			if !c.Inline && !peer.hasAck {
 				h.unconfirmed.forget()
 			}
 			out.End(side)
@@ -310,6 +339,9 @@ func (c *Conn) Closed() bool { return c.half[0].ended && c.half[1].ended }
 
 // Reset reports whether there was a reset, with no data after it.
 func (c *Conn) Reset() bool { return c.reset }
+
+// ExactReset reports whether that reset was one that every receiver would accept.
+func (c *Conn) ExactReset() bool { return c.exactReset }
 
 // SawStart reports whether a side's stream is known from its first byte.
 func (c *Conn) SawStart(side packet.Side) bool { return c.half[side].hasISN }

@@ -112,7 +112,8 @@ func TestAnySegmentationOrderAndDuplicationGivesTheSameConversation(t *testing.T
 			l.add(p)
 		}
 		l.conn.Flush(l)
-		if l.expect(t, strings.Join(want, " ")); l.odd != nil || l.conn.Held() != 0 {
+		l.odd = slices.DeleteFunc(l.odd, func(name oddity.Name) bool { return name == oddity.ResentUnchecked })
+		if l.expect(t, strings.Join(want, " ")); len(l.odd) > 0 || l.conn.Held() != 0 {
 			t.Fatalf("round %d: %v, %d bytes held", round, l.odd, l.conn.Held())
 		}
 	}

@@ -113,7 +113,7 @@ func (c *Conn) skipHole(side packet.Side, now int64, out Handler) bool {
 	h, peer := &c.half[side], &c.half[side.Peer()]
 	seq, at := h.first()
 	size := distance(h.next, seq)
-	received := peer.hasAck && distance(seq, peer.ack) >= 0
+	received := peer.received(seq)
 	patience := retransmitPatience
 	switch {
 	case received && c.Inline:

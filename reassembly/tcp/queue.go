@@ -15,8 +15,10 @@ const (
 )
 
 type segment struct {
-	seq, ack uint32
-	hasAck   bool
+	seq, ack       uint32
+	hasAck, urgent bool
+	doubt          doubt
+	ttl            uint8
 	// at is the clock when the segment came.
 	at    int64
 	stamp packet.Stamp
@@ -24,6 +26,8 @@ type segment struct {
 }
 
 func (s *segment) end() uint32 { return s.seq + uint32(len(s.data)) }
+
+func (s *segment) plain() bool { return s.doubt == noDoubt && !s.urgent }
 
 // queue holds copies of segments in sequence order, without overlaps. An empty one is a nil pointer.
 type queue struct{ *backlog }
@@ -60,6 +64,10 @@ func (q *queue) insert(seg segment) (conflict bool) {
 			held := q.segments[i].data[distance(q.segments[i].seq, seg.seq):]
 			size = min(size, len(held))
 			conflict = conflict || !bytes.Equal(held[:size], seg.data[:size])
+			if first := &q.segments[i]; first.doubt != noDoubt && seg.doubt == noDoubt {
+				copy(held, seg.data[:size])
+				first.doubt = replaced
+			}
 			i++
 		} else {
 			if i < len(q.segments) {
@@ -77,7 +85,7 @@ func (q *queue) insert(seg segment) (conflict bool) {
 // place copies piece in before index i, and returns the index after it.
 func (q *queue) place(i int, piece segment) int {
 	if i > 0 {
-		if last := &q.segments[i-1]; last.end() == piece.seq && last.ack == piece.ack && len(last.data) < maxRun {
+		if last := &q.segments[i-1]; last.end() == piece.seq && last.ack == piece.ack && last.plain() && piece.plain() && len(last.data) < maxRun {
 			q.held -= cap(last.data)
 			last.data, last.stamp = append(last.data, piece.data...), piece.stamp
 			q.held += cap(last.data)

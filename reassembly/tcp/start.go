@@ -12,6 +12,10 @@ func (c *Conn) synchronise(p *packet.Packet) bool {
 	if h.answers = p.Flags&packet.ACK != 0; !h.answers {
 		h.calls = true
 	}
+	// Of two SYNs, the answer tells which one arrived.
+	if h.answers && !h.seen && peer.calls && !peer.spoke && !c.Inline {
+		peer.hasISN, peer.next = false, p.Ack
+	}
 	if p.Flags&packet.ACK != 0 && peer.fits(p.Ack-1) {
 		peer.start(p.Ack - 1)
 	}
