@@ -16,9 +16,7 @@ import (
 const (
 	// maxDepth allows, say, mail with STARTTLS through a proxy that is reached over TLS.
 	maxDepth = 6
-	// maxOpening is how much is kept of a conversation while its protocol is not known.
-	maxOpening = 4096
-	// After that, or without its start, so many more segments or datagrams are tried one by one.
+	// After app.MaxOpening, or without the start, so many more segments or datagrams are tried one by one.
 	maxSegmentTries  = 64
 	maxDatagramTries = 8
 )
@@ -165,7 +163,7 @@ func (l *layer) tryHTTP(from packet.Side, data []byte, fromStart bool) {
 // remember keeps the latest data, which was only lent, or else counts a try.
 func (l *layer) remember(from packet.Side, earlier, data []byte) {
 	s := l.search
-	if s.FromStart && len(s.Bytes[0])+len(s.Bytes[1]) <= maxOpening {
+	if s.FromStart && len(s.Bytes[0])+len(s.Bytes[1]) <= app.MaxOpening {
 		s.Bytes[from], s.turns = append(earlier, data...), append(s.turns, turn{from, len(data)})
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"weir/reassembly/flow"
 	"weir/reassembly/ftp"
 	"weir/reassembly/http2"
+	"weir/reassembly/lines"
 	"weir/reassembly/mail"
 	"weir/reassembly/packet"
 	"weir/reassembly/smb"
@@ -21,7 +22,7 @@ func protocols(secrets tls.Secrets) []app.Protocol {
 	return []app.Protocol{
 		// A layer opens HTTP/2 itself, since it shares the parser and the handler of HTTP/1.
 		{App: flow.HTTP2, Transport: packet.TCP, Recognise: http2.Recognise},
-		secure, dns.TCP, dns.UDP, ftp.Protocol(secure), tftp.Protocol, smb.Protocol, mail.SMTP, mail.IMAP, mail.POP3,
+		secure, dns.TCP, dns.UDP, ftp.Protocol(secure), tftp.Protocol, smb.Protocol, mail.SMTP, mail.IMAP, mail.POP3, lines.LongOpening,
 		{App: flow.SSH, Transport: packet.TCP, Recognise: recogniseSSH, Open: func(packet.Side, app.Sink) app.Stream { return opaque{} }},
 	}
 }

@@ -66,6 +66,9 @@ type Sink interface {
 	InOrder(change func())
 }
 
+// MaxOpening is how much is kept of a conversation while its protocol is not known.
+const MaxOpening = 4096
+
 // Opening is how a conversation of an unknown protocol began.
 type Opening struct {
 	Flow *flow.Flow

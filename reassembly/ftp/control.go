@@ -56,10 +56,7 @@ func recognise(client, server []byte) bool {
 			return true
 		}
 	}
-	return code != 0 && lines.Any(server, func(line []byte) bool {
-		code := lines.WordedCode(line)
-		return code == 331 || code == 230 || code == 234 || code == 227 || code == 229 || code == 257
-	})
+	return code != 0 && lines.Any(server, lines.TellsFTP)
 }
 
 func asksForTLS(mechanism []byte) bool {
@@ -96,10 +93,13 @@ type control struct {
 func (c *control) Bulk(packet.Side, []byte) int { return 0 }
 
 func (c *control) Line(from packet.Side, line []byte) {
-	if from == c.client {
-		c.command(line)
-	} else {
+	switch {
+	case from != c.client:
 		c.reply(line)
+	case lines.BeginsMail(line):
+		c.session.Reconsider(from.Peer(), from, line)
+	default:
+		c.command(line)
 	}
 }
 

@@ -69,6 +69,10 @@ func (r *reader) beginBody(f *framing) {
 		r.body.partial = newPartial(r, f.contentType)
 	}
 	if r.isRequest && hasPrefixFold(f.contentType, "multipart/") {
+		if multipart.HasTwoBoundaries(f.contentType) {
+			r.body.keepsRaw = true
+			r.conn.out.Oddity(oddity.MalformedField)
+		}
 		if boundary := multipart.Parameter(f.contentType, "boundary"); len(boundary) > 0 && len(boundary) <= multipart.MaxBoundary {
 			r.body.parts, r.body.isForm = multipart.NewParser(boundary, content{r}), hasPrefixFold(f.contentType, "multipart/form-data")
 		}
@@ -205,6 +209,9 @@ func (c content) Outside(data []byte) {
 }
 
 func (c content) PartHeader(value []byte) {
+	if name := trimBlanks(value); hasPrefixFold(name, "base64") || hasPrefixFold(name, "quoted-printable") {
+		c.r.conn.out.Oddity(oddity.UnknownCoding) // RFC 7578 forbids these, but some servers undo them
+	}
 	if !c.r.body.keepsRaw {
 		c.r.keepResidue(value)
 		c.r.keepResidue([]byte("&"))

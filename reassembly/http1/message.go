@@ -211,6 +211,9 @@ func (r *reader) endHead() {
 	if r.conn.out.Head(tx, r.side); f.ambiguous || f.chunked && f.hasLength {
 		r.conn.out.Oddity(oddity.AmbiguousLength)
 	}
+	if bytes.IndexByte(r.head().text, '\r') >= 0 {
+		r.conn.out.Oddity(oddity.MalformedField) // some receivers begin another field there
+	}
 	if !r.isRequest && !r.responseHasBody() {
 		return
 	}

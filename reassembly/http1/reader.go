@@ -193,6 +193,12 @@ func (r *reader) readStartLine(line []byte) {
 			r.beginRequest(request, line)
 			return
 		}
+		if spaced := withPlainBlanks(line); len(spaced) == 0 {
+			return
+		} else if request, ok := parseRequestLine(spaced); ok {
+			r.beginRequest(request, line)
+			return
+		}
 		if request, ok := parseFragment(line); ok {
 			request.protocol = []byte("HTTP/0.9")
 			r.beginRequest(request, line)

@@ -22,6 +22,17 @@ func parseRequestLine(line []byte) (requestLine, bool) {
 	return parsed, ok
 }
 
+// withPlainBlanks returns a trimmed copy of a line, with blanks for all that a server may take for one (RFC 9112, section 3).
+func withPlainBlanks(line []byte) []byte {
+	line = bytes.Clone(line)
+	for i, c := range line {
+		if c == '\v' || c == '\f' || c == '\r' {
+			line[i] = ' '
+		}
+	}
+	return trimBlanks(line)
+}
+
 // parseUnversioned parses a method and a target alone.
 func parseUnversioned(line []byte) (requestLine, bool) {
 	end := 0

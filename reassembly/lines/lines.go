@@ -63,16 +63,20 @@ func (s *Session) Data(from packet.Side, data []byte) {
 				continue
 			}
 			if data[0] == tlsHandshake && (s.Upgrading || !s.heard[from.Peer()] && !s.lost) {
-				s.dialect.Close()
-				s.inner = s.out.Inner()
+				s.handOver()
 				break
 			}
 		}
 		data = s.readLine(from, data)
 	}
-	if s.inner != nil {
+	if s.inner != nil && len(data) > 0 {
 		s.inner.Data(from, data)
 	}
+}
+
+func (s *Session) handOver() {
+	s.dialect.Close()
+	s.inner = s.out.Inner()
 }
 
 func (s *Session) readLine(from packet.Side, data []byte) (rest []byte) {

@@ -120,8 +120,12 @@ func (e *entity) readLine(line []byte) {
 	e.endField()
 	e.stray, e.anyField = e.stray[:0], true
 	for field, known := range fieldNames {
-		if len(name) == len(known) && !e.seen[field] && lines.HasPrefix(name, known) {
-			e.field, e.seen[field] = fieldName(field), true
+		switch field := fieldName(field); {
+		case len(name) != len(known) || !lines.HasPrefix(name, known):
+		case !e.seen[field]:
+			e.field, e.seen[field] = field, true
+		case field == contentType || field == contentEncoding:
+			e.message.out.Oddity(oddity.MailAmbiguousHead)
 		}
 	}
 	e.extend(value)

@@ -39,11 +39,38 @@ const (
 
 // header is what matters of an entity's header.
 type header struct {
-	kind     kind
-	encoding encoding
-	boundary []byte
-	name     string
-	attached bool
+	kind                    kind
+	encoding                encoding
+	boundary                []byte
+	name                    string
+	attached, twoBoundaries bool
+}
+
+// uncommented returns a field's value without its comments (RFC 5322, 3.2.2). Parentheses within
+// a word stay, since senders leave boundaries with those unquoted.
+func uncommented(value []byte) []byte {
+	if bytes.IndexByte(value, '(') < 0 {
+		return value
+	}
+	var bare []byte
+	depth, quoted, escaped := 0, false, false
+	for _, c := range value {
+		inComment := depth > 0
+		switch {
+		case escaped || c == '\\':
+			escaped = !escaped
+		case c == '"' && !inComment:
+			quoted = !quoted
+		case c == '(' && !quoted && (inComment || len(bare) == 0 || strings.IndexByte(" \t;", bare[len(bare)-1]) >= 0):
+			depth++
+		case c == ')' && inComment:
+			depth--
+		}
+		if !inComment && depth == 0 {
+			bare = append(bare, c)
+		}
+	}
+	return bytes.TrimSpace(bare)
 }
 
 func parseKind(mediaType []byte) kind {
@@ -61,7 +88,7 @@ func parseKind(mediaType []byte) kind {
 }
 
 func parseEncoding(value []byte) encoding {
-	switch value = bytes.TrimLeft(value, `"`); {
+	switch value = bytes.TrimLeft(uncommented(value), `"`); {
 	case lines.HasPrefix(value, "base64"):
 		return base64Encoded
 	case lines.HasPrefix(value, "quoted-printable"):
@@ -75,8 +102,9 @@ func parseEncoding(value []byte) encoding {
 }
 
 func (h *header) setType(value []byte) {
-	if h.kind = parseKind(value); h.kind == multiple || h.kind == digest {
-		h.boundary = bytes.TrimRight(parameter(value, "boundary"), " \t")
+	bare := uncommented(value)
+	if h.kind = parseKind(bare); h.kind == multiple || h.kind == digest {
+		h.boundary, h.twoBoundaries = bytes.TrimRight(parameter(bare, "boundary"), " \t"), multipart.HasTwoBoundaries(bare)
 	} else if h.name == "" {
 		h.name = decodeName(parameter(value, "name"))
 	}

@@ -156,7 +156,9 @@ func (i *imap) command(line []byte, continued bool) {
 	if continued {
 		return
 	}
-	tag, command := cutTag(line)
+	// Servers take longer tags, and more kinds of byte in them, than tell the protocol.
+	tag, command, _ := bytes.Cut(lines.Unindent(line), []byte(" "))
+	tag, command = tag[:min(len(tag), maxTag)], lines.Unindent(command)
 	i.tag = append(i.tag[:0], tag...)
 	i.verb, _ = imapVerbs.Cut(command)
 	i.session.Upgrading = i.verb == "STARTTLS"

@@ -16,6 +16,9 @@ func (m *message) newBody(h *header, depth int) body {
 		return &file{message: m, name: h.name}
 	}
 	if split {
+		if h.twoBoundaries || h.encoding == base64Encoded || h.encoding == uuencoded {
+			m.out.Oddity(oddity.MailAmbiguousHead)
+		}
 		p := &parts{message: m, depth: depth + 1, digest: h.kind == digest}
 		p.splitter = multipart.NewSplitter(h.boundary, p)
 		return p

@@ -31,8 +31,8 @@ func recogniseSMTP(client, server []byte) bool {
 	if hellos.Begin(client) || lines.HasPrefix(client, "MAIL FROM:") || lines.HasPrefix(client, "RCPT TO:") {
 		return true
 	}
-	// A greeting proves nothing: an FTP server may put any words in its own.
-	return lines.WordedCode(server) == 354
+	// A greeting alone proves nothing: an FTP server may put any words in its own.
+	return lines.TellsSMTP(server) || lines.Greets(server) && (lines.Any(client, lines.BeginsMail) || lines.Any(server, lines.TellsSMTP))
 }
 
 type smtpState uint8
@@ -127,9 +127,12 @@ func (s *smtp) Line(from packet.Side, line []byte) {
 		s.reply(line)
 		return
 	}
-	verb, argument := smtpVerbs.Cut(line)
+	verb, argument := smtpVerbs.Cut(lines.Unindent(line))
 	certain := verb == "MAIL" && lines.HasPrefix(argument, "FROM:") || verb == "QUIT" && len(argument) == 0
 	switch {
+	case !s.adrift && s.message == nil && lines.BeginsTransfer(line):
+		s.session.Reconsider(from.Peer(), from, line)
+		return
 	case !s.adrift || certain:
 	case s.state == dotted:
 		s.readDotted(line)
@@ -162,9 +165,9 @@ func (s *smtp) command(verb string, argument []byte) {
 	case "DATA":
 		s.state = asked
 	case "BDAT":
-		digits, rest, _ := bytes.Cut(bytes.TrimSpace(argument), []byte(" "))
-		if size, err := strconv.ParseUint(string(digits), 10, 63); err == nil {
-			s.state, s.chunk, s.last, s.adrift = chunked, int64(size), lines.HasPrefix(bytes.TrimSpace(rest), "LAST"), false
+		words := append(bytes.Fields(argument), nil, nil)
+		if size, err := strconv.ParseInt(string(words[0]), 10, 64); err == nil && size >= 0 {
+			s.state, s.chunk, s.last, s.adrift = chunked, size, lines.HasPrefix(words[1], "LAST"), false
 			s.consume(0)
 		}
 	case "RSET", "QUIT":

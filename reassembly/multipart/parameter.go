@@ -2,6 +2,7 @@ package multipart
 
 import (
 	"bytes"
+	"iter"
 	"net/url"
 )
 
@@ -9,21 +10,42 @@ import (
 // Content-Disposition value, or nil. Unlike mime.ParseMediaType it accepts the
 // duplicates, stray quotes and bare backslashes that servers accept.
 func Parameter(header []byte, name string) []byte {
-	for len(header) > 0 {
-		end := bytes.IndexAny(header, "=;")
-		if end < 0 {
-			break
-		}
-		key, separator := bytes.TrimSpace(header[:end]), header[end]
-		if header = header[end+1:]; separator == ';' {
-			continue
-		}
-		var value []byte
-		if value, header = cutValue(bytes.TrimLeft(header, " \t")); bytes.EqualFold(key, []byte(name)) {
+	for key, value := range parameters(header) {
+		if bytes.EqualFold(key, []byte(name)) {
 			return bytes.ReplaceAll(value, []byte(`\"`), []byte(`"`))
 		}
 	}
 	return nil
+}
+
+// HasTwoBoundaries reports whether receivers may differ on which boundary a Content-Type value gives.
+func HasTwoBoundaries(contentType []byte) bool {
+	plain, extended := 0, 0
+	for key := range parameters(contentType) {
+		switch name, _, starred := bytes.Cut(key, []byte("*")); {
+		case !bytes.EqualFold(name, []byte("boundary")):
+		case starred:
+			extended = 1 // RFC 2231 may spread it over several
+		default:
+			plain++
+		}
+	}
+	return plain+extended > 1
+}
+
+func parameters(header []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for end := bytes.IndexAny(header, "=;"); end >= 0; end = bytes.IndexAny(header, "=;") {
+			key, separator := bytes.TrimSpace(header[:end]), header[end]
+			if header = header[end+1:]; separator == ';' {
+				continue
+			}
+			var value []byte
+			if value, header = cutValue(bytes.TrimLeft(header, " \t")); !yield(key, value) {
+				return
+			}
+		}
+	}
 }
 
 func cutValue(text []byte) (value, rest []byte) {

@@ -6,11 +6,13 @@ const (
 	FTPNoCommand Name = "ftp.data_without_command"
 
 	TFTPMalformed Name = "tftp.malformed"
+	TFTPConflict  Name = "tftp.block_conflict"
 
 	MailTooDeep       Name = "mail.nested_too_deep"
 	MailTooManyFiles  Name = "mail.too_many_files"
 	MailHeadTooLarge  Name = "mail.header_too_large"
 	MailAmbiguousEnd  Name = "mail.ambiguous_end"
+	MailAmbiguousHead Name = "mail.ambiguous_header"
 	MailUnknownCoding Name = "mail.unknown_encoding"
 	IMAPCompressed    Name = "imap.compressed"
 

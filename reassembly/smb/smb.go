@@ -39,7 +39,9 @@ func recognise(o *app.Opening) (client packet.Side, ok bool) {
 		switch {
 		case isMessage(data):
 		case isNetBIOS(data):
-			data = wire(data).from(sessionHeader + int(data[3]))
+			for isNetBIOS(data) {
+				data = wire(data).from(sessionHeader + int(data[3]))
+			}
 		case !o.FromStart && (port == 445 || port == 139):
 			// The middle of a large transfer has nothing to be told by.
 			return side.Peer(), true

@@ -72,7 +72,7 @@ func (c *Conn) doubts(p *packet.Packet) doubt {
 
 // resendsUncopied reports whether seg repeats bytes that the receiver may still want, and of which there is no copy.
 func (h *half) resendsUncopied(seg *segment, peer *half) bool {
-	copied := h.next - uint32(h.unconfirmed.size)
+	copied := h.next - uint32(len(h.unconfirmed.bytes()))
 	return peer.hasAck && distance(seg.seq, copied) > 0 && !peer.received(copied) && !peer.received(seg.end())
 }
 

@@ -2,6 +2,7 @@ package tftp
 
 import (
 	"math"
+	"unsafe"
 
 	"github.com/zeebo/xxh3"
 
@@ -15,6 +16,11 @@ import (
 
 // patience is far above any window of blocks.
 const patience = 16 << 20
+
+type sighting struct {
+	position int64
+	hash     uint64
+}
 
 // transfer is one file's blocks.
 type transfer struct {
@@ -31,8 +37,10 @@ type transfer struct {
 	highest int64
 	number  uint16
 	// size is negative until the last block is seen.
-	size      int64
+	size int64
+	// firstHash and recent hold the hashes of blocks, by which a repeat is told from a contradiction.
 	firstHash uint64
+	recent    [16]sighting
 }
 
 func newTransfer(s *stream, from packet.Side, firstSize int) *transfer {
@@ -87,19 +95,23 @@ func (t *transfer) place(number uint16) int64 {
 }
 
 func (t *transfer) add(number uint16, block []byte) {
-	if t.file == nil {
-		return
-	}
 	position := t.place(number)
 	if position < 1 || len(block) > t.options.block {
 		t.stream.out.Oddity(oddity.TFTPMalformed)
+		return
+	}
+	this, last := sighting{position, xxh3.Hash(block)}, &t.recent[position%int64(len(t.recent))]
+	if last.position == position && *last != this {
+		t.stream.out.Oddity(oddity.TFTPConflict)
+	}
+	if *last = this; t.file == nil {
 		return
 	}
 	if position > t.highest {
 		t.highest, t.number = position, number
 	}
 	if position == 1 {
-		t.firstHash = xxh3.Hash(block)
+		t.firstHash = this.hash
 	}
 	at := (position - 1) * int64(t.options.block)
 	if len(block) < t.options.block {
@@ -152,5 +164,5 @@ func (t *transfer) held() int {
 	if t == nil {
 		return 0
 	}
-	return t.file.Held() + t.unix.Held() + t.joiner.Held()
+	return int(unsafe.Sizeof(*t)) + t.file.Held() + t.unix.Held() + t.joiner.Held()
 }
