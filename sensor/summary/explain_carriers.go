@@ -11,11 +11,13 @@ var carrierMeanings = map[oddity.Name]meaning{
 	oddity.FTPNoCommand: odd("FTP data connections whose command was not seen, taken for files"),
 
 	oddity.TFTPMalformed: lost("TFTP packets that could not be read"),
+	oddity.TFTPConflict:  lost("TFTP blocks that contradict earlier ones"),
 
 	oddity.MailTooDeep:       lost("mail whose parts are nested too deeply"),
 	oddity.MailTooManyFiles:  lost("mail with too many attachments"),
 	oddity.MailHeadTooLarge:  lost("mail with a Content header too large to read whole"),
 	oddity.MailAmbiguousEnd:  odd("mail whose closing dot has a bare line feed, which servers read differently"),
+	oddity.MailAmbiguousHead: lost("mail parts whose type or encoding programs read differently"),
 	oddity.MailUnknownCoding: lost("mail parts in an unknown transfer encoding, which are judged as they were sent"),
 	oddity.IMAPCompressed:    lost("IMAP sessions that are compressed"),
 
