@@ -140,8 +140,16 @@ func scanned(t *testing.T, args ...string) (results []scan.Result) {
 
 func TestFilesGetTheSameVerdictOnDiskAndOnTheWire(t *testing.T) {
 	cases, block, allow := fileCases()
-	settings := saveFile(t, "weir.yaml", fmt.Appendf(nil, "detectors: {payload: {enabled: false}}\nhashes: {block: [%s], allow: [%s]}",
-		saveFile(t, "block", []byte(block)), saveFile(t, "allow", []byte(allow))))
+	summary := checkFileCases(t, cases, fmt.Sprintf("block: [%s], allow: [%s]", saveFile(t, "block", []byte(block)), saveFile(t, "allow", []byte(allow))))
+	if _, blind, _ := strings.Cut(summary, "Not inspected:"); !strings.Contains(blind, "need a password") {
+		t.Errorf("the summary hides what was not inspected:\n%s", summary)
+	}
+}
+
+// checkFileCases scans the files and replays their downloads, with those settings of hashes. It returns the replay's summary.
+func checkFileCases(t *testing.T, cases map[string]fileCase, hashes string) string {
+	t.Helper()
+	settings := saveFile(t, "weir.yaml", fmt.Appendf(nil, "detectors: {payload: {enabled: false}}\nhashes: {%s}", hashes))
 	folder := t.TempDir()
 	var frames [][]byte
 	for i, name := range slices.Sorted(maps.Keys(cases)) {
@@ -182,9 +190,7 @@ func TestFilesGetTheSameVerdictOnDiskAndOnTheWire(t *testing.T) {
 			t.Errorf("%s: %q on disk and %q on the wire, want %q", name, disk, wire, c.want)
 		}
 	}
-	if _, blind, _ := strings.Cut(result.stdout, "Not inspected:"); !strings.Contains(blind, "need a password") {
-		t.Errorf("the summary hides what was not inspected:\n%s", result.stdout)
-	}
+	return result.stdout
 }
 
 func TestScanSaysWhereAndWhy(t *testing.T) {

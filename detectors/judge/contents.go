@@ -1,13 +1,16 @@
 package judge
 
 import (
+	"slices"
+
 	"weir/detectors/finding"
 	"weir/detectors/plugin"
+	"weir/reassembly/subject"
 )
 
 const (
-	// roundSize bounds the content of members that is at hand at once.
-	roundSize = 16 << 20
+	// roundSize bounds the memory that a container's members wait in. Each takes memberOverhead beside its content.
+	roundSize, memberOverhead = 16 << 20, 1 << 10
 	// roundMembers bounds the open descriptors, and how far a round can overdraw the allowance of work.
 	roundMembers = 16
 )
@@ -16,7 +19,6 @@ const (
 type member struct {
 	entry
 	listing []finding.Finding
-	shelved bool
 }
 
 // contents is a host.Receiver that collects the members of one container. They are judged once the call
@@ -27,8 +29,9 @@ type contents struct {
 	// before is the allowance as the call began.
 	before, left allowance
 
-	// members holds those that there is something to ask or say about.
+	// members holds those that there is something to ask or say about, and shelved counts more of them.
 	members  []*member
+	shelved  int
 	problems Outcome
 	held     int
 	// name is that of the member in progress, if there is one.
@@ -97,35 +100,49 @@ func (c *contents) endMember(truncated bool) {
 	}
 	file, err := c.carver.End(c.name, truncated)
 	c.name = ""
-	listing, allowed := c.panel.intake.Lookup(file)
-	m := &member{entry: c.panel.fileEntry(file, listing != nil), listing: listing}
-	if allowed || err == nil && !m.waits && listing == nil && len(m.outcome.Problems) == 0 {
-		file.Release()
+	m := c.admit(file, err)
+	if m == nil {
 		return
 	}
-	if c.held += file.Held(); m.waits && c.held > roundSize {
-		err, m.shelved = c.carver.Shelve(file), true
-	}
-	if err != nil {
-		m.lose()
+	if c.held += file.Held() + memberOverhead; c.held > roundSize {
+		if c.carver.Shelve(file) == nil {
+			c.shelved++
+			return
+		}
+		// What a list says must not be lost with the content.
+		if c.problems.addProblem(NoRoom); m.listing == nil {
+			return
+		}
+		m.waits = false
 	}
 	c.members = append(c.members, m)
 }
 
-// lose gives up a member whose content could not be kept.
-func (m *member) lose() {
-	m.waits, m.shelved = false, false
-	m.outcome.addProblem(NoRoom)
+// admit returns nil for a file that there is nothing to ask or say about. lost is why its content is missing.
+func (c *contents) admit(file *subject.File, lost error) *member {
+	listing, allowed := c.panel.intake.Lookup(file)
+	e := c.panel.fileEntry(file, listing != nil)
+	if !allowed && lost != nil {
+		c.problems.addProblem(NoRoom)
+	}
+	if allowed || !e.waits && listing == nil && len(e.outcome.Problems) == 0 {
+		file.Release()
+		return nil
+	}
+	return &member{e, listing}
 }
 
-// nextRound takes some members, with their content. None counts as more than its share of roundSize.
-func (c *contents) nextRound() (round []*member) {
-	for ; len(c.members) > 0 && len(round) < roundMembers; c.members = c.members[1:] {
-		m := c.members[0]
-		if m.shelved && c.carver.Unshelve(m.file) != nil {
-			m.lose()
+// nextRound takes some members, with their content, or none at the end.
+func (c *contents) nextRound() []*member {
+	for ; len(c.members) < roundMembers && c.shelved > 0; c.shelved-- {
+		if file, err := c.carver.Unshelve(); file == nil {
+			c.problems.addProblem(NoRoom)
+		} else if m := c.admit(file, err); m != nil {
+			c.members = append(c.members, m)
 		}
-		round = append(round, m)
 	}
+	round := slices.Clone(c.members[:min(len(c.members), roundMembers)])
+	clear(c.members[:len(round)])
+	c.members = c.members[len(round):]
 	return round
 }

@@ -51,9 +51,10 @@ type Carver interface {
 	Add(data []byte)
 	// End returns a file even with an error, which means that wanted content could not be kept.
 	End(name string, truncated bool) (*subject.File, error)
-	// Shelve moves a file's content to disk, where it takes no descriptor of its own, until Unshelve.
+	// Shelve releases a file, and queues it on disk, where it takes no memory or descriptor of its own.
 	Shelve(*subject.File) error
-	Unshelve(*subject.File) error
+	// Unshelve takes the next file from that queue, as End returns one. Without a file it returns why.
+	Unshelve() (*subject.File, error)
 	Close()
 }
 
@@ -124,11 +125,16 @@ func (d *Docket) openMembers(ctx context.Context, e *entry, left *allowance, dep
 		fault := d.panel.unpack(ctx, e, h, c)
 		c.endMember(fault != "")
 		*left = c.left
-		for _, problem := range append(c.problems.Problems, fault) {
-			e.outcome.addProblem(problem)
-		}
-		for len(c.members) > 0 {
-			d.judgeMembers(ctx, e, c.nextRound(), left, depth)
+		c.problems.addProblem(fault)
+		// Taking a round can add a problem.
+		for more := true; more; {
+			round := c.nextRound()
+			for _, problem := range c.problems.Problems {
+				e.outcome.addProblem(problem)
+			}
+			if more = len(round) > 0; more {
+				d.judgeMembers(ctx, e, round, left, depth)
+			}
 		}
 		c.discard()
 	}

@@ -1,9 +1,6 @@
 package inspect
 
 import (
-	"io"
-	"os"
-
 	"weir/detectors/finding"
 	"weir/detectors/judge"
 	"weir/reassembly/carve"
@@ -12,8 +9,6 @@ import (
 	"weir/reassembly/subject"
 	"weir/rules/verdict"
 )
-
-const maxUnshelvedInMemory = 1 << 20
 
 // intake treats the members of a file as files from the wire are treated.
 type intake struct {
@@ -25,7 +20,7 @@ func (i intake) NewCarver() judge.Carver {
 	options := i.inspector.CarveOptions(i.disk)
 	// Members are not logged, so only a list has a use for these digests.
 	options.MD5, options.SHA1 = i.inspector.hashes.Needs()
-	return &memberCarver{carver: carve.New(options), disk: i.disk, offsets: map[*subject.File]int64{}}
+	return &memberCarver{carver: carve.New(options), shelf: shelf{disk: i.disk}}
 }
 
 func (i intake) Lookup(file *subject.File) (listed []finding.Finding, allowed bool) {
@@ -39,11 +34,7 @@ func (i intake) Lookup(file *subject.File) (listed []finding.Finding, allowed bo
 type memberCarver struct {
 	carver *carve.Carver
 	writer *carve.Writer
-
-	disk spool.Disk
-	// shelf holds the content of the shelved files, one after another.
-	shelf   *os.File
-	offsets map[*subject.File]int64
+	shelf
 }
 
 func (c *memberCarver) Begin() { c.writer = c.carver.Open() }
@@ -55,39 +46,4 @@ func (c *memberCarver) End(name string, truncated bool) (*subject.File, error) {
 		return c.writer.Close(name, oddity.FileCutShort)
 	}
 	return c.writer.Close(name, "")
-}
-
-func (c *memberCarver) Shelve(file *subject.File) (err error) {
-	defer file.Release()
-	if err = c.disk.Room(); err == nil && c.shelf == nil {
-		c.shelf, err = c.disk.Create()
-	}
-	if err == nil {
-		c.offsets[file], err = c.shelf.Seek(0, io.SeekCurrent)
-	}
-	if err == nil {
-		_, err = io.Copy(c.shelf, file.Reader())
-	}
-	return err
-}
-
-func (c *memberCarver) Unshelve(file *subject.File) (err error) {
-	content := io.NewSectionReader(c.shelf, c.offsets[file], file.Size)
-	if file.Size <= maxUnshelvedInMemory {
-		file.Content, err = io.ReadAll(content)
-		return err
-	}
-	if err = c.disk.Room(); err == nil {
-		file.Spilled, err = c.disk.Create()
-	}
-	if err == nil {
-		_, err = io.Copy(file.Spilled, content)
-	}
-	return err
-}
-
-func (c *memberCarver) Close() {
-	if c.shelf != nil {
-		c.shelf.Close()
-	}
 }
