@@ -152,6 +152,7 @@ func behaviourFeaturesCommand() *cobra.Command {
 				return out.Flush()
 			}
 			return readUsage(command, args[0], export, func(log *study.FlowLog) error {
+				log.WarnOfUnread(warningsOf(command))
 				in, err := openBehaviour(command, c)
 				if err != nil {
 					return err

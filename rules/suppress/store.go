@@ -13,6 +13,9 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"weir/detectors/disk"
 	"weir/rules/verdict"
 )
@@ -60,7 +63,9 @@ func (s Store) Load() (*Set, error) {
 }
 
 func parse(text []byte) (_ []Suppression, err error) {
-	if len(bytes.TrimSpace(text)) == 0 {
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		return nil, err
+	} else if len(bytes.TrimSpace(text)) == 0 {
 		return nil, nil
 	}
 	var stored document
@@ -73,6 +78,8 @@ func parse(text []byte) (_ []Suppression, err error) {
 		return nil, fmt.Errorf("not a file of suppressions: %w", err)
 	} else if stored.Format != Format {
 		return nil, errors.New("not a file of suppressions: it names no format")
+	} else if len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0 {
+		return nil, errors.New("more follows the file's last }: to join two files, put their suppressions in one list")
 	}
 	for i := range stored.Suppressions {
 		s := &stored.Suppressions[i]

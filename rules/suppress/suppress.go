@@ -52,7 +52,7 @@ const maxText = 8 << 10
 
 // normal returns the scope in the spelling that is compared, or why it is of no shape.
 func (s Scope) normal() (Scope, error) {
-	s.Site, s.Class, s.SHA256 = siteName(s.Site), strings.ToLower(s.Class), strings.ToLower(s.SHA256)
+	s.Site, s.Class, s.SHA256 = siteName(strings.TrimSpace(s.Site)), strings.ToLower(strings.TrimSpace(s.Class)), strings.ToLower(strings.TrimSpace(s.SHA256))
 	if s.Measures = slices.Compact(slices.Sorted(slices.Values(s.Measures))); strings.HasPrefix(strings.ToLower(s.Field), "header:") {
 		s.Field = strings.ToLower(s.Field)
 	}

@@ -223,6 +223,8 @@ func TestWatcherFollowsChangesAndOutlivesDamage(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"format":2,"other":1}`: "newer weir", `{"format":1,"suppressions":[{"sid":1}]}`: "suppression 1", `{`: "not a file", `{}`: "no format",
 		`{"format":1,"suppressions":[{"sid":1,"site":"a","path":"/","until":"2027"}]}`: "until",
+		`{"format":1} {"format":1}`: "more follows",
+		"\ufeff" + `{"format":3}`:   "format 3",
 	} {
 		if err := os.WriteFile(string(store), []byte(text), 0o600); err != nil {
 			t.Fatal(err)

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"weir/reassembly/packet"
 	"weir/sensor/usage"
 )
@@ -19,9 +21,9 @@ const maxFlows = 20_000_000
 // FlowLog is the flows of a Zeek conn.log or an EVE log.
 type FlowLog struct {
 	flows []*loggedFlow
-	// Unread counts the lines that could not be read, and FirstUnread says what was wrong with the first.
-	Unread      int
-	FirstUnread error
+	// unread counts the lines that could not be read, and firstUnread says what was wrong with the first.
+	unread      int
+	firstUnread error
 }
 
 // loggedFlow has a whole flow in its Record.
@@ -37,16 +39,16 @@ func (l *FlowLog) add(line int, f loggedFlow, err error) error {
 	}
 	if err == nil {
 		l.flows = append(l.flows, &f)
-	} else if l.Unread++; l.FirstUnread == nil {
-		l.FirstUnread = fmt.Errorf("line %d: %w", line, err)
+	} else if l.unread++; l.firstUnread == nil {
+		l.firstUnread = fmt.Errorf("line %d: %w", line, err)
 	}
 	return nil
 }
 
 // finish puts the flows, which are logged as they end, in the order in which they began.
 func (l *FlowLog) finish(err error) (*FlowLog, error) {
-	if err == nil && l.Unread > len(l.flows) {
-		err = l.FirstUnread
+	if err == nil && l.unread > len(l.flows) {
+		err = l.firstUnread
 	} else if err == nil && len(l.flows) == 0 {
 		err = errors.New("it has no flows: no lines of a conn.log, and no EVE events of type flow")
 	}
@@ -55,6 +57,13 @@ func (l *FlowLog) finish(err error) (*FlowLog, error) {
 	}
 	slices.SortStableFunc(l.flows, func(a, b *loggedFlow) int { return cmp.Compare(a.Start, b.Start) })
 	return l, nil
+}
+
+// WarnOfUnread tells warn of the lines that could not be read, if there are any.
+func (l *FlowLog) WarnOfUnread(warn func(line string)) {
+	if l.unread > 0 {
+		warn(fmt.Sprintf("%s could not be read, such as %v", english.Plural(l.unread, "line", ""), l.firstUnread))
+	}
 }
 
 // fields turns the texts of one flow into values, and keeps the first error.

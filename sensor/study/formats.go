@@ -72,7 +72,7 @@ func (s *sheet) zeekColumns() map[string]int {
 	for i, r := range s.sample {
 		columns := map[string]int{}
 		for column, name := range slices.DeleteFunc(slices.Clone(r.cells), func(name string) bool { return name == "#fields" }) {
-			name = strings.ToLower(name)
+			name = strings.ReplaceAll(strings.ToLower(name), " ", "_")
 			columns[name], columns["id."+strings.TrimPrefix(name, "id_")] = column+1, column+1
 		}
 		if columns["id.orig_h"] > 0 && columns["id.resp_h"] > 0 {

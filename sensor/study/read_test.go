@@ -66,6 +66,8 @@ func TestAFileThatCannotBeReadNamesTheCause(t *testing.T) {
 		"name\nanna\nben\n":                   "no column of numbers",
 		"a,b\n1,2\n5,3\n3,x\n9,4\n4,1\n1,1":   `line 4: "x" in "b"`,
 		"a,b\n1,2\n5,3\n3,inf\n9,4\n4,1\n1,1": `line 4: "inf"`,
+		"a,b\n#DIV/0!,2\n5,3\n3,1\n9,4\n4,1":  `line 2: "#DIV/0!" in "a"`,
+		"a,b\n1,2\n5,x\n3,1\n9,4\n4,1\n1,1":   `line 3: "x" in "b"`,
 		"t,a\n5,1\n4,7\n3,2\n2,9\n":           "oldest first",
 		"cpu\n1,5\n2,25\n3,1\n":               "decimal comma",
 		`{"event_type":"alert"}`:              "no flows",
@@ -81,7 +83,7 @@ func TestAFileThatCannotBeReadNamesTheCause(t *testing.T) {
 var flowLogs = map[string]string{
 	"Zeek": "#separator \\x09\n#path\tconn\n#fields\tts\tid.orig_h\tid.resp_h\tid.resp_p\tproto\tduration\tconn_state\torig_pkts\torig_ip_bytes\tresp_pkts\tresp_ip_bytes\n" +
 		"#types\ttime\n1700000001.000000\t10.0.0.1\t192.0.2.1\t23\ttcp\t-\tREJ\t1\t60\t1\t40\n1700000000.500000\t10.0.0.1\t192.0.2.1\t443\ttcp\t600\tSF\t10\t1000\t20\t9000\n#close\t2023\n",
-	"Zeek as a table": "ts,orig_h,resp_h,resp_p,proto,duration,conn_state,orig_pkts,orig_ip_bytes,resp_pkts,resp_ip_bytes\n" +
+	"Zeek as a table": "Ts,Id.Orig H,resp_h,resp_p,proto,duration,conn_state,orig_pkts,orig_ip_bytes,resp_pkts,resp_ip_bytes\n" +
 		"1700000001,10.0.0.1,192.0.2.1,23,tcp,,REJ,1,60,1,40\n1700000000.5,10.0.0.1,192.0.2.1,443,tcp,600,SF,10,1000,20,9000\n",
 	"Zeek's JSON": `{"ts":1700000001.0,"id.orig_h":"10.0.0.1","id.resp_h":"192.0.2.1","id.resp_p":23,"proto":"tcp","conn_state":"REJ","orig_pkts":1,"orig_ip_bytes":60,"resp_pkts":1,"resp_ip_bytes":40}
 {"ts":"2023-11-14T22:13:20.500000Z","id.orig_h":"10.0.0.1","id.resp_h":"192.0.2.1","id.resp_p":443,"proto":"tcp","duration":600,"conn_state":"SF","orig_pkts":10,"orig_ip_bytes":1000,"resp_pkts":20,"resp_ip_bytes":9000}`,
@@ -99,7 +101,7 @@ func TestEveryKindOfFlowLogGivesTheSameFlows(t *testing.T) {
 	}
 	for name, text := range flowLogs {
 		// A log that is being written ends in half a line.
-		if _, log, err := Read(strings.NewReader(text + "\n{\"ts\":17")); err != nil || !reflect.DeepEqual(log.flows, want) || log.Unread != 1 {
+		if _, log, err := Read(strings.NewReader(text + "\n{\"ts\":17")); err != nil || !reflect.DeepEqual(log.flows, want) || log.unread != 1 {
 			t.Errorf("%s: %+v, %v", name, log, err)
 		}
 	}

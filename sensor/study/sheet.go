@@ -108,13 +108,18 @@ func (s *sheet) each(visit func(record) error) (err error) {
 		} else if r, err = s.read(); errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err == nil && (!strings.HasPrefix(r.cells[0], "#") || isMissing(r.cells[0])) {
+		if err == nil && !isComment(r.cells[0]) {
 			if err = visit(r); err != nil {
 				err = fmt.Errorf("line %d: %w", r.line, err)
 			}
 		}
 	}
 	return err
+}
+
+// isComment is false for a spreadsheet's errors, such as #N/A and #DIV/0!, which stand in rows of data.
+func isComment(cell string) bool {
+	return strings.HasPrefix(cell, "#") && !isMissing(cell) && !spreadsheetError().MatchString(cell)
 }
 
 func isMissing(cell string) bool {
@@ -126,6 +131,7 @@ var (
 	// surelyDecimalComma matches what cannot be a number with commas between its thousands.
 	surelyDecimalComma = lazy.Regexp(`^[-+]?(0,\d+|\d{4,},\d+|\d*,(\d{1,2}|\d{4,})|\d+(\.\d{3})+,\d+|\d{1,3}(\.\d{3}){2,})([eE][-+]?\d+)?$`)
 	commaNumber        = lazy.Regexp(`^[-+]?(\d*|\d{1,3}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?$`)
+	spreadsheetError   = lazy.Regexp(`^#[A-Z/0]+[!?]$`)
 	groupedNumber      = lazy.Regexp(`^[-+]?\d{1,3}(,\d{2,3})*,\d{3}(\.\d+)?$`)
 )
 

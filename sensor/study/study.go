@@ -124,9 +124,7 @@ func (s *Study) FlowLog(ctx context.Context, log *FlowLog, c *config.Config, det
 		}
 		c.HomeNet = config.HomeNet{s.Host}
 	}
-	if log.Unread > 0 {
-		s.Warn(fmt.Sprintf("%s could not be read, such as %v", english.Plural(log.Unread, "line", ""), log.FirstUnread))
-	}
+	log.WarnOfUnread(s.Warn)
 	curves, alerts := map[string]*Curve{}, 0
 	memory, problems, err := log.watch(ctx, c, detectors, func(o *usage.Outcome, _ Label) {
 		s.printOutcome(o, windows)

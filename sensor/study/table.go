@@ -197,6 +197,12 @@ func (l *layout) findHeader(sample []record, numeric []int) (first int) {
 			l.header, most = sample[first], names
 		}
 	}
+	// Below the header, a row with a number is data with a bad cell. To pass over it would renumber the rows.
+	for i := first - 1; i >= 0 && l.header.line > 0 && sample[i].line > l.header.line; i-- {
+		if numbers, _ := l.kinds(sample[i:i+1], numeric); numbers > 0 {
+			first = i
+		}
+	}
 	return first
 }
 
@@ -280,7 +286,7 @@ func (t *Table) fillGaps(columns []int) (kept []int) {
 // values returns the rows of one series. name may be empty if there is only one.
 func (t *Table) values(name string) (rows [][]float64, err error) {
 	for _, r := range t.Rows {
-		if name == "" && r.Series != t.Rows[0].Series {
+		if name == "" && !strings.EqualFold(r.Series, t.Rows[0].Series) {
 			return nil, fmt.Errorf("it has the rows of several hosts, such as %.40q and %.40q: choose one with --host", t.Rows[0].Series, r.Series)
 		}
 		if name == "" || strings.EqualFold(r.Series, name) {
