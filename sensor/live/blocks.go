@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"weir/reassembly/packet"
+	"weir/reassembly/prefetch"
 )
 
 const (
@@ -32,6 +33,8 @@ type blockRing struct {
 	// left counts the unread frames of block next, once it is begun, and offset is the first one's.
 	left   uint32
 	offset int
+	// fetched is how far the block has been prefetched, and end where its frames end.
+	fetched, end int
 }
 
 func (w *Wire) openBlocks() error {
@@ -66,6 +69,7 @@ func (r *blockRing) read(frames []packet.Frame) ([]packet.Frame, func()) {
 		if r.left == 0 {
 			header := r.header(r.next)
 			r.left, r.offset = header.Num_pkts, r.start(r.next)+int(header.Offset_to_first_pkt)
+			r.fetched, r.end = r.offset, r.start(r.next)+int(header.Blk_len)
 		}
 		for ; r.left > 0 && len(frames) < limit; r.left-- {
 			frames = append(frames, packet.Frame{})
@@ -87,7 +91,16 @@ func (r *blockRing) read(frames []packet.Frame) ([]packet.Frame, func()) {
 	}
 }
 
+// fetchAhead has the next frames brought into the cache. Each header says where the next one is, so they would else come one by one.
+func (r *blockRing) fetchAhead() {
+	const reach, step = 8 << 10, 1 << 10
+	for r.fetched = max(r.fetched, r.offset); r.fetched < min(r.offset+reach, r.end); r.fetched += step {
+		prefetch.Bytes(r.memory[r.fetched:min(r.fetched+step, r.end)])
+	}
+}
+
 func (r *blockRing) take(frame *packet.Frame) {
+	r.fetchAhead()
 	header := view[unix.Tpacket3Hdr](r.memory, r.offset)
 	source := view[unix.RawSockaddrLinklayer](r.memory, r.offset+unix.SizeofTpacket3Hdr)
 	start := r.offset + int(header.Mac)
