@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
 	"weir/sensor/capture"
 	"weir/sensor/pipeline"
@@ -42,7 +43,7 @@ func recorded(t *testing.T, name string) (frames [][]byte) {
 	if !errors.Is(err, io.EOF) {
 		t.Fatal(err)
 	}
-	decoder := packet.NewDecoder(0, false, nil)
+	decoder := packet.NewDecoder(0, false, func(oddity.Name) {})
 	for _, frame := range frames {
 		// On loopback, only the ports tell the ends apart.
 		const source, destination = 26, 30
