@@ -100,11 +100,16 @@ func judgeGrowth(out io.Writer, intervals []footprint) (err error) {
 	for _, phase := range []struct {
 		name      string
 		intervals []footprint
-	}{{"calm", intervals[calmFrom:reloadsFrom]}, {"reloads", intervals[reloadsFrom+1:]}} { // the first reloads enlarge the heap once
+		noise     float64
+	}{
+		{"calm", intervals[calmFrom:reloadsFrom], 1},
+		// The first reloads enlarge the heap once, and a collection may fall when two sets of models are loaded.
+		{"reloads", intervals[reloadsFrom+1:], 2},
+	} {
 		first, last := medians(phase.intervals[:3]), medians(phase.intervals[len(phase.intervals)-3:])
 		var change footprint
 		for i, g := range gauges {
-			if change[i] = last[i] - first[i]; change[i] > first[i]*g.share+g.slack {
+			if change[i] = last[i] - first[i]; change[i] > phase.noise*(first[i]*g.share+g.slack) {
 				err = errors.Join(err, fmt.Errorf("%s grew from %.0f to %.0f in the phase %q", g.name, first[i], last[i], phase.name))
 			}
 		}

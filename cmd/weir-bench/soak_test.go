@@ -17,7 +17,7 @@ func TestWarmUpAndNoiseAreToldFromALeak(t *testing.T) {
 		"one spike":           {func(i int) int { return map[int]int{reloadsFrom - 1: 50}[i] }, ""},
 		"a step at reloading": {func(i int) int { return 30 * min(max(i-reloadsFrom, 0), 1) }, ""},
 		"a leak":              {func(i int) int { return 2 * min(i, reloadsFrom) }, `"calm"`},
-		"a leak in reloads":   {func(i int) int { return 2 * max(i-reloadsFrom, 0) }, `"reloads"`},
+		"a leak in reloads":   {func(i int) int { return 3 * max(i-reloadsFrom, 0) }, `"reloads"`},
 	} {
 		intervals := make([]footprint, soakIntervals)
 		for i := range intervals {

@@ -25,7 +25,7 @@ const (
 // Live describes one run on a wire. Its methods are safe for concurrent use.
 type Live struct {
 	Config *config.Config
-	// Judges are those to begin with. The run closes them, and those that replace them.
+	// Judges are those to begin with. The run takes them away, and closes them and those that replace them.
 	Judges *Judges
 	Wire   Wire
 	// Bypass may be nil, and Inline is for a passive sensor.
@@ -97,6 +97,8 @@ func (l *Live) Run(ctx context.Context) (*Report, error) {
 	if err := s.watchHosts(l.statePath(), l.Warn); err != nil {
 		return nil, err
 	}
+	// The first judges must not stay in memory when a reload has replaced them.
+	s.judges, l.Judges = nil, nil
 	if s.merger.events, s.merger.health, s.merger.stop = l.Events, l.Health, stop; l.Ready != nil {
 		l.Ready()
 	}
