@@ -95,7 +95,7 @@ func (r *blockRing) read(frames []packet.Frame) ([]packet.Frame, func()) {
 func (r *blockRing) fetchAhead() {
 	const reach, step = 8 << 10, 1 << 10
 	for r.fetched = max(r.fetched, r.offset); r.fetched < min(r.offset+reach, r.end); r.fetched += step {
-		prefetch.Bytes(r.memory[r.fetched:min(r.fetched+step, r.end)])
+		prefetch.Slice(r.memory[r.fetched:min(r.fetched+step, r.end)])
 	}
 }
 
