@@ -72,7 +72,7 @@ type bufferInfo struct {
 	letter byte
 	// repeats is set if a subject may have several, any of which may match.
 	repeats bool
-	// recurs is set if a few values make up most of traffic.
+	// recurs is set if the buffer is part of an Outline's Shape.
 	recurs bool
 }
 

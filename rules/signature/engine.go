@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"weir/reassembly/subject"
 	"weir/rules/signature/literal"
 	"weir/rules/signature/netset"
@@ -49,14 +47,17 @@ type Engine struct {
 	set      *Set
 	inOrder  func(func())
 	groups   map[groupKey]*group
-	profiles map[scopeKind]*profile
+	profiles map[uint64]*profile
+	rooms    rooms
 
 	// picked has the current round for each rule that is among the candidates.
 	picked             []uint32
 	round              uint32
 	candidates, listed []*Rule
 	found              []int32
-	recollections      [2048]recollection
+	recollections      []recollection
+	// noFlow stands in for a flow's Memory while a recollection is made.
+	noFlow Memory
 
 	// own stands in for the Subject's buffer ownBuffer, unless that is Buffers.
 	own       span
@@ -76,7 +77,7 @@ type Engine struct {
 
 // NewEngine returns an Engine. inOrder must run its argument alone, and in packet order among all Engines of the Set.
 func (s *Set) NewEngine(inOrder func(func())) *Engine {
-	return &Engine{set: s, inOrder: inOrder, groups: map[groupKey]*group{}, profiles: map[scopeKind]*profile{}, picked: make([]uint32, len(s.rules)), ownBuffer: Buffers}
+	return &Engine{set: s, inOrder: inOrder, groups: map[groupKey]*group{}, profiles: map[uint64]*profile{}, picked: make([]uint32, len(s.rules)), ownBuffer: Buffers}
 }
 
 // Inspect evaluates the rules of some Groups, except for those in done.
@@ -112,12 +113,16 @@ func (h *HeaderRules) Empty() bool { return h.all == nil }
 
 // HeaderRules returns those for a scope.
 func (e *Engine) HeaderRules(s *Scope) (found HeaderRules) {
-	groups := e.Groups(Header, s)
-	for _, g := range groups.all() {
-		for _, r := range g.unfiltered {
-			if r.covers(s) {
-				found.all, found.Lasting = append(found.all, r), found.Lasting || !r.onlyHandshake
-			}
+	e.listed = e.listed[:0]
+	if g := e.general(Header, s); g != nil {
+		e.listed = append(e.listed, g.unfiltered...)
+	}
+	for side, port := range [...]uint16{s.SourcePort, s.DestinationPort} {
+		e.listed = e.set.headersByPort[side].Lookup(e.listed, netset.Port(port))
+	}
+	for _, r := range e.listed {
+		if r.suits(s) && r.covers(s) {
+			found.all, found.Lasting = append(found.all, r), found.Lasting || !r.onlyHandshake
 		}
 	}
 	return found
@@ -145,7 +150,7 @@ func (e *Engine) InspectPacket(payload []byte, header *HeaderRules, rules *Packe
 	e.own, e.ownBuffer = span{bytes: payload}, Raw
 	for _, r := range e.candidates {
 		w := rules.Window
-		if r.phases == Content || w != nil && r.phases == Payload && (!r.onPacket || w.hasJustMatched(r)) || !e.evaluate(r) {
+		if r.phases&(Header|Payload) == 0 || w != nil && r.phases == Payload && (!r.onPacket || w.hasJustMatched(r)) || !e.evaluate(r) {
 			continue
 		}
 		if w != nil && r.onStream {
@@ -167,9 +172,13 @@ func (e *Engine) beginRound() {
 
 func (e *Engine) pick(rules []*Rule) {
 	for _, r := range rules {
-		if e.picked[r.index] != e.round {
-			e.picked[r.index], e.candidates = e.round, append(e.candidates, r)
-		}
+		e.pickOne(r)
+	}
+}
+
+func (e *Engine) pickOne(r *Rule) {
+	if e.picked[r.index] != e.round {
+		e.picked[r.index], e.candidates = e.round, append(e.candidates, r)
 	}
 }
 
@@ -185,16 +194,18 @@ func (e *Engine) pickFound(f *filter) {
 // pickFromSubject picks the rules whose leads are in the Subject's buffers, and those that have none.
 func (e *Engine) pickFromSubject(groups *Groups) {
 	for _, g := range groups.all() {
-		e.pick(g.unfiltered)
-		for _, f := range g.filters {
-			for n := 0; e.load(f.view, n); n++ {
-				if f.seed != 0 {
-					e.pick(e.recall(f))
-				} else {
-					e.searchCurrent(f)
-					e.pickFound(f)
-				}
-			}
+		e.pickFromGroup(g, 0)
+	}
+}
+
+// pickFromGroup leaves out the leads that the stream's search has looked for, if their buffer is among sent.
+func (e *Engine) pickFromGroup(g *group, sent BufferSet) {
+	e.pick(g.unfiltered)
+	for i := range g.filters {
+		f := &g.filters[i]
+		for n := 0; f.ifSent&sent == 0 && e.load(f.view, n); n++ {
+			e.searchCurrent(f)
+			e.pickFound(f)
 		}
 	}
 }
@@ -208,34 +219,6 @@ func (e *Engine) searchCurrent(f *filter) {
 			e.found = append(e.found, int32(i))
 		}
 	}
-}
-
-// recollection is the rules that a filter's view leaves possible when its value has some hash.
-type recollection struct {
-	hash  uint64
-	rules []*Rule
-}
-
-// recall returns the rules of a filter that the current span does not rule out.
-func (e *Engine) recall(f *filter) []*Rule {
-	hash := xxh3.HashSeed(e.current.bytes, f.seed)
-	slot := &e.recollections[hash%uint64(len(e.recollections))]
-	if slot.hash == hash {
-		return slot.rules
-	}
-	e.searchCurrent(f)
-	slices.Sort(e.found)
-	slot.hash, slot.rules = hash, slot.rules[:0]
-	for _, pattern := range slices.Compact(e.found) {
-		for _, r := range f.rules[pattern] {
-			gaveUp := e.GaveUp
-			if e.GaveUp, e.retries, e.convertedEnd = 0, 0, nil; r.leadChecks == nil || e.run(&e.current, noCursor, r.leadChecks) == matched || e.GaveUp != 0 {
-				slot.rules = append(slot.rules, r)
-			}
-			e.GaveUp = gaveUp
-		}
-	}
-	return slot.rules
 }
 
 // pickFromData picks the rules whose leads are in data, of which from bytes were searched before.

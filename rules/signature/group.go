@@ -4,107 +4,26 @@ import (
 	"cmp"
 	"maps"
 	"math/bits"
-	"math/rand/v2"
 	"slices"
 	"sync"
 
-	"weir/rules/signature/literal"
 	"weir/rules/signature/netset"
 )
-
-// group is rules with the prefilters that pick among them. It may hold rules that do not
-// apply to a scope, since each is checked in full before it matches.
-type group struct {
-	// streamed is the filter on the phase's own data, which comes in pieces. It may be nil.
-	streamed   *filter
-	filters    []*filter
-	unfiltered []*Rule
-	byBit      map[name][]*Rule
-}
-
-// filter finds the rules whose leads are in one view.
-type filter struct {
-	view *view
-	// Set is nil if the view has so few patterns that each is looked for by itself.
-	*literal.Set
-	few []literal.Pattern
-	// seed is set if the view's values recur, so that what was found in them is worth remembering.
-	seed uint64
-	// rules holds those of each pattern.
-	rules [][]*Rule
-}
-
-func newGroup(rules []*Rule) *group {
-	if len(rules) == 0 {
-		return nil
-	}
-	g := &group{byBit: map[name][]*Rule{}}
-	var views []*view
-	var streamed []*Rule
-	byView := map[*view][]*Rule{}
-	for _, r := range rules {
-		switch {
-		case r.lead != nil && buffers[r.leadView.buffer].phase&(Payload|Body|Content) != 0:
-			streamed = append(streamed, r)
-		case r.lead != nil:
-			views, byView[r.leadView] = appendNew(views, r.leadView), append(byView[r.leadView], r)
-		case r.leadBit != name{}:
-			g.byBit[r.leadBit] = append(g.byBit[r.leadBit], r)
-		default:
-			g.unfiltered = append(g.unfiltered, r)
-		}
-	}
-	for _, v := range views {
-		g.filters = append(g.filters, newFilter(v, byView[v]))
-	}
-	if streamed != nil {
-		g.streamed = newFilter(nil, streamed)
-	}
-	return g
-}
-
-func newFilter(v *view, rules []*Rule) *filter {
-	type key struct {
-		text          string
-		fold          bool
-		offset, depth int
-	}
-	f, known := &filter{view: v}, make(map[key]int, len(rules))
-	var patterns []literal.Pattern
-	for _, r := range rules {
-		p := r.lead.pattern()
-		k := key{text: p.Text, fold: p.Fold}
-		if p.AtStart() {
-			k.offset, k.depth = p.Offset, p.Depth
-		}
-		i, seen := known[k]
-		if !seen {
-			i, known[k] = len(patterns), len(patterns)
-			patterns, f.rules = append(patterns, p), append(f.rules, nil)
-		}
-		f.rules[i] = append(f.rules[i], r)
-	}
-	const few = 3
-	if v != nil && len(patterns) <= few {
-		f.few = patterns
-	} else {
-		f.Set = literal.NewSet(patterns)
-	}
-	if v != nil && buffers[v.buffer].recurs {
-		f.seed = rand.Uint64() | 1
-	}
-	return f
-}
 
 // grouping sorts a Set's rules into groups, each when it is first needed. Rules for a few
 // ports have groups of their own, so that the number of groups grows with the ports that
 // rules name, and not with their combinations.
 type grouping struct {
+	// byPhase holds the rules that each phase picks among.
 	byPhase map[Phase][]*Rule
+	// guests are the rules of other phases whose leads a stream may be searched for.
+	guests []*Rule
 	// common holds the address lists that most rules use.
 	common []*netset.Set
 	// byPort finds the rules of the Payload phase that are for a few ports of the source, or of the destination.
 	byPort [2]*netset.Index[*Rule]
+	// headersByPort is that for the Header phase.
+	headersByPort [2]*netset.Index[*Rule]
 	// byAddress finds the rules of the Opening phase that are for a list of sources, or of destinations.
 	byAddress [2]*netset.Index[*Rule]
 	groups    sync.Map
@@ -146,10 +65,13 @@ func (g *grouping) indexed(phase Phase, list func(*end) *netset.Set, limit uint6
 func (g *grouping) prepare(rules []*Rule) {
 	const fewPorts, fewAddresses, maxCommon, manyUses = 256, 1 << 28, 8, 32
 	g.byPhase = map[Phase][]*Rule{}
+	g.guests = where(rules, func(r *Rule) bool {
+		return r.phases != Payload && (r.leadIs == inStream || r.leadIs == inSentHead || r.leadIs == inSentBody)
+	})
 	uses := map[*netset.Set]int{}
 	for _, r := range rules {
 		for phase := Opening; phase <= Event; phase <<= 1 {
-			if r.phases&phase != 0 {
+			if r.pickedIn()&phase != 0 {
 				g.byPhase[phase] = append(g.byPhase[phase], r)
 			}
 		}
@@ -159,7 +81,8 @@ func (g *grouping) prepare(rules []*Rule) {
 	maps.DeleteFunc(uses, func(s *netset.Set, n int) bool { return s == nil || n < manyUses })
 	g.common = slices.SortedFunc(maps.Keys(uses), func(a, b *netset.Set) int { return cmp.Compare(uses[b], uses[a]) })
 	g.common = g.common[:min(len(g.common), maxCommon)]
-	g.byPort = g.indexed(Payload, func(e *end) *netset.Set { return e.ports }, fewPorts)
+	ports := func(e *end) *netset.Set { return e.ports }
+	g.byPort, g.headersByPort = g.indexed(Payload, ports, fewPorts), g.indexed(Header, ports, fewPorts)
 	g.byAddress = g.indexed(Opening, func(e *end) *netset.Set {
 		if slices.Contains(g.common, e.addresses) {
 			return nil // a small home network must not pass for the telling side
@@ -186,11 +109,23 @@ type scopeKind struct {
 	toServer bool
 }
 
+// packed is the kind as a number, which a map finds much sooner.
+func (k scopeKind) packed() uint64 {
+	number := uint64(k.app)<<32 | uint64(k.classes[0])<<24 | uint64(k.classes[1])<<16 | uint64(k.proto)<<8
+	if k.toServer {
+		number++
+	}
+	return number
+}
+
 // profile holds the general groups of one kind of scope, by phase.
 type profile struct {
 	kind   scopeKind
 	groups [phaseCount]*group
 	known  Phase
+	// payload holds those of the Payload phase, for each of busyPorts and then for any other.
+	payload      [len(busyPorts) + 1]*group
+	knownPayload uint8
 }
 
 // groupKey is all that decides which rules a group has.
@@ -203,17 +138,21 @@ type groupKey struct {
 	general bool
 }
 
-// sharesPass reports whether the group's filter also has the leads of the rules for a response's
-// body. That is mostly sent as it is, and then one pass over the stream serves both.
-func (k *groupKey) sharesPass() bool {
-	return k.general && k.phase == Payload && k.app == http1 && !k.toServer
+// hasHeads reports whether the group's filter also has the leads of the rules for a head, and
+// hasBodies those for a response's body. These are mostly sent as they are, and then one pass over the stream serves all.
+func (k *groupKey) hasHeads() bool  { return k.general && k.phase == Payload && k.app == http1 }
+func (k *groupKey) hasBodies() bool { return k.hasHeads() && !k.toServer }
+
+// hosts reports whether the group has one of the guests.
+func (k *groupKey) hosts(r *Rule) bool {
+	return k.general && k.phase == Payload && (r.leadIs == inStream || r.leadIs == inSentHead && k.hasHeads() || r.leadIs == inSentBody && k.hasBodies())
 }
 
 var http1 = apps["http1"]
 
-func (r *Rule) sharesPass() bool {
-	return r.lead != nil && r.leadView.buffer == FileData && !new(r.lead.pattern()).AtStart()
-}
+// busyPorts carry so much that their rules should be found in one pass with the general ones.
+// That holds only for a server's port, since each pair of ports would need a large group.
+var busyPorts = [...]uint16{80, 443, 445, 8080}
 
 const noPort = -1
 
@@ -230,13 +169,14 @@ func (g *grouping) group(key groupKey) *group {
 				rules = g.byPort[side].Lookup(rules, netset.Port(uint16(port)))
 			}
 		}
-		if key.sharesPass() {
-			rules = append(rules, slices.DeleteFunc(slices.Clone(g.byPhase[Content]), func(r *Rule) bool { return !r.sharesPass() })...)
-		}
+		rules = append(rules, where(g.guests, key.hosts)...)
 		s := Scope{Proto: key.proto, App: key.app, ToServer: key.toServer, classes: key.classes}
 		rules = slices.DeleteFunc(rules, func(r *Rule) bool { return !r.suits(&s) || key.general && !g.mayCover(r, &s) })
 		slices.SortFunc(rules, byIndex)
-		return newGroup(rules), nil
+		if key.phase == Head {
+			return newHeadGroup(rules), nil
+		}
+		return newGroup(rules, func(r *Rule) bool { return r.leadIs >= inStream || r.leadIs == inSentHead && key.phase == Payload }), nil
 	})
 	return found
 }
@@ -256,9 +196,9 @@ func (e *Engine) Prepare(s *Scope) {
 	if slices.Contains([]uint8{protoTCP, protoUDP, protoICMP, protoICMPv6, protoSCTP}, s.Proto) {
 		kind.proto = s.Proto
 	}
-	if s.profile = e.profiles[kind]; s.profile == nil {
+	if s.profile = e.profiles[kind.packed()]; s.profile == nil {
 		s.profile = &profile{kind: kind}
-		e.profiles[kind] = s.profile
+		e.profiles[kind.packed()] = s.profile
 	}
 }
 
@@ -267,8 +207,8 @@ type Groups struct {
 	list  [3]*group
 	phase Phase
 	count uint8
-	// SharesPass is set if Append, on a stream, also finds the leads of the rules for a body in it.
-	SharesPass bool
+	// HasHeads and HasBodies are set if Append, on a stream, also finds the leads of the rules for a head or a body in it.
+	HasHeads, HasBodies bool
 }
 
 // Empty reports whether there is no such rule.
@@ -288,46 +228,49 @@ func (e *Engine) Groups(phase Phase, s *Scope) Groups {
 	if phase == Payload {
 		return e.payloadGroups(s)
 	}
+	found := Groups{phase: phase}
+	found.add(e.general(phase, s))
+	return found
+}
+
+// general returns the group of a phase other than Payload, or nil.
+func (e *Engine) general(phase Phase, s *Scope) *group {
 	p, i := s.profile, bits.TrailingZeros16(uint16(phase))
 	if p.known&phase == 0 {
 		p.known, p.groups[i] = p.known|phase, e.set.group(groupKey{p.kind, phase, noPorts, true})
 	}
-	found := Groups{phase: phase}
-	found.add(p.groups[i])
-	return found
+	return p.groups[i]
 }
 
 func (e *Engine) payloadGroups(s *Scope) Groups {
-	found := Groups{phase: Payload}
-	add := func(key groupKey) {
-		g, known := e.groups[key]
-		if !known {
-			g = e.set.group(key)
-			e.groups[key] = g
-		}
-		found.add(g)
-	}
-	general := groupKey{s.profile.kind, Payload, noPorts, true}
+	p, busy := s.profile, len(busyPorts)
+	general := groupKey{p.kind, Payload, noPorts, true}
+	found := Groups{phase: Payload, HasHeads: general.hasHeads(), HasBodies: general.hasBodies()}
 	for side, port := range [...]uint16{s.SourcePort, s.DestinationPort} {
-		// These carry so much that their rules should be found in one pass with the general ones.
-		// That holds only for a server's port, since each pair of ports would need a large group.
-		if isServer := side == 1 == s.ToServer; isServer && (port == 80 || port == 443 || port == 445 || port == 8080) {
-			general.ports[side] = int32(port)
+		if i := slices.Index(busyPorts[:], port); i >= 0 && side == 1 == s.ToServer {
+			general.ports[side], busy = int32(port), i
 		} else if e.listed = e.set.byPort[side].Lookup(e.listed[:0], netset.Port(port)); len(e.listed) > 0 {
 			own := groupKey{scopeKind{app: anyApp, proto: general.proto, toServer: s.ToServer}, Payload, noPorts, false}
 			own.ports[side] = int32(port)
-			add(own)
+			g, known := e.groups[own]
+			if !known {
+				g = e.set.group(own)
+				e.groups[own] = g
+			}
+			found.add(g)
 		}
 	}
-	add(general)
-	found.SharesPass = general.sharesPass()
+	if p.knownPayload>>busy&1 == 0 {
+		p.knownPayload, p.payload[busy] = p.knownPayload|1<<busy, e.set.group(general)
+	}
+	found.add(p.payload[busy])
 	return found
 }
 
 // Warm builds the groups for some scopes now, so that the first packets need not wait for them.
 func (s *Set) Warm(scopes []Scope) {
 	inParallel(len(scopes), func(i int) {
-		e := &Engine{set: s, groups: map[groupKey]*group{}, profiles: map[scopeKind]*profile{}}
+		e := &Engine{set: s, groups: map[groupKey]*group{}, profiles: map[uint64]*profile{}}
 		e.Prepare(&scopes[i])
 		for phase := Opening; phase <= Event; phase <<= 1 {
 			if scopes[i].App != 0 || phase <= Payload {

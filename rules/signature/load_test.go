@@ -175,7 +175,10 @@ func FuzzRule(f *testing.F) {
 		e := set.NewEngine(func(change func()) { change() })
 		e.Context = Context{Scope: &Scope{Proto: protoTCP, App: http1, ToServer: true}, Subject: sameEverywhere(data), Memory: &Memory{}}
 		e.Prepare(e.Scope)
-		e.Inspect(new(e.Groups(Head, e.Scope)), nil)
+		var stream Window
+		groups, head := e.Groups(Payload, e.Scope), Outline{Shape: []byte("-"), Sent: AsSent * BufferSet(len(data)%2), Stream: &stream}
+		e.Append(&stream, &groups, data, nil)
+		e.InspectHead(Head, e.Survey(nil, &head), &stream, nil)
 		if len(e.Hits) == 0 && p.shared == nil && e.evaluate(p.Rule) {
 			t.Error("the prefilter hid a match")
 		}

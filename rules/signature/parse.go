@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
-
-	"weir/rules/signature/literal"
 )
 
 // keywords holds how each keyword changes the rule being read. The files that implement them fill it.
@@ -297,59 +294,4 @@ func (p *parser) choosePhases() error {
 		p.phases = Opening
 	}
 	return nil
-}
-
-// chooseLead picks the content that should be seen least often. Any gives the same result.
-func (p *parser) chooseLead() {
-	// secondPass is the cost of searching a message's head again for the rules on its body.
-	const secondPass = 10
-	best := math.MinInt
-	for _, t := range p.parts {
-		phase := buffers[t.view.buffer].phase
-		streamed := phase&(Payload|Body|Content) != 0
-		if phase == 0 || phase&p.phases == 0 && (phase != Head || p.phases&(Body|Content|File) == 0) || streamed && t.view.transforms != nil {
-			continue
-		}
-		for _, c := range t.checks {
-			if c, ok := c.(*content); ok && !c.negated {
-				worth := c.worth(t.view.buffer)
-				if phase&p.phases == 0 {
-					worth -= secondPass
-				}
-				if worth > best {
-					best, p.lead, p.leadView = worth, c, t.view
-					if p.leadChecks = nil; p.variables == nil && p.lookups == nil {
-						p.leadChecks = t.checks
-					}
-				}
-			}
-		}
-	}
-	// A bit that is seldom set is a better filter than a short string.
-	if p.phases&(Body|Content) != 0 && p.neededBit != (name{}) && (p.lead == nil || len(p.lead.Text) < literal.MinLong) {
-		p.lead, p.leadView, p.leadBit = nil, nil, p.neededBit
-	}
-}
-
-func (c *content) worth(in Buffer) int {
-	pattern := c.pattern()
-	worth := literal.Rarity(c.Text)
-	if c.preferred {
-		worth += 6
-	}
-	switch {
-	case pattern.AtStart() && buffers[in].phase == Head && in != UserAgent && in != Host:
-		// These all begin alike.
-	case pattern.AtStart():
-		worth += 2 * len(c.Text)
-	case len(c.Text) < literal.MinLong:
-		worth -= 4
-	}
-	switch in {
-	case Method, StatusCode, StatusText, Protocol:
-		worth -= 12
-	case HeaderNames, Accept, AcceptEncoding, AcceptLanguage, Connection, ContentType, Start, RawHeaders:
-		worth -= 8
-	}
-	return worth
 }

@@ -133,6 +133,7 @@ type Rule struct {
 	// onlyHandshake is set if no packet of an established flow can match.
 	onlyHandshake bool
 	Action        Action
+	leadIs        leadKind
 
 	source, destination end
 	tests               []test
@@ -144,8 +145,6 @@ type Rule struct {
 	// lead is the content that the prefilter looks for, or nil.
 	lead     *content
 	leadView *view
-	// leadChecks are those of the lead's part, if they depend on nothing else.
-	leadChecks []check
 	// leadBit, if set, is a flowbit that stands in for the lead.
 	leadBit name
 

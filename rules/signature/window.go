@@ -6,15 +6,13 @@ import (
 	"time"
 	"unsafe"
 
-	pool "github.com/libp2p/go-buffer-pool"
-
 	"weir/rules/signature/literal"
 )
 
 // Window holds the latest bytes of a stream or a body, and the rules whose leads are in them.
 // Each byte is searched once, however often the rules are evaluated. The zero value is empty.
 type Window struct {
-	data []byte
+	store
 	// offset counts the bytes before data, and evaluated those that all rules have seen.
 	offset, evaluated int64
 	// candidates is in the rules' order.
@@ -38,43 +36,38 @@ func (w *Window) Bytes() []byte { return w.data }
 func (w *Window) Unevaluated() int { return int(w.end() - w.evaluated) }
 
 // Held returns the bytes of memory in use.
-func (w *Window) Held() int { return cap(w.data) + cap(w.candidates)*int(unsafe.Sizeof(candidate{})) }
+func (w *Window) Held() int { return cap(w.room) + cap(w.candidates)*int(unsafe.Sizeof(candidate{})) }
 
 func (w *Window) end() int64 { return w.offset + int64(len(w.data)) }
 
-// Reset empties the window, and frees its memory.
-func (w *Window) Reset() {
-	w.replace(nil)
-	*w = Window{candidates: w.candidates[:0]}
+// Reset empties a window, and frees its memory.
+func (e *Engine) Reset(w *Window) {
+	w.release(&e.rooms)
+	w.offset, w.evaluated, w.candidates, w.urgent = 0, 0, w.candidates[:0], false
 }
 
 // Forget drops the candidates, which are rules of a Set that has been replaced.
 func (w *Window) Forget() { w.candidates = w.candidates[:0] }
 
-func (w *Window) replace(data []byte) {
-	if w.data != nil {
-		pool.Put(w.data)
+// Slide forgets all but the last keep bytes.
+func (w *Window) Slide(keep int) {
+	if gone := len(w.data) - keep; gone > 0 {
+		w.offset += int64(gone)
+		w.keep(keep)
+		w.candidates = slices.DeleteFunc(w.candidates, func(c candidate) bool { return max(c.seen, c.matched) <= w.offset })
 	}
-	w.data = data
 }
 
-// Slide forgets all but the last keep bytes. If shrink is set, it frees their room.
-func (w *Window) Slide(keep int, shrink bool) {
-	gone := len(w.data) - keep
-	if gone <= 0 {
-		return
+// Shrink is Slide for a window that may now rest, and frees what memory it can.
+func (e *Engine) Shrink(w *Window, keep int) {
+	if w.Slide(keep); cap(w.room) > max(8*keep, roomSizes[1]) {
+		w.resize(&e.rooms, 0)
 	}
-	if w.offset += int64(gone); shrink && keep > 0 {
-		w.replace(append(pool.Get(keep)[:0], w.data[gone:]...))
-	} else {
-		w.data = w.data[:copy(w.data, w.data[gone:])]
-	}
-	w.candidates = slices.DeleteFunc(w.candidates, func(c candidate) bool { return max(c.seen, c.matched) <= w.offset })
 }
 
 // Skip forgets all bytes, since some that follow them are missing.
 func (w *Window) Skip() {
-	w.Slide(0, false)
+	w.Slide(0)
 	w.offset++
 	w.evaluated = w.offset
 }
@@ -103,51 +96,63 @@ func (w *Window) hasJustMatched(r *Rule) bool {
 	return known && w.candidates[i].matched == w.end() && w.end() > 0
 }
 
-// Begin prepares an empty window for a body, whose message's head is the Subject.
-func (e *Engine) Begin(w *Window, groups *Groups) {
-	e.beginRound()
-	e.pickFromSubject(groups)
-	for _, r := range e.candidates {
-		w.note(r, always)
+// Begin prepares an empty window for a body, with what Survey found. It reports whether any rule may match there.
+func (e *Engine) Begin(w *Window, groups *Groups, surveyed []*Rule) bool {
+	for _, r := range surveyed {
+		if r.phases == groups.phase {
+			w.note(r, always)
+		}
 	}
+	return !groups.Empty() || len(w.candidates) > 0
 }
 
 // Append adds data to a window, and searches it. Of the rules whose leads it finds in a stream,
 // it appends to others those for single packets or for a body, and returns that.
 func (e *Engine) Append(w *Window, groups *Groups, data []byte, others []*Rule) []*Rule {
-	return e.search(w, groups, w.add(data), others)
+	from := len(w.data)
+	w.add(&e.rooms, data)
+	return e.search(w, groups, from, others)
 }
+
+// Keep adds data to a window whose rules are not known yet. Rescan must come before any other use of it.
+func (e *Engine) Keep(w *Window, data []byte) { w.add(&e.rooms, data) }
 
 // Lookback is how many bytes before new data a search may read.
 const Lookback = literal.Lookback
 
-// AppendSearched is Append for a body's bytes that were the latest to be appended to a stream whose
-// Groups share a pass, with found as the result. Before them, the stream must have had the whole
-// body so far, or its last Lookback bytes.
-func (e *Engine) AppendSearched(w *Window, groups *Groups, data []byte, found []*Rule) {
-	from := w.add(data)
-	e.beginRound()
-	e.pick(found)
-	if f := groups.list[0].streamed; f != nil && from < literal.StartSize {
-		e.found = f.ScanStart(e.found[:0], w.data)
-		e.pickFound(f)
+// Source says where in its stream some of a body stands.
+type Source struct {
+	// Stream is nil unless the bytes begin Back bytes before its end.
+	Stream *Window
+	Back   int
+	// Searched is set if the stream's Groups have HasBodies, and it had the whole body so far, or its last Lookback
+	// bytes, before these. Found is then what Append returned for them.
+	Searched bool
+	Found    []*Rule
+}
+
+// AppendBody is Append for a body.
+func (e *Engine) AppendBody(w *Window, groups *Groups, data []byte, source *Source) {
+	from := len(w.data)
+	if source.Stream == nil || !w.borrow(&source.Stream.store, source.Back, len(data)) {
+		w.add(&e.rooms, data)
 	}
-	for _, r := range e.candidates {
-		if r.phases == Content {
+	if !source.Searched {
+		e.search(w, groups, from, nil)
+		return
+	}
+	for _, r := range source.Found {
+		if r.leadIs == inSentBody {
 			w.note(r, w.end())
 		}
 	}
-}
-
-// add returns where in the window the data begins.
-func (w *Window) add(data []byte) (from int) {
-	from = len(w.data)
-	if size := from + len(data); size > cap(w.data) {
-		const leap = 32 << 10
-		w.replace(append(pool.Get(max(size, min(4*from, leap)))[:0], w.data...))
+	if g := groups.list[0]; from < literal.StartSize && g != nil && g.streamed != nil {
+		for _, pattern := range g.streamed.ScanStart(e.found[:0], w.data) {
+			for _, r := range g.streamed.rules[pattern] {
+				w.note(r, w.end())
+			}
+		}
 	}
-	w.data = append(w.data, data...)
-	return from
 }
 
 // Rescan searches a window again, for the rules of other Groups.
@@ -164,10 +169,10 @@ func (e *Engine) search(w *Window, groups *Groups, from int, others []*Rule) []*
 		e.pickFromSubject(groups)
 	}
 	for _, r := range e.candidates {
-		if isStream && (r.onPacket || r.phases == Content) {
+		if isStream && (r.onPacket || r.leadIs == inSentBody) {
 			others = append(others, r)
 		}
-		if r.onStream || !isStream {
+		if !isStream || r.onStream || r.phases != Payload && r.leadIs != inSentBody {
 			w.note(r, w.end())
 		}
 	}
@@ -240,7 +245,7 @@ func (e *Engine) evaluateWindow(w *Window, groups *Groups, how Thoroughness) (ch
 		if how == Urgent && c.Action == Alert {
 			break
 		}
-		if c.seen <= c.matched || how <= Certain && c.looksAhead || how == Leading && c.Action == Alert && c.effects == nil {
+		if c.seen <= c.matched || c.phases != groups.phase || how <= Certain && c.looksAhead || how == Leading && c.Action == Alert && c.effects == nil {
 			continue
 		}
 		start := max(c.matched, w.offset)

@@ -15,13 +15,6 @@ import (
 // A body's window slides when it is full, and keeps a quarter.
 const bodyWindow = 64 << 10
 
-// enterMessage is enter for the head of a message, if tx is not nil.
-func (m *Matcher) enterMessage(f *flow.Flow, st *state, from packet.Side, tx *http1.Transaction) *side {
-	s := m.enter(f, st, from)
-	m.view.tx = tx
-	return s
-}
-
 // hitOn returns the template of a hit on a message's head.
 func hitOn(tx *http1.Transaction, from packet.Side) pending {
 	if from == tx.Client {
@@ -33,11 +26,10 @@ func hitOn(tx *http1.Transaction, from packet.Side) pending {
 // Head implements reassembly.Tap.
 func (m *Matcher) Head(f *flow.Flow, from packet.Side, tx *http1.Transaction) {
 	st := m.state(f)
-	st.sides[from].ended, m.view.head.tx = false, nil
+	st.sides[from].ended, st.sides[from].surveyed, m.view.head.tx = false, nil, nil
 	m.evaluateStream(f, st, from, signature.Leading)
 	if s := m.enterMessage(f, st, from, tx); s != nil {
-		groups := m.engine.Groups(signature.Head, &s.scope)
-		m.engine.Inspect(&groups, nil)
+		m.engine.InspectHead(signature.Head, m.survey(s), &s.window, nil)
 		s.onHead, s.bitsAtHead = append(s.onHead[:0], m.engine.Hits...), st.memory.Len()
 		m.collect(hitOn(tx, from))
 	}
@@ -97,16 +89,13 @@ func (m *Matcher) open(f *flow.Flow, from packet.Side, tx *http1.Transaction, is
 	b.matcher, b.flow, b.tx, b.from, b.isMessage, b.evaluatedAt, b.readings = m, f, tx, from, isMessage, f.Current.Time, b.storage[:0]
 	b.size, b.unbroken, b.streamEnd = 0, 0, 0
 	for _, phase := range phases {
-		groups := m.engine.Groups(phase, &s.scope)
-		if groups.Empty() {
-			continue
-		}
-		b.readings = b.readings[:len(b.readings)+1]
-		r := &b.readings[len(b.readings)-1]
-		if r.groups, r.waits = groups, fileEnd; phase == signature.Body {
+		r := &b.storage[len(b.readings)]
+		if r.groups, r.waits = m.engine.Groups(phase, &s.scope), fileEnd; phase == signature.Body {
 			r.waits = requestEnd
 		}
-		m.engine.Begin(&r.window, &r.groups)
+		if m.engine.Begin(&r.window, &r.groups, m.survey(s)) {
+			b.readings = b.readings[:len(b.readings)+1]
+		}
 	}
 	st.bodies = append(st.bodies, b)
 	return b
@@ -125,8 +114,8 @@ func (b *body) evaluate(r *reading, how signature.Thoroughness) {
 	b.matcher.collect(pending{waits: r.waits, body: b})
 }
 
-// wasSearched notes that data follows, and reports whether the search of the stream has covered it.
-func (b *body) wasSearched(data []byte) bool {
+// locate notes that data follows, and returns where it stands in the stream.
+func (b *body) locate(data []byte) signature.Source {
 	s := &b.flow.Matching.(*state).sides[b.from]
 	segment, end := b.matcher.segment, s.streamed
 	endsSegment := len(segment) >= len(data) && &segment[len(segment)-1] == &data[len(data)-1]
@@ -134,17 +123,18 @@ func (b *body) wasSearched(data []byte) bool {
 		b.unbroken = 0
 	}
 	covered := endsSegment && b.matcher.shared && min(b.unbroken, int64(len(s.window.Bytes())-len(data))) >= min(b.size, signature.Lookback)
-	if b.size += int64(len(data)); endsSegment {
-		b.unbroken, b.streamEnd = b.unbroken+int64(len(data)), end
+	if b.size += int64(len(data)); !endsSegment {
+		return signature.Source{}
 	}
-	return covered
+	b.unbroken, b.streamEnd = b.unbroken+int64(len(data)), end
+	return signature.Source{Stream: &s.window, Searched: covered, Found: b.matcher.found}
 }
 
 func (b *body) Write(data []byte) (int, error) {
 	if len(data) == 0 || !b.enter() {
 		return len(data), nil
 	}
-	how, searched := signature.Urgent, b.wasSearched(data)
+	how, source := signature.Urgent, b.locate(data)
 	if now := b.flow.Current.Time; now-b.evaluatedAt > patience {
 		how, b.evaluatedAt = signature.Certain, now
 	}
@@ -153,14 +143,11 @@ func (b *body) Write(data []byte) (int, error) {
 		for piece := data; len(piece) > 0; {
 			if len(r.window.Bytes()) == bodyWindow {
 				b.evaluate(r, signature.Paused)
-				r.window.Slide(bodyWindow/4, false)
+				r.window.Slide(bodyWindow / 4)
 			}
 			size := min(len(piece), bodyWindow-len(r.window.Bytes()))
-			if searched {
-				b.matcher.engine.AppendSearched(&r.window, &r.groups, piece[:size], b.matcher.found)
-			} else {
-				b.matcher.engine.Append(&r.window, &r.groups, piece[:size], nil)
-			}
+			source.Back = len(piece)
+			b.matcher.engine.AppendBody(&r.window, &r.groups, piece[:size], &source)
 			piece = piece[size:]
 		}
 		b.evaluate(r, how)
@@ -179,7 +166,7 @@ func (b *body) Close() error {
 		if len(r.window.Bytes()) > 0 && b.enter() {
 			b.evaluate(r, signature.Ended)
 		}
-		r.window.Reset()
+		m.engine.Reset(&r.window)
 	}
 	if isCurrent {
 		b.revisitHead(st)
@@ -207,10 +194,8 @@ func (b *body) revisitHead(st *state) {
 	if st.memory.Len() > s.bitsAtHead && b.size <= smallWindow {
 		phase = signature.Head
 	}
-	if groups := m.engine.Groups(phase, &s.scope); !groups.Empty() {
-		m.engine.Inspect(&groups, s.onHead)
-		m.collect(hitOn(b.tx, b.from))
-	}
+	m.engine.InspectHead(phase, m.survey(s), &s.window, s.onHead)
+	m.collect(hitOn(b.tx, b.from))
 }
 
 // Request returns the hits on a complete request.
@@ -250,5 +235,5 @@ func (m *Matcher) Transaction(f *flow.Flow, tx *http1.Transaction) {
 		m.endMessage(f, st, tx.Client.Peer())
 	}
 	m.handOver(f, st, func(p *pending) bool { return p.tx == tx })
-	m.view.head.tx = nil
+	m.view.head.tx, st.sides[0].surveyed, st.sides[1].surveyed = nil, nil, nil
 }

@@ -2,6 +2,7 @@ package match
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"strconv"
 
@@ -16,8 +17,6 @@ type head struct {
 	isRequest bool
 	// fields has one entry for each name, whose values are joined.
 	fields []subject.Header
-	// named holds the fields that are buffers of their own.
-	named [signature.RequestField]*subject.Header
 	// built has a bit for each buffer that is in texts.
 	built  uint32
 	texts  [signature.RequestBody][]byte
@@ -26,10 +25,7 @@ type head struct {
 }
 
 func (h *head) buffer(tx *http1.Transaction, isRequest bool, b signature.Buffer, n int) ([]byte, bool) {
-	if h.tx != tx || h.isRequest != isRequest {
-		h.begin(tx, isRequest)
-	}
-	if h.built>>b&1 != 0 {
+	if h.turnTo(tx, isRequest); h.built>>b&1 != 0 {
 		return h.texts[b], true
 	}
 	switch b {
@@ -37,6 +33,10 @@ func (h *head) buffer(tx *http1.Transaction, isRequest bool, b signature.Buffer,
 		return present(tx.Request.Method)
 	case signature.RawURI:
 		return present(tx.Request.Target)
+	case signature.URI:
+		if isNormal(tx.Request.Target) && string(tx.Request.Method) != "CONNECT" {
+			return tx.Request.Target, tx.Request.Method != nil
+		}
 	case signature.StatusText:
 		return present(tx.StatusText)
 	case signature.Protocol:
@@ -56,7 +56,7 @@ func (h *head) buffer(tx *http1.Transaction, isRequest bool, b signature.Buffer,
 		h.texts[b] = appendField(h.texts[b][:0], &h.fields[n])
 		return h.texts[b], true
 	}
-	if field := h.named[b]; field != nil && b != signature.RawHost {
+	if field := h.field(b); field != nil && b != signature.RawHost {
 		return field.Value, true
 	}
 	text, ok := h.build(h.texts[b][:0], b)
@@ -73,42 +73,37 @@ func choose[T any](isRequest bool, ofRequest, ofResponse T) T {
 	return ofResponse
 }
 
-func (h *head) begin(tx *http1.Transaction, isRequest bool) {
+func (h *head) turnTo(tx *http1.Transaction, isRequest bool) {
+	if h.tx == tx && h.isRequest == isRequest {
+		return
+	}
 	h.tx, h.isRequest, h.built, h.fields = tx, isRequest, 0, choose(isRequest, tx.Request.Headers, tx.ResponseHeaders)
 	if mayRepeat(h.fields) {
 		h.join()
 	}
-	clear(h.named[:])
-	for i := range h.fields {
-		field := &h.fields[i]
-		if len(field.Name) >= len(namedFields) {
-			continue
-		}
-		for _, known := range namedFields[len(field.Name)] {
-			if field.Is(known.name) && (known.buffer != signature.Cookie || isRequest == (known.name == "cookie")) {
-				h.named[known.buffer] = field
-			}
-		}
-	}
 }
 
-type namedField struct {
-	name   string
-	buffer signature.Buffer
+// fieldNames holds those of the fields that are buffers of their own.
+var fieldNames = [signature.RequestField]string{
+	signature.RawHost: "host", signature.UserAgent: "user-agent", signature.Referer: "referer", signature.Accept: "accept",
+	signature.AcceptEncoding: "accept-encoding", signature.AcceptLanguage: "accept-language", signature.Cookie: "cookie",
+	signature.Connection: "connection", signature.ContentType: "content-type", signature.ContentLength: "content-length",
+	signature.Server: "server", signature.Location: "location",
 }
 
-// namedFields holds, by the length of their names, the fields that are buffers of their own.
-var namedFields = func() (bySize [16][]namedField) {
-	for name, b := range map[string]signature.Buffer{
-		"host": signature.RawHost, "user-agent": signature.UserAgent, "referer": signature.Referer, "accept": signature.Accept,
-		"accept-encoding": signature.AcceptEncoding, "accept-language": signature.AcceptLanguage, "cookie": signature.Cookie,
-		"set-cookie": signature.Cookie, "connection": signature.Connection, "content-type": signature.ContentType,
-		"content-length": signature.ContentLength, "server": signature.Server, "location": signature.Location,
-	} {
-		bySize[len(name)] = append(bySize[len(name)], namedField{name, b})
+// field returns the field that is the buffer b, or nil.
+func (h *head) field(b signature.Buffer) *subject.Header {
+	name := fieldNames[b]
+	if b == signature.Cookie && !h.isRequest {
+		name = "set-cookie"
 	}
-	return bySize
-}()
+	for i := 0; i < len(h.fields) && name != ""; i++ {
+		if field := &h.fields[i]; len(field.Name) == len(name) && field.Is(name) {
+			return field
+		}
+	}
+	return nil
+}
 
 // mayRepeat is false if no two fields have one name.
 func mayRepeat(fields []subject.Header) bool {
@@ -117,8 +112,8 @@ func mayRepeat(fields []subject.Header) bool {
 	for i := range fields {
 		name := fields[i].Name
 		hash := uint32(len(name))
-		for _, c := range name[max(len(name)-5, 0):] {
-			hash = hash<<5 | uint32(c&31)
+		if len(name) >= 4 {
+			hash += binary.LittleEndian.Uint32(name[len(name)-4:]) & 0x1f1f1f1f << 3
 		}
 		hash = hash * 0x9E3779B1 >> 20
 		if seen[hash/64]>>(hash%64)&1 != 0 && (i > few || slices.ContainsFunc(fields[:i], func(f subject.Header) bool { return bytes.EqualFold(f.Name, name) })) {
@@ -185,7 +180,7 @@ func (h *head) build(out []byte, b signature.Buffer) ([]byte, bool) {
 		authority, _ := splitTarget(request)
 		if len(authority) > 0 {
 			return present(signature.AppendLower(out, withoutPort(authority)))
-		} else if field := h.named[signature.RawHost]; field != nil && b == signature.Host {
+		} else if field := h.field(signature.RawHost); field != nil && b == signature.Host {
 			return signature.AppendLower(out, withoutPort(field.Value)), true
 		} else if field != nil {
 			return append(out, field.Value...), true
@@ -193,7 +188,7 @@ func (h *head) build(out []byte, b signature.Buffer) ([]byte, bool) {
 	case signature.StatusCode:
 		return strconv.AppendInt(out, int64(h.tx.Status), 10), h.tx.Status != 0
 	case signature.Headers:
-		return present(h.appendFields(out, h.named[signature.Cookie]))
+		return present(h.appendFields(out, h.field(signature.Cookie)))
 	case signature.RawHeaders:
 		return present(h.appendFields(out, nil))
 	case signature.RequestLine, signature.ResponseLine:

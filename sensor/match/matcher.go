@@ -51,6 +51,7 @@ type Matcher struct {
 	// segment is the stream data being parsed. shared is set if found has the leads in it of the rules for a body.
 	segment []byte
 	shared  bool
+	shape   []byte
 
 	spareStates []*state
 	spareBodies []*body
@@ -70,6 +71,8 @@ type state struct {
 	rules        *Rules
 	app, carried flow.App
 	client       packet.Side
+	// stale is set if a window awaits its first search.
+	stale bool
 	// unparsed is set once it is known that no protocol will be found.
 	unparsed bool
 	// encrypted is set once the payload is no longer inspected.
@@ -118,6 +121,9 @@ type side struct {
 	// onHead holds the rules that matched on the latest HTTP head, after which the flow had bitsAtHead bits.
 	onHead     []*signature.Rule
 	bitsAtHead int
+	// possible holds the rules that the head of the message in surveyed leaves possible.
+	possible []*signature.Rule
+	surveyed *http1.Transaction
 	// latest tells a packet's duplicate.
 	latest fingerprint
 }
@@ -140,7 +146,7 @@ func (m *Matcher) state(f *flow.Flow) *state {
 		}
 		f.Matching = st
 	}
-	if st.rules != m.rules || st.app != f.App || st.carried != f.Carried || st.client != f.Client {
+	if st.stale || st.rules != m.rules || st.app != f.App || st.carried != f.Carried || st.client != f.Client {
 		m.rescope(f, st)
 	}
 	return st
@@ -165,10 +171,10 @@ func keep[T any](spare *[]*T, item *T) {
 
 func (m *Matcher) rescope(f *flow.Flow, st *state) {
 	reloaded := st.rules != m.rules
-	st.rules, st.app, st.carried, st.client = m.rules, f.App, f.Carried, f.Client
+	st.rules, st.app, st.carried, st.client, st.stale = m.rules, f.App, f.Carried, f.Client, false
 	for i := range st.sides {
 		s, from := &st.sides[i], packet.Side(i)
-		if reloaded {
+		if s.surveyed = nil; reloaded {
 			s.opened, s.named, st.passed, st.encrypted = false, false, nil, false
 			s.window.Forget()
 			s.scope = signature.Scope{Source: netset.Address(f.Key.IP(from)), Destination: netset.Address(f.Key.IP(from.Peer())), Proto: f.Key.Proto, IPv6: f.Key.Version == 6}
@@ -337,8 +343,7 @@ func (m *Matcher) Wants(f *flow.Flow) bool {
 			return true
 		}
 	}
-	st.sides[0].window.Reset()
-	st.sides[1].window.Reset()
+	m.emptyWindows(st)
 	if len(st.pending)+len(st.bodies) == 0 {
 		st.dns, st.hello, st.tls, st.eventsHeld = nil, nil, nil, 0
 		f.Matching = (*idle)(st)
@@ -365,10 +370,10 @@ func (m *Matcher) FlowEnd(f *flow.Flow) {
 	st := m.state(f)
 	for from := range packet.Side(2) {
 		m.evaluateStream(f, st, from, signature.Ended)
-		st.sides[from].window.Reset()
 	}
+	m.emptyWindows(st)
 	m.handOver(f, st, func(*pending) bool { return true })
-	*st = state{sides: [2]side{{window: st.sides[0].window}, {window: st.sides[1].window}}}
+	*st = state{bodies: st.bodies[:0], sides: [2]side{{window: st.sides[0].window, possible: st.sides[0].possible}, {window: st.sides[1].window, possible: st.sides[1].possible}}}
 	f.Matching = nil
 	keep(&m.spareStates, st)
 }

@@ -37,11 +37,10 @@ func (m *Matcher) Stream(f *flow.Flow, from packet.Side, data []byte) {
 	case m.isEncrypted(f, st, s, data):
 		m.evaluateStream(f, st, from, signature.Ended)
 		st.encrypted = true
-		st.sides[0].window.Reset()
-		st.sides[1].window.Reset()
+		m.emptyWindows(st)
 		return
 	case s.ended && beginsMessage(data) && (from != f.Client || s.endsWithMessage()):
-		s.window.Reset()
+		m.engine.Reset(&s.window)
 	}
 	s.ended, s.bodyEnded, s.segment = false, false, len(data)
 	size := streamWindow
@@ -50,12 +49,23 @@ func (m *Matcher) Stream(f *flow.Flow, from packet.Side, data []byte) {
 	}
 	if len(s.window.Bytes())+len(data) > size && len(s.window.Bytes()) > size/2 {
 		m.evaluateStream(f, st, from, signature.Paused)
-		s.window.Slide(size/4, false)
+		s.window.Slide(size / 4)
 	}
-	if m.enter(f, st, from) != nil {
+	if m.enter(f, st, from) == nil {
+		return
+	}
+	if m.segment, m.shared = data, s.payload.HasBodies; f.App == flow.Unknown && st.sides[0].streamed+st.sides[1].streamed == int64(len(data)) {
+		// A flow's first bytes mostly tell its protocol, which brings other rules.
+		m.engine.Keep(&s.window, data)
+		st.stale = true
+	} else {
 		m.found = m.engine.Append(&s.window, &s.payload, data, m.found)
-		m.segment, m.shared = data, s.payload.SharesPass
 	}
+}
+
+func (m *Matcher) emptyWindows(st *state) {
+	m.engine.Reset(&st.sides[0].window)
+	m.engine.Reset(&st.sides[1].window)
 }
 
 // isEncrypted reports whether a flow's handshake is over before data.
@@ -101,7 +111,7 @@ func (m *Matcher) endMessage(f *flow.Flow, st *state, from packet.Side) {
 	if s := &st.sides[from]; !s.ended && f.App == flow.HTTP {
 		m.evaluateStream(f, st, from, signature.Ended)
 		s.ended = true
-		s.window.Slide(s.segment, true)
+		m.engine.Shrink(&s.window, s.segment)
 	}
 }
 

@@ -31,18 +31,46 @@ func splitTarget(request *subject.Request) (authority, rest []byte) {
 	return after[bytes.LastIndexByte(after[:end], '@')+1 : end], after[end:]
 }
 
+// isNormal is true only if appendURI would leave a target as it is.
+func isNormal(target []byte) bool {
+	path := target
+	if end := bytes.IndexByte(target, '?'); end >= 0 {
+		path = target[:end]
+	}
+	return len(path) > 0 && path[0] == '/' && bytes.IndexByte(target, '%') < 0 && isPlainPath(path)
+}
+
+// pathBytes tells the bytes that may change in a path, and those that may if they follow a slash.
+var pathBytes = func() (kinds [256]uint8) {
+	for c := range kinds {
+		if c == '%' || c == '\\' || c >= utf8.RuneSelf {
+			kinds[c] = changes
+		}
+	}
+	kinds['/'], kinds['.'] = changesAfterSlash|slash, changesAfterSlash
+	return kinds
+}()
+
+const changes, changesAfterSlash, slash = 1, 2, 4
+
+// isPlainPath is true only for a path that needs no change.
+func isPlainPath(path []byte) bool {
+	var found, previous uint8
+	for _, c := range path {
+		kind := pathBytes[c]
+		found, previous = found|kind&(changes|previous>>1), kind
+	}
+	return found == 0 && (len(path) == 0 || path[0] != '.')
+}
+
 // appendURI appends a path and query as a lenient server would read them: with escapes undone
 // once and, in the path only, with one plain slash between segments and no dot segments.
 func appendURI(out, uri []byte) []byte {
-	end, plain := len(uri), true
-	for i, c := range uri {
-		if c == '?' || c == '#' {
-			end = i
-			break
-		}
-		plain = plain && c != '%' && c != '\\' && c < utf8.RuneSelf && (c != '/' && c != '.' || i > 0 && uri[i-1] != '/' || i == 0 && c == '/')
+	end := bytes.IndexAny(uri, "?#")
+	if end < 0 {
+		end = len(uri)
 	}
-	if plain {
+	if isPlainPath(uri[:end]) {
 		out = append(out, uri[:end]...)
 	} else {
 		start := len(out)
@@ -122,9 +150,9 @@ func narrowed(path []byte) []byte {
 
 // withoutDotSegments works in place. A path that ends in a dot segment ends without a slash, as in Suricata.
 func withoutDotSegments(path []byte) []byte {
-	out, rest, slash := path[:0], path, false
+	out, rest, needsSlash := path[:0], path, false
 	if len(rest) > 0 && rest[0] == '/' {
-		rest, slash = rest[1:], true
+		rest, needsSlash = rest[1:], true
 	}
 	for more, afterDots := true, false; more; {
 		var segment []byte
@@ -134,10 +162,10 @@ func withoutDotSegments(path []byte) []byte {
 			out = out[:max(bytes.LastIndexByte(out, '/'), 0)]
 		}
 		if !isDots && (more || len(segment) > 0 || !afterDots) {
-			if slash {
+			if needsSlash {
 				out = append(out, '/')
 			}
-			out, slash = append(out, segment...), true
+			out, needsSlash = append(out, segment...), true
 		}
 		afterDots = isDots
 	}

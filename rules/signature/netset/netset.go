@@ -120,7 +120,34 @@ func complement(spans []span, all span) (out []span) {
 }
 
 // Index finds, among many sets, those that hold a value.
-type Index[T any] struct{ entries []indexEntry[T] }
+type Index[T any] struct {
+	entries []indexEntry[T]
+	// occupied has a bit for each port, and each IPv4 network of 16 bits, that an entry touches.
+	occupied [1 << 16 / 64]uint64
+}
+
+var allIPv4 = span{Value{low: 0xffff << 32}, Value{low: 1<<48 - 1}}
+
+// cell returns a value's bit in occupied, if it has one.
+func (v Value) cell() (bit uint16, ok bool) {
+	if v.low>>32 == allIPv4.first.low>>32 {
+		return uint16(v.low >> 16), v.high == 0
+	}
+	return uint16(v.low), v.high|v.low>>16 == 0
+}
+
+func (x *Index[T]) occupy(r span) {
+	for _, covered := range [...]span{allPorts, allIPv4} {
+		if r.last.Less(covered.first) || covered.last.Less(r.first) {
+			continue
+		}
+		first, _ := slices.MaxFunc([]Value{r.first, covered.first}, Value.compare).cell()
+		last, _ := slices.MinFunc([]Value{r.last, covered.last}, Value.compare).cell()
+		for bit := int(first); bit <= int(last); bit++ {
+			x.occupied[bit/64] |= 1 << (bit % 64)
+		}
+	}
+}
 
 type indexEntry[T any] struct {
 	span
@@ -143,11 +170,18 @@ func NewIndex[T any](items []T, setOf func(T) *Set) *Index[T] {
 			entries[i].reach = entries[i-1].reach
 		}
 	}
-	return &Index[T]{entries}
+	x := &Index[T]{entries: entries}
+	for i := range entries {
+		x.occupy(entries[i].span)
+	}
+	return x
 }
 
 // Lookup appends the items whose sets hold v.
 func (x *Index[T]) Lookup(found []T, v Value) []T {
+	if bit, ok := v.cell(); len(x.entries) == 0 || ok && x.occupied[bit/64]>>(bit%64)&1 == 0 {
+		return found
+	}
 	low, high := 0, len(x.entries)
 	for low < high {
 		if middle := int(uint(low+high) / 2); v.Less(x.entries[middle].first) {
