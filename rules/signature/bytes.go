@@ -360,6 +360,6 @@ func (d *decoding) run(e *Engine, s *span, at int, rest []check) outcome {
 		text = text[:end]
 	}
 	e.decoded, _ = base64.RawStdEncoding.AppendDecode(e.decoded[:0], text) // a lone last character is left out
-	e.convertedEnd = nil
+	e.work += len(text) / 4
 	return e.runIf(len(e.decoded) > 0 && e.run(&span{bytes: e.decoded}, noCursor, d.inner.checks) == matched, s, at, rest)
 }

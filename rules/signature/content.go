@@ -188,10 +188,10 @@ func (c *content) run(e *Engine, s *span, at int, rest []check) outcome {
 	if c.negated {
 		// What has slid out of a window, or is yet to come, may hold the string.
 		unseen := s.offset > 0 && c.limited && !c.relative && c.skip.distance(e) < s.offset || c.atEnd && s.open
-		return e.runIf(!unseen && c.Index(s.bytes[from:to]) < 0, s, at, rest)
+		return e.runIf(!unseen && e.index(c, s.bytes[from:to]) < 0, s, at, rest)
 	}
 	for {
-		found := c.Index(s.bytes[from:to])
+		found := e.index(c, s.bytes[from:to])
 		if found < 0 {
 			break
 		}
@@ -208,6 +208,12 @@ func (c *content) run(e *Engine, s *span, at int, rest []check) outcome {
 		return failed
 	}
 	return hopeless
+}
+
+func (e *Engine) index(c *content, data []byte) int {
+	at, work := c.Search(data)
+	e.work += work
+	return at
 }
 
 // regexp is the keyword pcre.
@@ -246,7 +252,7 @@ func (p *parser) addRegexp(value string) error {
 	if err != nil {
 		return err
 	}
-	if r.Regexp, err = p.regexp(text[1:last], flags); target == nil {
+	if r.Regexp, err = pcre.Parse(text[1:last], flags); target == nil {
 		p.add(r)
 	} else {
 		p.stickyUnused = p.stickyUnused && p.sticky.buffer != target.view.buffer
@@ -271,9 +277,6 @@ func (r *regexp) run(e *Engine, s *span, at int, rest []check) outcome {
 			return failed
 		}
 	}
-	if !r.MayMatch(s.bytes[base:]) {
-		return e.runIf(r.negated, s, at, rest)
-	}
 	for {
 		start, end, ok := e.find(r, s.bytes[base:], from)
 		switch {
@@ -295,18 +298,6 @@ func (r *regexp) run(e *Engine, s *span, at int, rest []check) outcome {
 			return failed
 		}
 	}
-}
-
-// regexpSubject converts data, unless it is the end of what was last converted for this part.
-func (e *Engine) regexpSubject(data []byte) pcre.Subject {
-	if len(data) == 0 {
-		return nil
-	}
-	if last := &data[len(data)-1]; e.convertedEnd != last || len(e.converted) < len(data) {
-		e.converted.Set(data)
-		e.convertedEnd = last
-	}
-	return e.converted[len(e.converted)-len(data):]
 }
 
 // presence is the keyword isdataat.

@@ -122,20 +122,16 @@ func (p *parser) addDataset(value string) (err error) {
 }
 
 // joinDatasets gives lookups of one name one dataset.
-func joinDatasets(parsed []*parser) {
+func joinDatasets(lookups []*lookup) {
 	sets := map[string]*dataset{}
-	for _, p := range parsed {
-		for _, c := range p.lookups {
-			if sets[c.name] == nil && c.defines {
-				sets[c.name] = &dataset{}
-			}
+	for _, c := range lookups {
+		if sets[c.name] == nil && c.defines {
+			sets[c.name] = &dataset{}
 		}
 	}
-	for _, p := range parsed {
-		for _, c := range p.lookups {
-			if c.dataset = sets[c.name]; c.dataset != nil {
-				c.contribute()
-			}
+	for _, c := range lookups {
+		if c.dataset = sets[c.name]; c.dataset != nil {
+			c.contribute()
 		}
 	}
 }

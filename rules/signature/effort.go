@@ -5,65 +5,65 @@ import (
 	"time"
 )
 
+// Work is counted in steps of a few nanoseconds, and not by the clock, so that no result depends on the machine's load.
 const (
-	// Past someDebt, a flow's slow regular expressions are given up. Past maxDebt, all are.
-	someDebt, maxDebt = 500 * time.Millisecond, 1500 * time.Millisecond
-	// A flow earns time with each byte of payload, and a share of the time that passes.
-	earnedPerByte, earnedShare = 250 * time.Nanosecond, 100
-	// maxCharge keeps a pause of the whole process from counting against one flow.
-	maxCharge = 300 * time.Millisecond
+	// A search may take leastSteps, and stepsPerByte for each byte of its data.
+	leastSteps, stepsPerByte = 1 << 14, 128
+	// A flow may owe as much as two searches of all its bytes take, counting up to maxCredited of them. Past that,
+	// its slow regular expressions are given up. Past maxDebt times as much, all are.
+	maxCredited, maxDebt = 1 << 19, 3
+	// It earns steps with each byte, and as time passes.
+	earnedPerByte, earnedEvery = 64, 400 * time.Nanosecond
 )
 
-// effort bounds the time that one flow's searches take. Only flows with a slow search have one.
+// effort bounds the work that one flow's searches take. Only flows with a long search have one.
 type effort struct {
 	// debt is what was spent beyond the earnings, which stood at earned when it was last worked out.
-	debt, earned time.Duration
+	debt, earned int64
 	slow         []*regexp
 }
 
-// debt returns how much longer the flow's searches have taken than it has earned.
-func (c *Context) debt() time.Duration {
+// owes reports whether the flow's searches have taken so many times more than it may owe.
+func (c *Context) owes(times int64) bool {
 	f := c.Memory.effort
 	if f == nil {
-		return 0
+		return false
 	}
-	earned := time.Duration(c.Now/earnedShare) + time.Duration(c.Bytes)*earnedPerByte
-	if earned > f.earned {
+	if earned := c.Now/int64(earnedEvery) + int64(c.Bytes)*earnedPerByte; earned > f.earned {
 		f.debt, f.earned = max(f.debt-(earned-f.earned), 0), earned
 	}
-	return f.debt
+	return f.debt >= times*2*int64(searchLimit(int(min(c.Bytes, maxCredited))))
 }
 
-// charge counts the time of a search, which may be that of r.
-func (c *Context) charge(took time.Duration, r *regexp) {
-	const quick, slow = 20 * time.Microsecond, time.Millisecond
-	if took < quick {
+func searchLimit(size int) int { return leastSteps + stepsPerByte*size }
+
+// charge counts the steps of a search.
+func (c *Context) charge(steps int) {
+	const few = 1 << 10
+	if steps < few {
 		return
 	}
 	if c.Memory.effort == nil {
 		c.Memory.effort = &effort{}
 	}
 	f := c.Memory.effort
-	if c.debt() == 0 {
+	if c.owes(1); f.debt == 0 {
 		f.slow = nil
 	}
-	if f.debt += min(took, maxCharge); r != nil && took >= slow {
-		f.slow = appendNew(f.slow, r)
-	}
+	f.debt += int64(steps)
 }
 
-func (c *Context) canAfford(r *regexp) bool {
-	debt := c.debt()
-	return debt < someDebt || debt < maxDebt && !slices.Contains(c.Memory.effort.slow, r)
-}
-
-// find is Regexp.Find within the flow's means. If it gives up, so does the rule.
+// find searches within the flow's means. If it gives up, so does the rule.
 func (e *Engine) find(r *regexp, data []byte, from int) (start, end int, ok bool) {
-	if e.canAfford(r) {
-		began := time.Now()
-		start, end, err := r.Find(e.regexpSubject(data), from)
-		if e.charge(time.Since(began), r); err == nil {
-			return start, end, true
+	if !e.owes(1) || !e.owes(maxDebt) && !slices.Contains(e.Memory.effort.slow, r) {
+		limit := searchLimit(len(data))
+		found := e.machine.Find(r.Regexp, data, from, limit)
+		if e.work += found.Steps; found.Steps > limit/4 {
+			e.settle()
+			e.Memory.effort.slow = appendNew(e.Memory.effort.slow, r)
+		}
+		if !found.GaveUp {
+			return found.Start, found.End, true
 		}
 	}
 	e.GaveUp |= RegexpLimit
@@ -71,22 +71,23 @@ func (e *Engine) find(r *regexp, data []byte, from int) (start, end int, ok bool
 	return 0, 0, false
 }
 
+// settle charges the flow with the work that has been done for it.
+func (e *Engine) settle() {
+	e.charge(e.work)
+	e.work = 0
+}
+
 // mayRetry counts an attempt, and reports whether the rule has any left.
 func (e *Engine) mayRetry() bool {
-	// Each attempt may search a whole window, so their number alone does not bound the time.
+	// Each attempt may search a whole window, so their number alone does not bound the work.
 	const maxRetries, lap = 10000, 32
 	if e.retries++; e.retries > maxDistance {
 		return false
 	}
 	may := e.retries <= maxRetries
 	if e.retries%lap == 0 {
-		now := time.Now()
-		if e.retries > lap {
-			e.charge(now.Sub(e.lapBegan), nil)
-		}
-		if e.lapBegan = now; e.debt() >= maxDebt {
-			may = false
-		}
+		e.settle()
+		may = may && !e.owes(maxDebt)
 	}
 	if !may {
 		e.GaveUp |= TooManyRetries

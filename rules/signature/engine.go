@@ -2,7 +2,6 @@ package signature
 
 import (
 	"slices"
-	"time"
 
 	"weir/reassembly/subject"
 	"weir/rules/signature/literal"
@@ -30,7 +29,7 @@ type Context struct {
 	File *subject.File
 	// Now is the packet's time, in nanoseconds.
 	Now int64
-	// Bytes counts the flow's payload so far.
+	// Bytes counts the flow's payload so far, and what its bodies have grown by in decoding.
 	Bytes  uint64
 	FlowID func() uint64
 }
@@ -64,15 +63,15 @@ type Engine struct {
 	ownBuffer Buffer
 
 	// The rest serves the evaluation of one rule.
-	current      span
-	retries      int64
-	lapBegan     time.Time
-	variables    [maxVariables]int64
-	deferred     []deferredLookup
-	transformed  [2][]byte
-	decoded      []byte
-	converted    pcre.Subject
-	convertedEnd *byte
+	current span
+	retries int64
+	// work counts the steps that the flow has not been charged with yet.
+	work        int
+	variables   [maxVariables]int64
+	deferred    []deferredLookup
+	transformed [2][]byte
+	decoded     []byte
+	machine     pcre.Machine
 }
 
 // NewEngine returns an Engine. inOrder must run its argument alone, and in packet order among all Engines of the Set.
@@ -278,12 +277,13 @@ func (e *Engine) evaluate(r *Rule) bool {
 	if !r.suits(e.Scope) || !r.covers(e.Scope) {
 		return false
 	}
-	for _, holds := range r.tests {
+	needed := e.set.conditionsOf(r)
+	for _, holds := range needed.tests {
 		if !holds(&e.Context) {
 			return false
 		}
 	}
-	if !e.matchParts(r.parts) {
+	if !e.matchParts(needed.parts) {
 		return false
 	}
 	if r.AwaitsFile() {
@@ -302,19 +302,15 @@ func (e *Engine) Confirm(r *Rule) {
 
 func (e *Engine) matchParts(parts []*part) bool {
 	e.retries, e.deferred = 0, e.deferred[:0]
-	for _, t := range parts {
-		if !e.matchPart(t) {
-			return false
-		}
-	}
-	return true
+	fails := slices.ContainsFunc(parts, func(t *part) bool { return !e.matchPart(t) })
+	e.settle()
+	return !fails
 }
 
 func (e *Engine) matchPart(t *part) bool {
 	found := false
 	for n := 0; !found && e.load(t.view, n); n++ {
-		e.convertedEnd = nil
-		found = !slices.ContainsFunc(t.later, func(c *content) bool { return c.Index(e.current.bytes) < 0 }) &&
+		found = !slices.ContainsFunc(t.later, func(c *content) bool { return e.index(c, e.current.bytes) < 0 }) &&
 			e.run(&e.current, noCursor, t.checks) == matched
 	}
 	return found

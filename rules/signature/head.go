@@ -2,7 +2,6 @@ package signature
 
 import (
 	"hash/maphash"
-	"slices"
 )
 
 // BufferSet has a bit for each of some Buffers.
@@ -97,9 +96,9 @@ func (e *Engine) recall(g *group, shape []byte) []*Rule {
 	slot.hash, slot.rules = hash, slot.rules[:0]
 	// What a flow may spend must not depend on what its worker remembers, so this has means of its own.
 	flow, gaveUp := e.Context, e.GaveUp
-	e.Memory, e.Now, e.Bytes = &e.noFlow, 0, 0
+	e.Memory, e.Now, e.Bytes = &e.noFlow, 0, uint64(len(shape))
 	for _, r := range e.candidates {
-		if e.GaveUp, e.retries = 0, 0; !slices.ContainsFunc(r.parts, func(t *part) bool { return t.ofShape && !e.matchPart(t) }) || e.GaveUp != 0 {
+		if e.GaveUp = 0; e.matchParts(e.set.conditionsOf(r).ofShape) || e.GaveUp != 0 {
 			slot.rules = append(slot.rules, r)
 		}
 	}

@@ -2,7 +2,6 @@ package signature
 
 import (
 	"math"
-	"slices"
 
 	"weir/rules/signature/literal"
 )
@@ -42,7 +41,9 @@ func (p *parser) chooseLead() {
 	const wholeBody = 10
 	best := math.MinInt
 	for _, t := range p.parts {
-		t.ofShape = buffers[t.view.buffer].recurs && p.variables == nil && p.lookups == nil
+		if buffers[t.view.buffer].recurs && p.variables == nil && p.lookups == nil {
+			p.ofShape = append(p.ofShape, t)
+		}
 		for _, c := range t.checks {
 			if c, ok := c.(*content); ok && p.mayLead(c, t.view) {
 				worth := c.worth(t.view.buffer)
@@ -81,7 +82,7 @@ func (p *parser) leadKind() leadKind {
 	switch v := p.leadView; {
 	case p.leadBit != name{}:
 		return aBit
-	case v == nil && surveyed && slices.ContainsFunc(p.parts, func(t *part) bool { return t.ofShape }):
+	case v == nil && surveyed && p.ofShape != nil:
 		return inShape
 	case v == nil:
 	case v.buffer == Raw:

@@ -19,7 +19,6 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"weir/rules/signature/netset"
-	"weir/rules/signature/pcre"
 )
 
 // Sources say where rules come from.
@@ -55,7 +54,8 @@ type Set struct {
 	// Classes holds those that ml.class names.
 	Classes []string
 
-	rules []*Rule
+	rules  []*Rule
+	loader *loader
 	grouping
 }
 
@@ -64,13 +64,13 @@ func (s *Set) Len() int { return len(s.rules) }
 
 // loader holds what the rules of a Set share.
 type loader struct {
-	lists                 *netset.Parser
-	confined              string
-	classes               map[string]class
-	plainViews            [Buffers]view
-	views, regexps, files sync.Map
-	hostBits              *simplelru.LRU[hostBit, int64]
-	filters               *counters
+	lists        *netset.Parser
+	confined     string
+	classes      map[string]class
+	plainViews   [Buffers]view
+	views, files sync.Map
+	hostBits     *simplelru.LRU[hostBit, int64]
+	filters      *counters
 }
 
 func newLoader(lists *netset.Parser, classes map[string]class) *loader {
@@ -98,15 +98,28 @@ func (l *loader) view(v view, transformNames string) *view {
 	return shared.(*view)
 }
 
-func (l *loader) regexp(pattern, flags string) (*pcre.Regexp, error) {
-	return memoised(&l.regexps, [2]string{pattern, flags}, func() (*pcre.Regexp, error) { return pcre.Parse(pattern, flags) })
-}
-
 // entry is a line of a rule file, and what came of it.
 type entry struct {
 	Problem
-	text   string
-	parsed *parser
+	text string
+	// Rule is set unless Err is. bitRank orders it among those of its action.
+	*Rule
+	bitRank int
+	lookups []*lookup
+}
+
+func (e *entry) read(l *loader) {
+	p, culprit, err := l.parse(e.text, filepath.Dir(e.File))
+	if e.Keyword, e.Err = culprit, err; err != nil {
+		if strings.Contains(e.text, "\u00a0") {
+			e.Err = fmt.Errorf("%w; the line has no-break spaces, which must be plain ones", err)
+		}
+		return
+	}
+	// What names a file cannot be read again later.
+	if e.Rule, e.bitRank, e.lookups = p.Rule, p.bitRank(), p.lookups; p.file != nil || p.lookups != nil {
+		e.compiled.Store(p.conditions)
+	}
 }
 
 // Load reads rules. It fails if a file cannot be read; a rule that it cannot load is only a Problem.
@@ -121,14 +134,9 @@ func Load(from Sources) (*Set, error) {
 	}
 	l := newLoader(from.Lists, classes)
 	l.confined = from.Confined
-	inParallel(len(entries), func(i int) {
-		e := &entries[i]
-		if e.parsed, e.Keyword, e.Err = l.parse(e.text, filepath.Dir(e.File)); e.Err != nil && strings.Contains(e.text, "\u00a0") {
-			e.Err = fmt.Errorf("%w; the line has no-break spaces, which must be plain ones", e.Err)
-		}
-	})
+	inParallel(len(entries), func(i int) { entries[i].read(l) })
 	dropDuplicates(entries)
-	return newSet(entries), nil
+	return newSet(l, entries), nil
 }
 
 func inParallel(count int, do func(i int)) {
@@ -197,9 +205,9 @@ func dropDuplicates(entries []entry) {
 		if e.Err != nil {
 			continue
 		}
-		id := ID{e.parsed.GID, e.parsed.SID}
+		id := ID{e.GID, e.SID}
 		other := kept[id]
-		if other == nil || e.parsed.Rev > other.parsed.Rev {
+		if other == nil || e.Rev > other.Rev {
 			kept[id], e, other = e, other, e
 		}
 		if e != nil {
@@ -208,34 +216,34 @@ func dropDuplicates(entries []entry) {
 	}
 }
 
-func newSet(entries []entry) *Set {
-	var parsed []*parser
+func newSet(l *loader, entries []entry) *Set {
+	var lookups []*lookup
 	for i := range entries {
 		if entries[i].Err == nil {
-			parsed = append(parsed, entries[i].parsed)
+			lookups = append(lookups, entries[i].lookups...)
 		}
 	}
-	joinDatasets(parsed)
-	s := &Set{}
-	parsed = parsed[:0]
+	joinDatasets(lookups)
+	s := &Set{loader: l}
+	var loaded []*entry
 	for i := range entries {
 		e := &entries[i]
-		if e.Err == nil && slices.ContainsFunc(e.parsed.lookups, func(c *lookup) bool { return c.dataset == nil }) {
+		if e.Err == nil && slices.ContainsFunc(e.lookups, func(c *lookup) bool { return c.dataset == nil }) {
 			e.Keyword, e.Err = "dataset", errors.New("no rule gives this dataset's type")
 		}
 		if e.Err != nil {
 			s.Problems = append(s.Problems, e.Problem)
 		} else {
-			parsed = append(parsed, e.parsed)
+			loaded = append(loaded, e)
 		}
 	}
 	// Rules that set bits go before those that read them, so that both can match on one packet.
-	slices.SortStableFunc(parsed, func(a, b *parser) int {
-		return cmp.Or(cmp.Compare(a.Action, b.Action), a.bitRank()-b.bitRank(), cmp.Compare(a.Priority, b.Priority))
+	slices.SortStableFunc(loaded, func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(a.Action, b.Action), a.bitRank-b.bitRank, cmp.Compare(a.Priority, b.Priority))
 	})
-	for i, p := range parsed {
-		p.index = int32(i)
-		s.add(p.Rule)
+	for i, e := range loaded {
+		e.index = int32(i)
+		s.add(e.Rule)
 	}
 	s.prepare(s.rules)
 	return s

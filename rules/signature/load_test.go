@@ -152,6 +152,12 @@ func (s sameEverywhere) Number(Field) (int64, bool)            { return int64(le
 const sampleOptions = `http.uri; url_decode; content:"a"; nocase; byte_extract:1,0,n,relative; content:!"|00|"; distance:n; within:4; ` +
 	`pcre:"/^.{0,3}b/Rs"; byte_jump:1,-1,relative,post_offset -90; isdataat:1,relative; base64_decode:relative; base64_data; byte_test:0,<,9,0,string,dec;`
 
+func setOf(lists *netset.Parser, rule string) *Set {
+	l, entries := newLoader(lists, nil), []entry{{text: rule}}
+	entries[0].read(l)
+	return newSet(l, entries)
+}
+
 // namesFiles is true for the rules that a fuzzer must leave alone, since they open files.
 func namesFiles(rule string) bool {
 	lower := strings.ToLower(rule)
@@ -167,11 +173,10 @@ func FuzzRule(f *testing.F) {
 		if namesFiles(options) {
 			return
 		}
-		p, _, err := newLoader(lists, nil).parse("alert http any any -> any any ("+options+" sid:1;)", "")
-		if err != nil || p.phases&Head == 0 {
+		set := setOf(lists, "alert http any any -> any any ("+options+" sid:1;)")
+		if set.Len() == 0 || set.rules[0].phases&Head == 0 {
 			return
 		}
-		set := newSet([]entry{{parsed: p}})
 		e := set.NewEngine(func(change func()) { change() })
 		e.Context = Context{Scope: &Scope{Proto: protoTCP, App: http1, ToServer: true}, Subject: sameEverywhere(data), Memory: &Memory{}}
 		e.Prepare(e.Scope)
@@ -179,7 +184,7 @@ func FuzzRule(f *testing.F) {
 		groups, head := e.Groups(Payload, e.Scope), Outline{Shape: []byte("-"), Sent: AsSent * BufferSet(len(data)%2), Stream: &stream}
 		e.Append(&stream, &groups, data, nil)
 		e.InspectHead(Head, e.Survey(nil, &head), &stream, nil)
-		if len(e.Hits) == 0 && p.shared == nil && e.evaluate(p.Rule) {
+		if len(e.Hits) == 0 && set.rules[0].shared == nil && e.evaluate(set.rules[0]) {
 			t.Error("the prefilter hid a match")
 		}
 	})
@@ -191,10 +196,10 @@ func FuzzRuleHeader(f *testing.F) {
 		if namesFiles(text) {
 			return
 		}
-		if p, culprit, err := newLoader(homeLists(t), nil).parse(text, ""); err == nil {
-			newSet([]entry{{parsed: p}}).rules[0].Details()
-		} else if culprit == "" && !strings.Contains(text, ":") {
-			t.Errorf("no keyword is named with: %v", err)
+		if set := setOf(homeLists(t), text); set.Len() == 1 {
+			set.rules[0].Details()
+		} else if set.Problems[0].Keyword == "" && !strings.Contains(text, ":") {
+			t.Errorf("no keyword is named in: %s", &set.Problems[0])
 		}
 	})
 }

@@ -27,6 +27,7 @@ func bare(apply func(*parser) error) keyword {
 type parser struct {
 	*loader
 	*Rule
+	*conditions
 	// folder is where the rule's file lies.
 	folder string
 	// needed is the phases that the keywords ask for.
@@ -55,8 +56,8 @@ type parser struct {
 
 // parse reads a rule. If it fails, it names the keyword at fault.
 func (l *loader) parse(text, folder string) (p *parser, culprit string, err error) {
-	p = &parser{loader: l, folder: folder, Rule: &Rule{GID: 1, apps: anyApp, directions: bothWays}}
-	header, options, _ := strings.Cut(withoutComment(text), "(")
+	p = &parser{loader: l, folder: folder, Rule: &Rule{GID: 1, apps: anyApp, directions: bothWays, text: withoutComment(text)}, conditions: &conditions{}}
+	header, options, _ := strings.Cut(p.text, "(")
 	if err := p.header(header); err != nil {
 		return p, "header", err
 	}
@@ -64,7 +65,7 @@ func (l *loader) parse(text, folder string) (p *parser, culprit string, err erro
 	if !closed {
 		return p, "header", errors.New("the options must stand in round brackets, which end the line")
 	}
-	for p.options = options; options != ""; {
+	for options != "" {
 		var name, value string
 		if name, value, options = cutOption(options); name == "" && value == "" {
 			continue

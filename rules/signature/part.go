@@ -13,8 +13,6 @@ type part struct {
 	// looked for first since that costs less.
 	hasRegexp bool
 	later     []*content
-	// ofShape is set if a head's shape alone decides whether the part matches.
-	ofShape bool
 }
 
 // span is some of a buffer.

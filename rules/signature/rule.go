@@ -7,7 +7,7 @@ package signature
 
 import (
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"weir/rules/signature/netset"
 )
@@ -136,8 +136,8 @@ type Rule struct {
 	leadIs        leadKind
 
 	source, destination end
-	tests               []test
-	parts               []*part
+	// compiled is nil for most rules until they are first evaluated.
+	compiled atomic.Pointer[conditions]
 	// file holds what is known only at a file's end.
 	file    *fileConditions
 	effects []func(*Memory)
@@ -160,35 +160,63 @@ type Rule struct {
 	Category      string
 	Priority      uint32
 	// Target is empty, "src_ip" or "dest_ip".
-	Target string
-	// options is the text between the rule's brackets.
-	options  string
-	details  sync.Once
-	metadata map[string][]string
-	sources  []string
+	Target  string
+	text    string
+	details atomic.Pointer[details]
+}
+
+// conditions are most of a rule's memory, which the collector would have to go through again and again.
+type conditions struct {
+	tests []test
+	parts []*part
+	// ofShape holds the parts that a head's shape alone decides.
+	ofShape []*part
+}
+
+func (s *Set) conditionsOf(r *Rule) *conditions {
+	if known := r.compiled.Load(); known != nil {
+		return known
+	}
+	again, _, _ := s.loader.parse(r.text, "") // it has been read without fault
+	r.compiled.CompareAndSwap(nil, again.conditions)
+	return r.compiled.Load()
+}
+
+type details struct {
+	metadata   map[string][]string
+	references []string
 }
 
 // Details returns the rule's metadata and references, which must not be changed.
 func (r *Rule) Details() (metadata map[string][]string, references []string) {
-	r.details.Do(func() {
-		for rest := r.options; rest != ""; {
-			var name, value string
-			switch name, value, rest = cutOption(rest); name {
-			case "reference":
-				r.sources = append(r.sources, value)
-			case "metadata":
-				if r.metadata == nil {
-					r.metadata = map[string][]string{}
-				}
-				for _, entry := range arguments(value) {
-					if key, text := cutWord(entry); text != "" {
-						r.metadata[key] = append(r.metadata[key], text)
-					}
+	d := r.details.Load()
+	if d == nil {
+		d = readDetails(r.text)
+		r.details.Store(d)
+	}
+	return d.metadata, d.references
+}
+
+func readDetails(rule string) *details {
+	d := &details{}
+	_, options, _ := strings.Cut(rule, "(")
+	for rest := strings.TrimSuffix(options, ")"); rest != ""; {
+		var name, value string
+		switch name, value, rest = cutOption(rest); name {
+		case "reference":
+			d.references = append(d.references, value)
+		case "metadata":
+			if d.metadata == nil {
+				d.metadata = map[string][]string{}
+			}
+			for _, entry := range arguments(value) {
+				if key, text := cutWord(entry); text != "" {
+					d.metadata[key] = append(d.metadata[key], text)
 				}
 			}
 		}
-	})
-	return r.metadata, r.sources
+	}
+	return d
 }
 
 // AwaitsFile reports whether a hit in a file's content counts only if Engine.Confirm agrees.

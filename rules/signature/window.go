@@ -3,7 +3,6 @@ package signature
 import (
 	"math"
 	"slices"
-	"time"
 	"unsafe"
 
 	"weir/rules/signature/literal"
@@ -203,13 +202,13 @@ func (e *Engine) Evaluate(w *Window, groups *Groups, how Thoroughness) {
 		return
 	}
 	// Each packet, however small, has the whole window searched for every urgent candidate.
-	const costly = 1 << 20
-	if how == Urgent && len(w.data)*len(w.candidates) > costly {
-		if e.debt() >= someDebt {
+	const costly, bytesPerStep = 1 << 20, 256
+	if cost := len(w.data) * len(w.candidates); how == Urgent && cost > costly {
+		if e.owes(1) {
 			e.GaveUp |= BlockDelayed
 			return
 		}
-		defer func(began time.Time) { e.charge(time.Since(began), nil) }(time.Now())
+		e.charge(cost / bytesPerStep)
 	}
 	if how >= Paused {
 		w.evaluated = w.end()

@@ -116,7 +116,8 @@ func (b *body) evaluate(r *reading, how signature.Thoroughness) {
 
 // locate notes that data follows, and returns where it stands in the stream.
 func (b *body) locate(data []byte) signature.Source {
-	s := &b.flow.Matching.(*state).sides[b.from]
+	st := b.flow.Matching.(*state)
+	s := &st.sides[b.from]
 	segment, end := b.matcher.segment, s.streamed
 	endsSegment := len(segment) >= len(data) && &segment[len(segment)-1] == &data[len(data)-1]
 	if s.bodyEnded = s.bodyEnded || endsSegment; !endsSegment || b.streamEnd+int64(len(data)) != end {
@@ -124,6 +125,7 @@ func (b *body) locate(data []byte) signature.Source {
 	}
 	covered := endsSegment && b.matcher.shared && min(b.unbroken, int64(len(s.window.Bytes())-len(data))) >= min(b.size, signature.Lookback)
 	if b.size += int64(len(data)); !endsSegment {
+		st.decoded += uint64(len(data))
 		return signature.Source{}
 	}
 	b.unbroken, b.streamEnd = b.unbroken+int64(len(data)), end

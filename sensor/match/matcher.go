@@ -85,6 +85,8 @@ type state struct {
 	// passed is the rule that has ended inspection.
 	passed *signature.Rule
 
+	// decoded counts the bytes of bodies that did not stand in the stream as they are.
+	decoded uint64
 	pending []pending
 	bodies  []*body
 	memory  signature.Memory
@@ -198,7 +200,7 @@ func (m *Matcher) rescope(f *flow.Flow, st *state) {
 func (m *Matcher) look(f *flow.Flow, st *state, from packet.Side) *side {
 	s := &st.sides[from]
 	m.view.flow, m.view.state, m.view.from, m.view.packet, m.view.tx = f, st, from, nil, nil
-	m.engine.Scope, m.engine.Memory, m.engine.Now, m.engine.Bytes = &s.scope, &st.memory, f.Current.Time, f.PayloadBytes
+	m.engine.Scope, m.engine.Memory, m.engine.Now, m.engine.Bytes = &s.scope, &st.memory, f.Current.Time, f.PayloadBytes+st.decoded
 	return s
 }
 

@@ -66,22 +66,30 @@ func equal[T string | []byte](data []byte, text T, fold bool) bool {
 
 // Index returns where the needle first stands in data, or -1.
 func (n *Needle) Index(data []byte) int {
+	at, _ := n.Search(data)
+	return at
+}
+
+// Search is Index, and also returns its work in steps of a few nanoseconds. That is the same on any processor.
+func (n *Needle) Search(data []byte) (at, work int) {
+	const bytesPerStep, comparedPerStep = 128, 8
 	places := len(data) - len(n.Text) + 1
 	var fold byte
 	if n.Fold {
 		fold = caseBit
 	}
 	a, b := n.Text[n.rare[0]]|fold, n.Text[n.rare[1]]|fold
-	for at := 0; at < places; at++ {
+	for ; at < places; at++ {
 		skip := findPair(data[at+int(n.rare[0]):][:places-at], data[at+int(n.rare[1]):], a, b, fold)
 		if skip < 0 {
 			break
 		}
-		if at += skip; equal(data[at:at+len(n.Text)], n.Text, n.Fold) {
-			return at
+		at, work = at+skip, work+2+len(n.Text)/comparedPerStep
+		if equal(data[at:at+len(n.Text)], n.Text, n.Fold) {
+			return at, work + at/bytesPerStep
 		}
 	}
-	return -1
+	return -1, work + 1 + len(data)/bytesPerStep
 }
 
 // findPairPlain returns the first i at which first holds a and second holds b, once fold is set in both, or -1.

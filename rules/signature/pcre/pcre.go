@@ -1,149 +1,129 @@
-// Package pcre matches Perl-style regular expressions on bytes.
+// Package pcre matches Perl-style regular expressions on bytes, within a number of steps.
 //
-// The library works on Unicode text. So that no byte above 127 has a case or is a letter,
-// those stand for characters of the private use area, in patterns and subjects alike.
+// Go's own package lacks lookarounds and back references, and the libraries that have them can be stopped
+// only by the clock, so that a result would depend on the machine's load. This one backtracks too. But once a
+// search has taken more steps than its data has bytes, it notes what it has tried, which makes the rest linear.
+// That does not help between a group and a reference to it, nor with a lookahead or atomic group that matches often.
 package pcre
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 	"sync"
-	"time"
-
-	"github.com/dlclark/regexp2/v2"
-	"github.com/dlclark/regexp2/v2/syntax"
 
 	"weir/rules/signature/literal"
 )
-
-const (
-	// TimeLimit ends a search that backtracks without end.
-	TimeLimit = 100 * time.Millisecond
-	// stackLimit lets a group repeat for each byte of the longest subject.
-	stackLimit = 1 << 20
-	highBytes  = 0xE000
-)
-
-func init() { regexp2.SetTimeoutCheckPeriod(TimeLimit / 4) }
 
 // Flags are the letters that may follow a pattern.
 const Flags = "ismxAEG"
 
 // Regexp is compiled when it is first used. It is safe for concurrent use.
 type Regexp struct {
-	compiled compiled
-	// words and fragments must each match somewhere if the whole does.
-	words     []literal.Needle
-	fragments []compiled
-	// LooksAhead is set if more bytes at the subject's end could undo a match.
+	program func() *program
+	// words must each be in the data. If beginsWithWord is set, a match begins with the first.
+	words          []literal.Needle
+	beginsWithWord bool
+	// first holds the bytes that a match can begin with. It is all of them unless one is needed.
+	first byteSet
+	// atLineStart is set if the first match can only begin at the start of the search or of a line.
+	atLineStart bool
+	// LooksAhead is set if more bytes at the data's end could undo a match.
 	LooksAhead bool
-	// AtStart is set if a match can only begin at the subject's start.
+	// AtStart is set if a match can only begin where the search does.
 	AtStart bool
 }
 
 // Parse checks a pattern. flags holds letters of Flags.
 func Parse(pattern, flags string) (*Regexp, error) {
-	t := translator{rest: pattern, ungreedy: strings.Contains(flags, "G"), strictEnd: strings.Contains(flags, "E") && !strings.Contains(flags, "m")}
-	if t.run(); t.err != nil {
-		return nil, t.err
+	const maxSize = 1 << 18
+	p := parser{rest: pattern, ungreedy: strings.Contains(flags, "G"), strictEnd: strings.Contains(flags, "E"), numbers: map[string]int{}, readers: map[*node]string{}}
+	p.set(flags, true)
+	tree := p.pattern()
+	if p.err != nil {
+		return nil, p.err
 	}
-	translated := t.out.String()
-	if strings.Contains(flags, "A") {
-		translated = `\G(?:` + translated + `)`
-	} else if t.divisible(flags) && t.skipsAhead() {
-		translated = `(?:\G|(?<=\n))` + translated
+	if tree.size() > maxSize {
+		return nil, errors.New("the pattern is too large, with its groups repeated as often as it says")
 	}
-	options := regexp2.None
-	for i, option := range []regexp2.RegexOptions{regexp2.IgnoreCase, regexp2.Singleline, regexp2.Multiline, regexp2.IgnorePatternWhitespace} {
-		if strings.Contains(flags, Flags[i:i+1]) {
-			options |= option
-		}
+	r := &Regexp{
+		program: sync.OnceValue(func() *program { return compile(tree) }), first: allBytes,
+		AtStart: strings.Contains(flags, "A") || tree.isAnchored(), atLineStart: len(p.readers) == 0 && tree.skipsAhead(),
+		LooksAhead: tree.has(func(n *node) bool { return n.kind >= atEnd || n.kind == lookAhead && n.negated }),
 	}
-	// Folding case is most of the cost of parsing, and cannot make a pattern wrong.
-	if _, err := syntax.Parse(translated, syntax.ParseOptions{RegexOptions: syntax.RegexOptions(options &^ regexp2.IgnoreCase), MaintainCaptureOrder: true}); err != nil {
-		if fault, ok := errors.AsType[*syntax.Error](err); ok {
-			return nil, fmt.Errorf(string(fault.Code), fault.Args...)
-		}
-		return nil, err
+	if first, mayBeEmpty := tree.first(); !mayBeEmpty {
+		r.first = first
 	}
-	r := &Regexp{LooksAhead: t.looksAhead, compiled: lazily(translated, options)}
-	r.AtStart = strings.Contains(flags, "A") || !t.whole && len(t.atoms) > 0 && t.atoms[0].kind == anchor && !strings.Contains(flags, "m")
-	if t.divisible(flags) {
-		for _, word := range t.words() {
-			r.words = append(r.words, literal.NewNeedle(word, strings.Contains(flags, "i")))
-		}
-		for _, fragment := range t.fragments() {
-			r.fragments = append(r.fragments, lazily(fragment, options))
-		}
+	if !r.AtStart {
+		r.words = tree.appendWords(nil)
+		r.beginsWithWord = tree.kind == sequence && len(tree.parts) > 0 && len(tree.parts[0].text) > 1
 	}
 	return r, nil
 }
 
-type compiled func() (*regexp2.Regexp, error)
-
-func lazily(pattern string, options regexp2.RegexOptions) compiled {
-	return sync.OnceValues(func() (*regexp2.Regexp, error) {
-		re, err := regexp2.Compile(pattern, options, regexp2.OptionMaintainCaptureOrder(), regexp2.OptionMaxBacktrackingStackSize(stackLimit))
-		if err == nil {
-			re.MatchTimeout = TimeLimit
-		}
-		return re, err
-	})
+// Match is the result of a search.
+type Match struct {
+	// Start is -1 if nothing was found.
+	Start, End int
+	// Steps measures the work done. A step takes a few nanoseconds.
+	Steps int
+	// GaveUp is set if the search ended before it knew.
+	GaveUp bool
 }
 
-// MayMatch is false if it is plain that data holds no match. It is much quicker than Find.
-func (r *Regexp) MayMatch(data []byte) bool {
-	for i := range r.words {
-		if r.words[i].Index(data) < 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// Subject is bytes in the form that Find takes.
-type Subject []rune
-
-// Set replaces the subject with data.
-func (s *Subject) Set(data []byte) {
-	runes := slices.Grow((*s)[:0], len(data))[:len(data)]
-	for i, c := range data {
-		runes[i] = runeOf(c)
-	}
-	*s = runes
-}
-
-func runeOf(c byte) rune { return rune(c) | rune(int8(c)>>7)&highBytes }
-
-// Find returns the first match that begins at from or later. start is -1 if there is none.
-// An error means that the search was given up.
-func (r *Regexp) Find(subject Subject, from int) (start, end int, err error) {
-	const long = 256
-	if from <= 1 && len(subject) >= long {
-		for _, fragment := range r.fragments {
-			if start, _, err := fragment.find(subject, 0); start < 0 {
-				return start, 0, err
-			}
+// Find returns the first match in data that begins at from or later. It gives up soon after maxSteps.
+func (m *Machine) Find(r *Regexp, data []byte, from, maxSteps int) Match {
+	m.begin(r.program(), data, from, maxSteps)
+	found := Match{Start: m.firstStart(r)}
+	for ; found.Start != noPlace && m.left >= 0; found.Start = m.nextStart(r, found.Start+1) {
+		if found.End = m.run(0, found.Start, noPlace); found.End != noPlace {
+			break
 		}
 	}
-	return r.compiled.find(subject, from)
+	if found.Steps, found.GaveUp, m.data = maxSteps-m.left, m.left < 0, nil; found.GaveUp {
+		found.Start = noPlace
+	}
+	return found
 }
 
-func (c compiled) find(subject Subject, from int) (start, end int, err error) {
-	re, err := c()
-	if start = -1; err != nil {
-		return start, 0, err
+// index returns where a word first stands from a place on, or noPlace.
+func (m *Machine) index(word *literal.Needle, from int) int {
+	at, work := word.Search(m.data[from:])
+	if m.left -= work; at < 0 {
+		return noPlace
 	}
-	first := func(match regexp2.MatchView) bool {
-		start, end, _ = match.GroupRange(0)
-		end += start
-		return false
+	return from + at
+}
+
+func (m *Machine) firstStart(r *Regexp) int {
+	// A search can spend long on a pattern's beginning, in data that lacks its end.
+	for i := len(r.words) - 1; i > 0 || i == 0 && !r.beginsWithWord; i-- {
+		if m.index(&r.words[i], m.from) == noPlace {
+			return noPlace
+		}
 	}
-	// The limit is in wall time, so even the briefest search meets it if the process was kept waiting.
-	if err = re.FindRunesMatches(subject, from, first); errors.Is(err, regexp2.ErrMatchTimeout) {
-		err = re.FindRunesMatches(subject, from, first)
+	if r.AtStart || r.atLineStart {
+		return m.from
 	}
-	return start, end, err
+	return m.nextStart(r, m.from)
+}
+
+// nextStart returns the first place from one on where a match may begin, or noPlace.
+func (m *Machine) nextStart(r *Regexp, place int) int {
+	switch {
+	case r.AtStart, place > len(m.data):
+		return noPlace
+	case r.atLineStart:
+		if skip := bytes.IndexByte(m.data[place-1:], '\n'); skip >= 0 {
+			return place + skip
+		}
+		return noPlace
+	case r.beginsWithWord:
+		return m.index(&r.words[0], place)
+	case r.first != allBytes:
+		if place = m.span(new(r.first.negated()), place, len(m.data)); place == len(m.data) {
+			return noPlace
+		}
+	}
+	return place
 }
