@@ -8,10 +8,10 @@ import (
 // Work is counted in steps of a few nanoseconds, and not by the clock, so that no result depends on the machine's load.
 const (
 	// A search may take leastSteps, and stepsPerByte for each byte of its data.
-	leastSteps, stepsPerByte = 1 << 14, 128
+	leastSteps, stepsPerByte = 1 << 17, 256
 	// A flow may owe as much as two searches of all its bytes take, counting up to maxCredited of them. Past that,
 	// its slow regular expressions are given up. Past maxDebt times as much, all are.
-	maxCredited, maxDebt = 1 << 19, 3
+	maxCredited, maxDebt = 1 << 18, 3
 	// It earns steps with each byte, and as time passes.
 	earnedPerByte, earnedEvery = 64, 400 * time.Nanosecond
 )

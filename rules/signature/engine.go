@@ -53,7 +53,7 @@ type Engine struct {
 	picked             []uint32
 	round              uint32
 	candidates, listed []*Rule
-	found              []int32
+	scanned            literal.Results
 	recollections      []recollection
 	// noFlow stands in for a flow's Memory while a recollection is made.
 	noFlow Memory
@@ -181,13 +181,15 @@ func (e *Engine) pickOne(r *Rule) {
 	}
 }
 
+// pickFound picks the rules of the patterns that have been found since it was last called.
 func (e *Engine) pickFound(f *filter) {
-	for _, pattern := range e.found {
+	for _, pattern := range e.scanned.Found {
 		// A rule has one lead, so if the first is picked, all are.
 		if rules := f.rules[pattern]; e.picked[rules[0].index] != e.round {
 			e.pick(rules)
 		}
 	}
+	e.scanned.Found = e.scanned.Found[:0]
 }
 
 // pickFromSubject picks the rules whose leads are in the Subject's buffers, and those that have none.
@@ -210,12 +212,13 @@ func (e *Engine) pickFromGroup(g *group, sent BufferSet) {
 }
 
 func (e *Engine) searchCurrent(f *filter) {
-	if e.found = e.found[:0]; f.Set != nil {
-		e.found = f.Scan(f.ScanStart(e.found, e.current.bytes), e.current.bytes, 0)
+	if f.Set != nil {
+		f.ScanStart(&e.scanned, e.current.bytes)
+		f.Scan(&e.scanned, e.current.bytes, 0)
 	}
 	for i := range f.few {
 		if f.few[i].Index(e.current.bytes) >= 0 {
-			e.found = append(e.found, int32(i))
+			e.scanned.Found = append(e.scanned.Found, int32(i))
 		}
 	}
 }
@@ -228,12 +231,12 @@ func (e *Engine) pickFromData(groups *Groups, data []byte, from int, startsAtFro
 		if f == nil {
 			continue
 		}
-		e.found = f.Scan(e.found[:0], data, from)
+		f.Scan(&e.scanned, data, from)
 		if from < literal.StartSize {
-			e.found = f.ScanStart(e.found, data)
+			f.ScanStart(&e.scanned, data)
 		}
 		if startsAtFrom && from > 0 {
-			e.found = f.ScanStart(e.found, data[from:])
+			f.ScanStart(&e.scanned, data[from:])
 		}
 		e.pickFound(f)
 	}

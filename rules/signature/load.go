@@ -7,8 +7,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -18,6 +16,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"weir/detectors/disk"
 	"weir/rules/signature/netset"
 )
 
@@ -177,21 +176,15 @@ func readEntries(paths []string) (entries []entry, err error) {
 }
 
 func ruleFiles(root string) (files []string, err error) {
-	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		return []string{root}, err
-	}
-	err = fs.WalkDir(os.DirFS(root), ".", func(path string, d fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return fmt.Errorf("%s: %w", root, err)
-		case path != "." && d.Name()[0] == '.' && d.IsDir():
-			return fs.SkipDir
-		case !d.IsDir() && d.Name()[0] != '.' && strings.EqualFold(filepath.Ext(path), ".rules"):
-			files = append(files, filepath.Join(root, path))
+	for file, err := range disk.VisibleFiles(root) {
+		if err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	if err == nil && files == nil {
+		if file.Path == root || strings.EqualFold(filepath.Ext(file.Path), ".rules") {
+			files = append(files, file.Path)
+		}
+	}
+	if files == nil {
 		err = fmt.Errorf("%s holds no file named *.rules", root)
 	}
 	return files, err

@@ -46,7 +46,7 @@ func (e *Engine) Reset(w *Window) {
 }
 
 // Forget drops the candidates, which are rules of a Set that has been replaced.
-func (w *Window) Forget() { w.candidates = w.candidates[:0] }
+func (w *Window) Forget() { w.candidates = nil }
 
 // Slide forgets all but the last keep bytes.
 func (w *Window) Slide(keep int) {
@@ -146,10 +146,11 @@ func (e *Engine) AppendBody(w *Window, groups *Groups, data []byte, source *Sour
 		}
 	}
 	if g := groups.list[0]; from < literal.StartSize && g != nil && g.streamed != nil {
-		for _, pattern := range g.streamed.ScanStart(e.found[:0], w.data) {
-			for _, r := range g.streamed.rules[pattern] {
-				w.note(r, w.end())
-			}
+		e.beginRound()
+		g.streamed.ScanStart(&e.scanned, w.data)
+		e.pickFound(g.streamed)
+		for _, r := range e.candidates {
+			w.note(r, w.end())
 		}
 	}
 }

@@ -31,7 +31,7 @@ func plainIndex(n *Needle, data []byte) int {
 // checkSet takes patterns out of data, and wants exactly those that stand in it, however it is cut up.
 func checkSet(t *testing.T, r *rand.Rand, data []byte) {
 	var patterns []Pattern
-	for range 1 + r.IntN(400) {
+	for range 1 + r.IntN(1<<r.IntN(10)) {
 		text := randomText(r, 1+r.IntN(20))
 		if len(data) >= len(text) && r.IntN(2) == 0 {
 			copy(text, data[r.IntN(len(data)-len(text)+1):])
@@ -39,11 +39,14 @@ func checkSet(t *testing.T, r *rand.Rand, data []byte) {
 		patterns = append(patterns, Pattern{Needle: new(NewNeedle(string(text), r.IntN(2) == 0)), Offset: r.IntN(3), Depth: r.IntN(2) * (3 + r.IntN(40))})
 	}
 	set := NewSet(patterns)
-	whole := set.Scan(set.ScanStart(nil, data), data, 0)
-	pieces := set.ScanStart(nil, data)
+	var whole, pieces Results
+	set.ScanStart(&whole, data)
+	set.Scan(&whole, data, 0)
+	set.ScanStart(&pieces, data)
 	for from := 0; from < len(data); {
 		to := min(from+1+r.IntN(50), len(data))
-		pieces, from = set.Scan(pieces, data[:to], from), to
+		set.Scan(&pieces, data[:to], from)
+		from = to
 	}
 	for i, p := range patterns {
 		if got, want := p.Index(data), plainIndex(p.Needle, data); got != want {
@@ -53,8 +56,8 @@ func checkSet(t *testing.T, r *rand.Rand, data []byte) {
 		if p.AtStart() {
 			within = data[min(p.Offset, len(data)):min(p.Depth, len(data))]
 		}
-		stands, reported := plainIndex(p.Needle, within) >= 0, slices.Contains(whole, int32(i))
-		if stands && (!reported || !slices.Contains(pieces, int32(i))) {
+		stands, reported := plainIndex(p.Needle, within) >= 0, slices.Contains(whole.Found, int32(i))
+		if stands && (!reported || !slices.Contains(pieces.Found, int32(i))) {
 			t.Fatalf("%q was missed in %q", p.Text, data)
 		}
 		if reported && !stands && !isCutOff(p.Needle, data) {
@@ -86,8 +89,8 @@ func FuzzSet(f *testing.F) {
 
 func TestAScanAllocatesNothing(t *testing.T) {
 	set := NewSet([]Pattern{{Needle: new(NewNeedle("Host", false))}, {Needle: new(NewNeedle("Upgrade-Insecure", true))}})
-	data, found := []byte(ordinary), make([]int32, 0, 64)
-	if n := testing.AllocsPerRun(10, func() { set.Scan(found, data, 0) }); n != 0 {
+	data, found := []byte(ordinary), &Results{}
+	if n := testing.AllocsPerRun(10, func() { found.Found = found.Found[:0]; set.Scan(found, data, 0) }); n != 0 {
 		t.Error(n)
 	}
 }
@@ -102,9 +105,10 @@ func BenchmarkScan(b *testing.B) {
 		}
 		patterns[i].Needle = new(NewNeedle(string(text), i%2 == 0))
 	}
-	set, data := NewSet(patterns), []byte(ordinary)
+	set, data, found := NewSet(patterns), []byte(ordinary), &Results{}
 	b.SetBytes(int64(len(data)))
 	for b.Loop() {
-		set.Scan(nil, data, 0)
+		found.Found = found.Found[:0]
+		set.Scan(found, data, 0)
 	}
 }

@@ -60,45 +60,54 @@ func NewSet(patterns []Pattern) *Set {
 	return &Set{newStrided(patterns, long), newShorts(patterns, brief), newShorts(patterns, atStart)}
 }
 
-// Scan appends the patterns in data, except those that ScanStart finds. If data has grown
+// Results collects what Sets find, and holds what they need meanwhile.
+type Results struct {
+	// Found has the index of each pattern. The caller empties it.
+	Found                 []int32
+	places, homes, sieved []int32
+	marks                 [maxBlocks]uint64
+	padded                [2*blockSize + blockExcess]byte
+}
+
+// Scan adds the patterns in data, except those that ScanStart finds. If data has grown
 // since an earlier Scan, from is the length that it had then.
-func (s *Set) Scan(found []int32, data []byte, from int) []int32 {
-	return scan(s.long, s.short, found, data, max(from-overlap, 0))
+func (s *Set) Scan(r *Results, data []byte, from int) {
+	r.scan(s.long, s.short, data, max(from-overlap, 0))
 }
 
-// ScanStart appends the patterns that are tied to the start of data.
-func (s *Set) ScanStart(found []int32, data []byte) []int32 {
-	if s.start == nil {
-		return found
+// ScanStart adds the patterns that are tied to the start of data.
+func (s *Set) ScanStart(r *Results, data []byte) {
+	if s.start != nil {
+		r.scan(nil, s.start, data[:min(len(data), StartSize)], 0)
 	}
-	return scan(nil, s.start, found, data[:min(len(data), StartSize)], 0)
 }
 
-// scan lets the filters read into data's spare capacity, which can only mark places in vain.
-func scan(long *strided, brief []*short, found []int32, data []byte, at int) []int32 {
-	var marks [maxBlocks]uint64
-	var room [64]int32
+// scan lets the filters read what lies beyond data, which can only mark places in vain.
+func (r *Results) scan(long *strided, brief []*short, data []byte, at int) {
 	for at < len(data) {
 		readable := data[at:cap(data)]
 		if len(readable) < blockSize+blockExcess {
-			var padded [2*blockSize + blockExcess]byte
-			copy(padded[:], readable)
-			readable = padded[:]
+			copy(r.padded[:], readable)
+			readable = r.padded[:]
 		}
-		blocks := marks[:min((len(data)-at+blockSize-1)/blockSize, (len(readable)-blockExcess)/blockSize, len(marks))]
-		if long != nil {
+		blocks := r.marks[:min((len(data)-at+blockSize-1)/blockSize, (len(readable)-blockExcess)/blockSize, len(r.marks))]
+		if r.places = r.places[:0]; long != nil {
 			if summary := markStrided(long, readable, blocks); summary != 0 {
-				found = long.confirm(found, data, marked(room[:0], blocks, summary, at, len(data)))
+				r.places = marked(r.places, blocks, summary, at, len(data))
+				r.homes = long.anticipate(r.homes[:0], data, r.places)
 			}
 		}
 		for _, some := range brief {
 			if summary := markSieved(some, readable, blocks); summary != 0 {
-				found = some.confirm(found, data, marked(room[:0], blocks, summary, at, len(data)))
+				r.sieved = marked(r.sieved[:0], blocks, summary, at, len(data))
+				r.Found = some.confirm(r.Found, data, r.sieved)
 			}
+		}
+		for i, place := range r.places {
+			r.Found = long.confirm(r.Found, data, int(place), r.homes[i])
 		}
 		at += len(blocks) * blockSize
 	}
-	return found
 }
 
 // marked appends the places before end that are marked in blocks, which begin at start.
@@ -139,20 +148,3 @@ func load(data []byte) (word uint64) {
 
 // lowBytes returns a mask of the first count bytes of a word.
 func lowBytes(count int) uint64 { return 1<<(8*count) - 1 }
-
-// bucketed returns items in the order of their buckets, and where each bucket begins.
-func bucketed[T any](items []T, buckets int, bucketOf func(index int) int) (first []int32, sorted []T) {
-	first, sorted = make([]int32, buckets+1), make([]T, len(items))
-	for i := range items {
-		first[bucketOf(i)]++
-	}
-	for i := range buckets {
-		first[i+1] += first[i]
-	}
-	for i := range items {
-		bucket := bucketOf(i)
-		first[bucket]--
-		sorted[first[bucket]] = items[i]
-	}
-	return first, sorted
-}

@@ -82,7 +82,14 @@ func newShort(patterns []Pattern, members []int32) *short {
 			entries = append(entries, e)
 		}
 	}
-	s.first, s.entries = bucketed(entries, pairCount, func(i int) int { return int(entries[i].pair) })
+	slices.SortStableFunc(entries, func(a, b entry) int { return int(a.pair - b.pair) })
+	s.first, s.entries = make([]int32, pairCount+1), entries
+	for i := range entries {
+		s.first[entries[i].pair+1]++
+	}
+	for pair := range pairCount {
+		s.first[pair+1] += s.first[pair]
+	}
 	return s
 }
 

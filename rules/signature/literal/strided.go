@@ -1,13 +1,16 @@
 package literal
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 const (
 	caseBits = 0x2020202020202020
 	stride   = 4
 	// A gram is as wide as the rest of its pattern allows: gramSize, middleGram or wideGram bytes.
 	middleGram, wideGram = 6, 8
-	// A gram's first four bytes choose a word of the filter, and all its bytes three bits in that.
+	// A gram's first four bytes choose a word of the filter, and all its bytes a bit in each byte of that.
 	wordFactor, lowFactor, highFactor uint32 = 0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35
 )
 
@@ -17,23 +20,27 @@ type strided struct {
 	filter []uint32
 	// shift leaves of a hash the index of a word.
 	shift uint32
-	// grams[first[b]:first[b+1]] are those of the bucket b, which is wordsPerBucket of the filter's words.
-	first []int32
-	grams []gram
+	// A gram stands in the first free slot from its home on, which its first four bytes choose among homes.
+	slots []gram
+	homes uint32
 	// texts holds the patterns side by side, so that few pages of memory are touched.
 	texts []byte
 }
 
-const wordsPerBucket = 4
-
-// gram matches a word whose first width bytes have the hash.
+// gram matches a word whose first width bytes have the hash. A free slot has no width.
 type gram struct {
-	hash          uint32
-	pattern, text int32
-	// The pattern's first size bytes are at text, and the gram begins at offset in them.
-	size, offset, width uint8
-	fold                bool
+	// text is where the pattern's entry begins in texts.
+	text uint32
+	hash uint16
+	// The gram begins at offset in the pattern.
+	offset, width uint8
 }
+
+// An entry of texts has the pattern's index in four bytes, and then these.
+const sizeAt, foldAt, textAt = 4, 5, 6
+
+// bitOfNibble turns the low half of each byte of a hash into a bit.
+var bitOfNibble = [16]byte{1, 2, 4, 8, 16, 32, 64, 128, 8, 16, 32, 64, 128, 1, 2, 4}
 
 func newStrided(patterns []Pattern, members []int32) *strided {
 	// A small filter stays in the cache anyway, and so can afford to be emptier.
@@ -43,25 +50,34 @@ func newStrided(patterns []Pattern, members []int32) *strided {
 	}
 	size := bits.Len(uint(len(members) * stride * 2))
 	size = min(max(size, min(size+3, smallBits)), maxBits)
-	t := &strided{filter: make([]uint32, 1<<size), shift: uint32(32 - size)}
-	grams := make([]gram, 0, len(members)*stride)
-	homes := make([]int, 0, cap(grams))
+	homes := 2 * stride * len(members)
+	t := &strided{filter: make([]uint32, 1<<size), shift: uint32(32 - size), slots: make([]gram, homes+1), homes: uint32(homes)}
 	for _, member := range members {
-		needle := patterns[member].Needle
-		at := len(t.texts)
-		t.texts = append(t.texts, needle.Text[:min(len(needle.Text), Lookback)]...)
-		text := t.texts[at:]
-		start := t.choose(needle.Text[:len(text)], text)
-		for offset := start; offset < start+stride; offset++ {
-			width := gramWidth(len(text) - offset)
-			value := (load(text[offset:]) | caseBits) & lowBytes(width)
-			grams = append(grams, gram{hashOf(value), member, int32(at), uint8(len(text)), uint8(offset), uint8(width), needle.Fold})
-			homes = append(homes, int(t.word(value)/wordsPerBucket))
-			t.filter[t.word(value)] |= bitsOf(value)
+		t.add(patterns[member].Needle, member)
+	}
+	return t
+}
+
+func (t *strided) add(needle *Needle, index int32) {
+	at, size := len(t.texts), min(len(needle.Text), Lookback)
+	t.texts = append(append(binary.LittleEndian.AppendUint32(t.texts, uint32(index)), byte(size), 0), needle.Text[:size]...)
+	if needle.Fold {
+		t.texts[at+foldAt] = 1
+	}
+	text := t.texts[at+textAt:]
+	start := t.choose(needle.Text[:size], text)
+	for offset := start; offset < start+stride; offset++ {
+		width := gramWidth(size - offset)
+		value := (load(text[offset:]) | caseBits) & lowBytes(width)
+		t.filter[t.word(value)] |= bitsOf(value)
+		slot := int(t.home(value))
+		for t.slots[slot].width != 0 {
+			slot++
+		}
+		if t.slots[slot] = (gram{uint32(at), uint16(hashOf(value) >> 16), uint8(offset), uint8(width)}); slot == len(t.slots)-1 {
+			t.slots = append(t.slots, gram{})
 		}
 	}
-	t.first, t.grams = bucketed(grams, len(t.filter)/wordsPerBucket, func(i int) int { return homes[i] })
-	return t
 }
 
 func gramWidth(available int) int { return min(available, wideGram) &^ 1 }
@@ -102,11 +118,17 @@ func (t *strided) choose(text string, asBytes []byte) (best int) {
 
 func (t *strided) word(value uint64) uint32 { return uint32(value) * wordFactor >> (t.shift & 31) }
 
+func (t *strided) home(value uint64) int32 {
+	return int32(uint64(uint32(value)*wordFactor) * uint64(t.homes) >> 32)
+}
+
 func hashOf(value uint64) uint32 { return uint32(value)*lowFactor + uint32(value>>32)*highFactor }
 
-func bitsOf(value uint64) uint32 {
-	hash := hashOf(value)
-	return 1<<(hash>>27) | 1<<(hash>>22&31) | 1<<(hash>>17&31)
+func bitsOf(value uint64) (set uint32) {
+	for hash, shift := hashOf(value), 0; shift < 32; shift += 8 {
+		set |= uint32(bitOfNibble[hash>>shift&15]) << shift
+	}
+	return set
 }
 
 func markStridedPlain(t *strided, data []byte, blocks []uint64) uint32 {
@@ -117,39 +139,27 @@ func markStridedPlain(t *strided, data []byte, blocks []uint64) uint32 {
 	})
 }
 
-func (t *strided) confirm(found []int32, data []byte, places []int32) []int32 {
-	// The tables are seldom in the cache. With no branch between the reads, their waits overlap.
-	var buckets [16]struct {
-		from, to int32
-		fetched  uint32
+// anticipate appends the homes of what stands at some places, and begins to fetch them, as they are seldom in the cache.
+func (t *strided) anticipate(homes []int32, data []byte, places []int32) []int32 {
+	for _, place := range places {
+		homes = append(homes, t.home(load(data[place:])|caseBits))
 	}
-	for len(places) > 0 {
-		batch := places[:min(len(places), len(buckets))]
-		places = places[len(batch):]
-		for i, place := range batch {
-			b, bucket := &buckets[i], t.word(load(data[place:])|caseBits)/wordsPerBucket
-			b.from, b.to = t.first[bucket], t.first[bucket+1]
-			b.fetched = t.grams[min(int(b.from), len(t.grams)-1)].hash
-		}
-		for i, place := range batch {
-			found = t.confirmAt(found, data, int(place), t.grams[buckets[i].from:buckets[i].to])
-		}
-	}
-	return found
+	prefetchHomes(&t.slots[0], homes)
+	return homes
 }
 
-func (t *strided) confirmAt(found []int32, data []byte, place int, grams []gram) []int32 {
+func (t *strided) confirm(found []int32, data []byte, place int, home int32) []int32 {
 	value := load(data[place:]) | caseBits
 	hashes := [...]uint32{hashOf(value), 0, hashOf(value & lowBytes(gramSize)), hashOf(value & lowBytes(middleGram))}
-	for i := range grams {
-		g := &grams[i]
-		if g.hash != hashes[g.width/2%4] {
-			continue
+	for _, g := range t.slots[home:] {
+		if g.width == 0 {
+			break
 		}
-		if start := place - int(g.offset); start >= 0 && start+MinLong <= len(data) {
-			size := min(int(g.size), len(data)-start)
-			if equal(data[start:][:size], t.texts[g.text:][:size], g.fold) {
-				found = append(found, g.pattern)
+		if start := place - int(g.offset); g.hash == uint16(hashes[g.width/2%4]>>16) && start >= 0 && start+MinLong <= len(data) {
+			entry := t.texts[g.text:]
+			size := min(int(entry[sizeAt]), len(data)-start)
+			if equal(data[start:][:size], entry[textAt:][:size], entry[foldAt] != 0) {
+				found = append(found, int32(binary.LittleEndian.Uint32(entry)))
 			}
 		}
 	}

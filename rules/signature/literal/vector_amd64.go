@@ -9,7 +9,7 @@ func findPair(first, second []byte, a, b, fold byte) int {
 	return findPairAVX2(first, second[:len(first)], a, b, fold)
 }
 
-var hasAVX512 = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI
+var hasAVX512 = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI && cpu.X86.HasBMI2
 
 func markSieved(s *short, data []byte, blocks []uint64) uint32 {
 	switch {
@@ -22,7 +22,7 @@ func markSieved(s *short, data []byte, blocks []uint64) uint32 {
 }
 
 // stridedConstants are in the order in which markStridedAVX2 loads them.
-var stridedConstants = [...]uint32{caseBits >> 32, wordFactor, lowFactor, highFactor, 1<<16 - 1, 31}
+var stridedConstants = [...]uint32{caseBits >> 32, wordFactor, lowFactor, highFactor, 1<<16 - 1, 0x0f0f0f0f}
 
 func markStrided(t *strided, data []byte, blocks []uint64) uint32 {
 	switch {
@@ -33,6 +33,11 @@ func markStrided(t *strided, data []byte, blocks []uint64) uint32 {
 	}
 	return markStridedPlain(t, data, blocks)
 }
+
+// prefetchHomes asks for the slots at some indexes, and does not wait for them.
+//
+//go:noescape
+func prefetchHomes(slots *gram, indexes []int32)
 
 //go:noescape
 func findPairAVX2(first, second []byte, a, b, fold byte) int

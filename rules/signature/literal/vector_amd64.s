@@ -114,18 +114,12 @@ block:
 	VPBROADCASTD (R8)(DX*4), Y11;  \
 	VPBLENDD     $(1<<n), Y11, Y10, Y10
 
-// HAS leaves in the lowest bit of each hash whether the word in Y10 has the hash's three bits.
+// HAS leaves ones in place of each hash whose bits the word in Y10 has.
 #define HAS(hash) \
-	VPSRLD  $17, hash, Y12;   \
-	VPAND   Y5, Y12, Y12;     \
-	VPSRLVD Y12, Y10, Y12;    \
-	VPSRLD  $22, hash, Y11;   \
-	VPSRLD  $27, hash, hash;  \
-	VPAND   Y5, Y11, Y11;     \
-	VPSRLVD hash, Y10, hash;  \
-	VPSRLVD Y11, Y10, Y11;    \
-	VPAND   Y12, Y11, Y11;    \
-	VPAND   Y11, hash, hash
+	VPAND    Y5, hash, hash;  \
+	VPSHUFB  hash, Y13, Y11;  \
+	VPAND    Y10, Y11, hash;  \
+	VPCMPEQD Y11, hash, hash
 
 // func markStridedAVX2(filter, shift, constants *uint32, data []byte, blocks []uint64) uint32
 // blocks is not empty.
@@ -143,6 +137,7 @@ TEXT ·markStridedAVX2(SB), NOSPLIT, $32-76
 	VPBROADCASTD 16(AX), Y4
 	VPBROADCASTD 20(AX), Y5
 	VPBROADCASTD (BX), Y6
+	VBROADCASTI128 ·bitOfNibble(SB), Y13
 	XORL         BX, BX
 	XORL         R9, R9
 	ADDQ         CX, CX
@@ -173,7 +168,6 @@ block:
 	HAS(Y9)
 	VPOR      Y8, Y7, Y7
 	VPOR      Y9, Y7, Y7
-	VPSLLD    $7, Y7, Y7
 	VPMOVMSKB Y7, DX
 	ANDL $0x11111111, DX
 	MOVL DX, (DI)
@@ -182,9 +176,8 @@ block:
 	MOVL BX, ret+72(FP)
 	RET
 
-// NEXTBLOCK stores the marks in K1, adds to the summary in BX, and goes on while CX blocks are left.
+// NEXTBLOCK stores the marks in DX, adds to the summary in BX, and goes on while CX blocks are left.
 #define NEXTBLOCK \
-	KMOVQ K1, DX;   \
 	MOVQ  DX, (DI); \
 	NEGQ  DX;       \
 	ADCL  BX, BX;   \
@@ -221,20 +214,11 @@ block:
 	VPERMI2B   Z7, Z6, Z11
 	VPTERNLOGD $0x80, Z10, Z9, Z8    // all three
 	VPTESTMB   Z11, Z8, K1
+	KMOVQ      K1, DX
 	NEXTBLOCK
 	VZEROUPPER
 	MOVL BX, ret+56(FP)
 	RET
-
-// HAS512 is HAS. A rotation reads only five bits of its count.
-#define HAS512(hash) \
-	VPSRLD  $17, hash, Z12;   \
-	VPRORVD Z12, Z10, Z12;    \
-	VPSRLD  $22, hash, Z11;   \
-	VPSRLD  $27, hash, hash;  \
-	VPRORVD hash, Z10, hash;  \
-	VPRORVD Z11, Z10, Z11;    \
-	VPTERNLOGD $0x80, Z12, Z11, hash
 
 // func markStridedAVX512(filter, shift, constants *uint32, data []byte, blocks []uint64) uint32
 // blocks is not empty.
@@ -251,8 +235,8 @@ TEXT ·markStridedAVX512(SB), NOSPLIT, $0-76
 	VPBROADCASTD 12(AX), Z3
 	VPBROADCASTD 16(AX), Z4
 	VPBROADCASTD (BX), Z6
-	MOVL         $1, BX
-	VPBROADCASTD BX, Z5
+	VBROADCASTI32X4 ·bitOfNibble(SB), Z5
+	MOVQ         $0x1111111111111111, R9
 	XORL         BX, BX
 
 block:
@@ -269,12 +253,34 @@ block:
 	VPADDD     Z7, Z9, Z9
 	VPMULLD    Z3, Z8, Z8
 	VPADDD     Z7, Z8, Z8
-	HAS512(Z7)
-	HAS512(Z8)
-	HAS512(Z9)
-	VPTERNLOGD $0xfe, Z9, Z8, Z7     // any of the three
-	VPTESTMB   Z5, Z7, K1
+	VPERMB     Z5, Z7, Z7
+	VPERMB     Z5, Z8, Z8
+	VPERMB     Z5, Z9, Z9
+	VPANDND    Z7, Z10, Z7           // the bits that the word lacks
+	VPANDND    Z8, Z10, Z8
+	VPANDND    Z9, Z10, Z9
+	VPMINUD    Z8, Z7, Z7
+	VPMINUD    Z9, Z7, Z7
+	VPTESTNMD  Z7, Z7, K1
+	KMOVW      K1, DX
+	PDEPQ      R9, DX, DX
 	NEXTBLOCK
 	VZEROUPPER
 	MOVL BX, ret+72(FP)
+	RET
+
+// func prefetchHomes(slots *gram, indexes []int32)
+TEXT ·prefetchHomes(SB), NOSPLIT, $0-32
+	MOVQ slots+0(FP), AX
+	MOVQ indexes_base+8(FP), SI
+	MOVQ indexes_len+16(FP), CX
+	JMP  more
+
+next:
+	MOVL       (SI)(CX*4), DX
+	PREFETCHT0 (AX)(DX*8)
+
+more:
+	DECQ CX
+	JGE  next
 	RET

@@ -13,3 +13,5 @@ func markSieved(s *short, data []byte, blocks []uint64) uint32 {
 func markStrided(t *strided, data []byte, blocks []uint64) uint32 {
 	return markStridedPlain(t, data, blocks)
 }
+
+func prefetchHomes(*gram, []int32) {}

@@ -94,7 +94,7 @@ func (m *Machine) run(at int32, place, goal int) (end int) {
 		case repeat:
 			place, ok = m.enterRepeat(at-1, place)
 		case fork:
-			if ok = m.isNew(step.row, place); ok && step.greed == lazy {
+			if ok = m.isNew(step.row, place); ok && step.greed == reluctant {
 				m.push(at, place, noPlace)
 				at = step.to
 			} else if ok {
@@ -190,7 +190,7 @@ func (m *Machine) enterRepeat(at int32, place int) (int, bool) {
 	if least > limit || m.span(&step.set, place, least) < least {
 		return 0, false
 	}
-	if step.greed == lazy {
+	if step.greed == reluctant {
 		return m.leaveRepeat(at, least, limit)
 	}
 	most := least
@@ -217,10 +217,10 @@ func (m *Machine) enterRepeat(at int32, place int) (int, bool) {
 // leaveRepeat returns the first place, going from one to last, after which a repeat may be over. It keeps the others for later.
 func (m *Machine) leaveRepeat(at int32, from, last int) (place int, ok bool) {
 	step, data, direction := &m.steps[at], m.data, -1
-	if step.greed == lazy {
+	if step.greed == reluctant {
 		direction = 1
 	}
-	needsByte, notes := step.follows != allBytes, step.greed == lazy && step.max == unbounded
+	needsByte, notes := step.follows != allBytes, step.greed == reluctant && step.max == unbounded
 	for place = from; ; place += direction {
 		if notes && !m.isNew(step.row, place) {
 			break

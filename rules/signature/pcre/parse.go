@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"weir/detectors/lazy"
 )
 
 // parser makes a tree of a pattern.
@@ -31,12 +33,12 @@ func (m *modes) set(letters string, on bool) {
 }
 
 var (
-	repeatCount = regexp.MustCompile(`^(\d+(?:,\d*)?)\}`)
-	modeChange  = regexp.MustCompile(`^([imsx]*(?:-[imsx]*)?[:)])`)
-	namedGroup  = regexp.MustCompile(`^(?:P?<(\w+)>|'(\w+)')`)
-	closedName  = regexp.MustCompile(`^(\w+)\)`)
-	groupName   = regexp.MustCompile(`^(?:[gk]\{(-?\w+)\}|g(-?\d+)|k<(\w+)>|k'(\w+)')`)
-	posixClass  = regexp.MustCompile(`^(\^?[a-z]+):\]`)
+	repeatCount = lazy.Regexp(`^(\d+(?:,\d*)?)\}`)
+	modeChange  = lazy.Regexp(`^([imsx]*(?:-[imsx]*)?[:)])`)
+	namedGroup  = lazy.Regexp(`^(?:P?<(\w+)>|'(\w+)')`)
+	closedName  = lazy.Regexp(`^(\w+)\)`)
+	groupName   = lazy.Regexp(`^(?:[gk]\{(-?\w+)\}|g(-?\d+)|k<(\w+)>|k'(\w+)')`)
+	posixClass  = lazy.Regexp(`^(\^?[a-z]+):\]`)
 )
 
 func (p *parser) fail(format string, args ...any) {
@@ -62,9 +64,9 @@ func (p *parser) accept(prefix string) (ok bool) {
 }
 
 // take passes over a prefix and a match of form, and returns whichever of its groups matched.
-func (p *parser) take(prefix string, form *regexp.Regexp) string {
+func (p *parser) take(prefix string, form func() *regexp.Regexp) string {
 	if rest, ok := strings.CutPrefix(p.rest, prefix); ok {
-		if match := form.FindStringSubmatch(rest); match != nil {
+		if match := form().FindStringSubmatch(rest); match != nil {
 			p.rest = rest[len(match[0]):]
 			return strings.Join(match[1:], "")
 		}
@@ -224,7 +226,7 @@ func (p *parser) repeat(s *node, fewest, most int32) {
 	if n.min, n.max = fewest, most; p.accept("+") {
 		n.greed = possessive
 	} else if p.accept("?") != p.ungreedy {
-		n.greed = lazy
+		n.greed = reluctant
 	}
 	s.parts = append(s.parts, n)
 }

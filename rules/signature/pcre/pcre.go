@@ -24,6 +24,8 @@ type Regexp struct {
 	// words must each be in the data. If beginsWithWord is set, a match begins with the first.
 	words          []literal.Needle
 	beginsWithWord bool
+	// fragments must each match somewhere if the whole does.
+	fragments []*Regexp
 	// first holds the bytes that a match can begin with. It is all of them unless one is needed.
 	first byteSet
 	// atLineStart is set if the first match can only begin at the start of the search or of a line.
@@ -46,19 +48,27 @@ func Parse(pattern, flags string) (*Regexp, error) {
 	if tree.size() > maxSize {
 		return nil, errors.New("the pattern is too large, with its groups repeated as often as it says")
 	}
-	r := &Regexp{
-		program: sync.OnceValue(func() *program { return compile(tree) }), first: allBytes,
-		AtStart: strings.Contains(flags, "A") || tree.isAnchored(), atLineStart: len(p.readers) == 0 && tree.skipsAhead(),
-		LooksAhead: tree.has(func(n *node) bool { return n.kind >= atEnd || n.kind == lookAhead && n.negated }),
+	r := newRegexp(tree, strings.Contains(flags, "A") || tree.isAnchored())
+	r.atLineStart = len(p.readers) == 0 && tree.skipsAhead()
+	r.LooksAhead = tree.has(func(n *node) bool { return n.kind >= atEnd || n.kind == lookAhead && n.negated })
+	for _, fragment := range tree.fragments() {
+		if !r.AtStart {
+			r.fragments = append(r.fragments, newRegexp(fragment, false))
+		}
 	}
+	return r, nil
+}
+
+func newRegexp(tree *node, atStart bool) *Regexp {
+	r := &Regexp{program: sync.OnceValue(func() *program { return compile(tree) }), first: allBytes, AtStart: atStart}
 	if first, mayBeEmpty := tree.first(); !mayBeEmpty {
 		r.first = first
 	}
-	if !r.AtStart {
+	if !atStart {
 		r.words = tree.appendWords(nil)
-		r.beginsWithWord = tree.kind == sequence && len(tree.parts) > 0 && len(tree.parts[0].text) > 1
+		r.beginsWithWord = tree.kind == sequence && len(tree.parts) > 0 && tree.parts[0].kind == text
 	}
-	return r, nil
+	return r
 }
 
 // Match is the result of a search.
@@ -73,7 +83,16 @@ type Match struct {
 
 // Find returns the first match in data that begins at from or later. It gives up soon after maxSteps.
 func (m *Machine) Find(r *Regexp, data []byte, from, maxSteps int) Match {
-	m.begin(r.program(), data, from, maxSteps)
+	// A search can spend long on a pattern's beginning, in data that lacks its end.
+	const long = 256
+	left := maxSteps
+	for i := 0; i < len(r.fragments) && len(data) >= long && from <= 1; i++ {
+		part := m.Find(r.fragments[i], data, from, left/2)
+		if left -= part.Steps; part.Start == noPlace && !part.GaveUp {
+			return Match{Start: noPlace, Steps: maxSteps - left}
+		}
+	}
+	m.begin(r.program(), data, from, left)
 	found := Match{Start: m.firstStart(r)}
 	for ; found.Start != noPlace && m.left >= 0; found.Start = m.nextStart(r, found.Start+1) {
 		if found.End = m.run(0, found.Start, noPlace); found.End != noPlace {
@@ -96,7 +115,6 @@ func (m *Machine) index(word *literal.Needle, from int) int {
 }
 
 func (m *Machine) firstStart(r *Regexp) int {
-	// A search can spend long on a pattern's beginning, in data that lacks its end.
 	for i := len(r.words) - 1; i > 0 || i == 0 && !r.beginsWithWord; i-- {
 		if m.index(&r.words[i], m.from) == noPlace {
 			return noPlace

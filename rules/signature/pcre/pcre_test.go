@@ -141,9 +141,9 @@ func checkShortcuts(t *testing.T, pattern, flags string, data []byte) {
 func TestShortcutsChangeNoResult(t *testing.T) {
 	pieces := append([]string{`(a|b)`, `\1`, "(?(1)a|b)", "a*+", "[ab]{1,2}+", "(?=.*b)", "(?i)"}, sharedPieces...)
 	r := rand.New(rand.NewPCG(3, 4))
-	for range 6000 {
+	for range 3000 {
 		pattern := randomPattern(r, pieces, []string{"(", "(?:", "(?=", "(?!", "(?>", "(?<=", "(?<!"}, 2)
-		checkShortcuts(t, pattern, []string{"", "i", "s", "m"}[r.IntN(4)], []byte(randomText(r)))
+		checkShortcuts(t, pattern, []string{"", "i", "s", "m"}[r.IntN(4)], []byte(strings.Repeat("-\n", 130*r.IntN(2))+randomText(r)))
 	}
 }
 

@@ -8,7 +8,7 @@ type instruction struct {
 	// follows, in a repeat, holds the bytes that what comes after it can begin with.
 	follows byteSet
 	// to is where a jump leads, where a fork, a condition or leaveIfEmpty may go, and what comes after an
-	// atomic group or a lookaround. A lazy fork goes there first.
+	// atomic group or a lookaround. A reluctant fork goes there first.
 	to int32
 	// slot is the place that save writes and others read. A group has three: its start and end, and its start while it is open.
 	slot int32

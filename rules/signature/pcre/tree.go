@@ -47,7 +47,7 @@ type greed uint8
 
 const (
 	greedy greed = iota
-	lazy
+	reluctant
 	possessive
 )
 
@@ -160,7 +160,7 @@ func (n *node) skipsAhead() bool {
 // appendWords appends the texts that every match has.
 func (n *node) appendWords(words []literal.Needle) []literal.Needle {
 	switch {
-	case n.kind == text && len(n.text) > 1:
+	case n.kind == text:
 		return append(words, literal.NewNeedle(string(n.text), n.fold))
 	case n.kind == sequence, n.kind == capture, n.kind == atomic, n.kind == repeat && n.min > 0:
 		for _, part := range n.parts {
@@ -168,6 +168,25 @@ func (n *node) appendWords(words []literal.Needle) []literal.Needle {
 		}
 	}
 	return words
+}
+
+// fragments returns the longest stretches of a sequence, but for its beginning, that begin with a text and have no group or repeated dot.
+func (n *node) fragments() (found []*node) {
+	const maxFragments = 3
+	isPlain := func(part *node) bool {
+		return part.kind <= class || part.kind == repeat && part.parts[0].kind == class && part.parts[0].set.union(notNewline) != part.parts[0].set
+	}
+	for start := 1; start < len(n.parts) && n.kind == sequence; start++ {
+		end := start
+		for n.parts[start].kind == text && end < len(n.parts) && isPlain(n.parts[end]) {
+			end++
+		}
+		if end > start+1 {
+			found, start = append(found, newNode(sequence, n.parts[start:end]...)), end
+		}
+	}
+	slices.SortStableFunc(found, func(a, b *node) int { return len(b.parts) - len(a.parts) })
+	return found[:min(len(found), maxFragments)]
 }
 
 // size returns a bound on the number of the node's instructions.
