@@ -51,7 +51,6 @@ require (
 
 require (
 	github.com/cilium/ebpf v0.22.0
-	github.com/dlclark/regexp2/v2 v2.13.3
 	github.com/fatih/color v1.13.0 // indirect
 	github.com/golang/protobuf v1.5.4 // indirect
 	github.com/hashicorp/yamux v0.1.2 // indirect

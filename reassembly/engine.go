@@ -90,7 +90,11 @@ func (e *Engine) Reconfigure(files carve.Options, tap Tap) {
 	e.http.Carver = e.http.Carver.Successor(files)
 	e.http.KeepRaw, e.tap = tap != nil, tap
 	for s := range e.table.all() {
-		if s.ignored && !s.Blocked && tap != nil && tap.Wants(&s.Flow) {
+		if tap == nil {
+			s.Matching = nil
+			continue
+		}
+		if tap.Adopt(&s.Flow); s.ignored && !s.Blocked && tap.Wants(&s.Flow) {
 			s.ignored = false
 			s.tcp.Resume()
 			e.endBypass(s)

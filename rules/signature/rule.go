@@ -102,6 +102,9 @@ type Scope struct {
 	profile *profile
 }
 
+// Forget undoes Engine.Prepare, for an Engine of another Set.
+func (s *Scope) Forget() { s.classes, s.profile = [2]uint8{}, nil }
+
 func (s *Scope) direction() directions {
 	if s.ToServer {
 		return toServer

@@ -39,6 +39,7 @@ func (m *Matcher) Head(f *flow.Flow, from packet.Side, tx *http1.Transaction) {
 type body struct {
 	matcher *Matcher
 	flow    *flow.Flow
+	state   *state
 	tx      *http1.Transaction
 	from    packet.Side
 	// isMessage is set unless the content is only a part of its message, or has none.
@@ -87,7 +88,7 @@ func (m *Matcher) open(f *flow.Flow, from packet.Side, tx *http1.Transaction, is
 	}
 	b := reuse(&m.spareBodies)
 	b.matcher, b.flow, b.tx, b.from, b.isMessage, b.evaluatedAt, b.readings = m, f, tx, from, isMessage, f.Current.Time, b.storage[:0]
-	b.size, b.unbroken, b.streamEnd = 0, 0, 0
+	b.state, b.size, b.unbroken, b.streamEnd = st, 0, 0, 0
 	for _, phase := range phases {
 		r := &b.storage[len(b.readings)]
 		if r.groups, r.waits = m.engine.Groups(phase, &s.scope), fileEnd; phase == signature.Body {
@@ -103,7 +104,7 @@ func (m *Matcher) open(f *flow.Flow, from packet.Side, tx *http1.Transaction, is
 
 // enter turns the engine to the body. After a reload, the body stays with the rules that it began with.
 func (b *body) enter() (inspected bool) {
-	m, st := b.matcher, b.flow.Matching.(*state)
+	m, st := b.matcher, b.state
 	m.look(b.flow, st, b.from)
 	m.view.tx = b.tx
 	return st.passed == nil
@@ -116,7 +117,7 @@ func (b *body) evaluate(r *reading, how signature.Thoroughness) {
 
 // locate notes that data follows, and returns where it stands in the stream.
 func (b *body) locate(data []byte) signature.Source {
-	st := b.flow.Matching.(*state)
+	st := b.state
 	s := &st.sides[b.from]
 	segment, end := b.matcher.segment, s.streamed
 	endsSegment := len(segment) >= len(data) && &segment[len(segment)-1] == &data[len(data)-1]
@@ -158,8 +159,8 @@ func (b *body) Write(data []byte) (int, error) {
 }
 
 func (b *body) Close() error {
-	m, st := b.matcher, b.flow.Matching.(*state)
-	isCurrent := b.isMessage && st.rules == m.rules
+	m, st := b.matcher, b.state
+	isCurrent := b.isMessage && st.rules == m.rules && b.flow.Matching == any(st)
 	if isCurrent {
 		m.evaluateStream(b.flow, st, b.from, signature.Leading)
 	}
@@ -179,7 +180,7 @@ func (b *body) Close() error {
 		}
 	}
 	st.bodies = slices.DeleteFunc(st.bodies, func(other *body) bool { return other == b })
-	b.flow, b.tx = nil, nil
+	b.flow, b.state, b.tx = nil, nil, nil
 	keep(&m.spareBodies, b)
 	return nil
 }

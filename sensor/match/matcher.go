@@ -3,7 +3,6 @@ package match
 import (
 	"slices"
 	"time"
-	"unsafe"
 
 	"weir/reassembly/event"
 	"weir/reassembly/flow"
@@ -11,7 +10,6 @@ import (
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
 	"weir/rules/signature"
-	"weir/rules/signature/netset"
 )
 
 // The oddities of a rule that was given up on some data.
@@ -63,137 +61,6 @@ func (r *Rules) NewMatcher(out Output) *Matcher {
 	m.engine = r.set.NewEngine(func(change func()) { out.InOrder(m.view.flow, change) })
 	m.engine.Subject, m.engine.FlowID = &m.view, func() uint64 { return m.view.flow.ID() }
 	return m
-}
-
-// state is what is kept of a flow.
-type state struct {
-	// The sides' scopes were worked out for these.
-	rules        *Rules
-	app, carried flow.App
-	client       packet.Side
-	// stale is set if a window awaits its first search.
-	stale bool
-	// unparsed is set once it is known that no protocol will be found.
-	unparsed bool
-	// encrypted is set once the payload is no longer inspected.
-	encrypted bool
-	gaveUp    signature.Surrender
-	// blocked is the action of a rule that blocks the current packet, if isBlocked is set.
-	blocked     signature.Action
-	blockedFrom packet.Side
-	isBlocked   bool
-	// passed is the rule that has ended inspection.
-	passed *signature.Rule
-
-	// decoded counts the bytes of bodies that did not stand in the stream as they are.
-	decoded uint64
-	pending []pending
-	bodies  []*body
-	memory  signature.Memory
-	sides   [2]side
-	// These are the latest events. onHello holds the rules that matched on hello.
-	dns     *event.DNS
-	hello   *event.ClientHello
-	tls     *event.TLS
-	onHello []*signature.Rule
-	// eventsHeld is the bytes of memory that those events take.
-	eventsHeld int
-}
-
-// idle is the state of a flow that no rule can match any more. Its type tells so, which spares
-// each of the flow's packets a read from memory that is seldom in the cache.
-type idle state
-
-// side is one direction of a flow.
-type side struct {
-	// opened and named are set once the rules for the first packet, and for the protocol, have run.
-	opened, named bool
-	// ended is set if an HTTP message has ended in the latest segment.
-	ended bool
-	// bodyEnded is set if the latest segment ends with a body's bytes.
-	bodyEnded            bool
-	sawBanner, sawNewKey bool
-	header               signature.HeaderRules
-	payload              signature.Groups
-	window               signature.Window
-	scope                signature.Scope
-	// streamed counts the stream's bytes, and segment is the size of the latest piece.
-	streamed int64
-	segment  int
-	// onHead holds the rules that matched on the latest HTTP head, after which the flow had bitsAtHead bits.
-	onHead     []*signature.Rule
-	bitsAtHead int
-	// possible holds the rules that the head of the message in surveyed leaves possible.
-	possible []*signature.Rule
-	surveyed *http1.Transaction
-	// latest tells a packet's duplicate.
-	latest fingerprint
-}
-
-var apps = func() (known [flow.Apps]signature.App) {
-	for app := flow.HTTP2; app < flow.Apps; app++ {
-		known[app] = signature.AppNamed(app.String())
-	}
-	known[flow.HTTP] = signature.AppNamed("http1")
-	return known
-}()
-
-// state returns a flow's state, brought up to date with the rules and with what is known of the flow.
-func (m *Matcher) state(f *flow.Flow) *state {
-	st, awake := f.Matching.(*state)
-	if !awake {
-		resting, known := f.Matching.(*idle)
-		if st = (*state)(resting); !known {
-			st = reuse(&m.spareStates)
-		}
-		f.Matching = st
-	}
-	if st.stale || st.rules != m.rules || st.app != f.App || st.carried != f.Carried || st.client != f.Client {
-		m.rescope(f, st)
-	}
-	return st
-}
-
-func reuse[T any](spare *[]*T) *T {
-	last := len(*spare) - 1
-	if last < 0 {
-		return new(T)
-	}
-	item := (*spare)[last]
-	*spare = (*spare)[:last]
-	return item
-}
-
-func keep[T any](spare *[]*T, item *T) {
-	const maxSpare = 1024
-	if len(*spare) < maxSpare {
-		*spare = append(*spare, item)
-	}
-}
-
-func (m *Matcher) rescope(f *flow.Flow, st *state) {
-	reloaded := st.rules != m.rules
-	st.rules, st.app, st.carried, st.client, st.stale = m.rules, f.App, f.Carried, f.Client, false
-	for i := range st.sides {
-		s, from := &st.sides[i], packet.Side(i)
-		if s.surveyed = nil; reloaded {
-			s.opened, s.named, st.passed, st.encrypted = false, false, nil, false
-			s.window.Forget()
-			s.scope = signature.Scope{Source: netset.Address(f.Key.IP(from)), Destination: netset.Address(f.Key.IP(from.Peer())), Proto: f.Key.Proto, IPv6: f.Key.Version == 6}
-			if f.HasPorts() {
-				s.scope.SourcePort, s.scope.DestinationPort = f.Key.Port[from], f.Key.Port[from.Peer()]
-			}
-		}
-		if s.scope.ToServer, s.scope.App = from == f.Client, apps[f.App]|apps[f.Carried]; s.scope.App == 0 && st.unparsed {
-			s.scope.App = signature.AppNamed("failed")
-		}
-		m.engine.Prepare(&s.scope)
-		s.header, s.payload = m.engine.HeaderRules(&s.scope), m.engine.Groups(signature.Payload, &s.scope)
-		if len(s.window.Bytes()) > 0 {
-			m.look(f, st, from)
-			m.found = m.engine.Rescan(&s.window, &s.payload, m.found)
-		}
-	}
 }
 
 // look turns the engine to one direction of a flow.
@@ -293,13 +160,16 @@ func (m *Matcher) reportSurrender() {
 
 // take removes the pending hits that are due, and returns them.
 func (st *state) take(isDue func(*pending) bool) (due []pending) {
-	st.pending = slices.DeleteFunc(st.pending, func(p pending) bool {
-		if !isDue(&p) {
-			return false
+	waiting := st.pending[:0]
+	for i := range st.pending {
+		if isDue(&st.pending[i]) {
+			due = append(due, st.pending[i])
+		} else {
+			waiting = append(waiting, st.pending[i])
 		}
-		due = append(due, p)
-		return true
-	})
+	}
+	clear(st.pending[len(waiting):])
+	st.pending = waiting
 	return due
 }
 
@@ -330,52 +200,4 @@ func (st *state) hitsFor(end awaited, tx *http1.Transaction, from packet.Side) (
 		hits = append(hits, Hit{st.passed})
 	}
 	return hits
-}
-
-// Wants implements reassembly.Tap.
-func (m *Matcher) Wants(f *flow.Flow) bool {
-	st := m.state(f)
-	if f.App == flow.Unknown && !st.unparsed {
-		st.unparsed = true
-		m.rescope(f, st)
-	}
-	for i := range st.sides {
-		s := &st.sides[i]
-		if st.passed == nil && (!s.opened || !s.named || s.header.Lasting || !st.encrypted && !s.payload.Empty() || f.App == flow.SSH && !s.sawBanner) {
-			return true
-		}
-	}
-	m.emptyWindows(st)
-	if len(st.pending)+len(st.bodies) == 0 {
-		st.dns, st.hello, st.tls, st.eventsHeld = nil, nil, nil, 0
-		f.Matching = (*idle)(st)
-	}
-	return false
-}
-
-// Held implements reassembly.Tap.
-func (m *Matcher) Held(f *flow.Flow) int {
-	st, awake := f.Matching.(*state)
-	held := int(unsafe.Sizeof(*st))
-	if !awake {
-		return held
-	}
-	held += st.eventsHeld + st.memory.Held() + cap(st.pending)*int(unsafe.Sizeof(pending{})) + st.sides[0].window.Held() + st.sides[1].window.Held()
-	for _, b := range st.bodies {
-		held += b.held()
-	}
-	return held
-}
-
-// FlowEnd is the last call about f.
-func (m *Matcher) FlowEnd(f *flow.Flow) {
-	st := m.state(f)
-	for from := range packet.Side(2) {
-		m.evaluateStream(f, st, from, signature.Ended)
-	}
-	m.emptyWindows(st)
-	m.handOver(f, st, func(*pending) bool { return true })
-	*st = state{bodies: st.bodies[:0], sides: [2]side{{window: st.sides[0].window, possible: st.sides[0].possible}, {window: st.sides[1].window, possible: st.sides[1].possible}}}
-	f.Matching = nil
-	keep(&m.spareStates, st)
 }

@@ -33,6 +33,7 @@ func (m *Matcher) Stream(f *flow.Flow, from packet.Side, data []byte) {
 	case data == nil:
 		m.evaluateStream(f, st, from, signature.Paused)
 		s.window.Skip()
+		s.records = records{}
 		return
 	case m.isEncrypted(f, st, s, data):
 		m.evaluateStream(f, st, from, signature.Ended)
@@ -57,30 +58,10 @@ func (m *Matcher) Stream(f *flow.Flow, from packet.Side, data []byte) {
 	if m.segment, m.shared = data, s.payload.HasBodies; f.App == flow.Unknown && st.sides[0].streamed+st.sides[1].streamed == int64(len(data)) {
 		// A flow's first bytes mostly tell its protocol, which brings other rules.
 		m.engine.Keep(&s.window, data)
-		st.stale = true
+		st.scoped = false
 	} else {
 		m.found = m.engine.Append(&s.window, &s.payload, data, m.found)
 	}
-}
-
-func (m *Matcher) emptyWindows(st *state) {
-	m.engine.Reset(&st.sides[0].window)
-	m.engine.Reset(&st.sides[1].window)
-}
-
-// isEncrypted reports whether a flow's handshake is over before data.
-func (m *Matcher) isEncrypted(f *flow.Flow, st *state, s *side, data []byte) bool {
-	const applicationData, newKeys = "\x17\x03", "\x00\x00\x00\x0c\x0a\x15"
-	switch {
-	case m.rules.inspectEncrypted:
-	case f.App == flow.TLS:
-		return bytes.HasPrefix(data, []byte(applicationData))
-	case f.App == flow.SSH:
-		over := st.sides[0].sawNewKey && st.sides[1].sawNewKey
-		s.sawNewKey = s.sawNewKey || bytes.Contains(data, []byte(newKeys))
-		return over
-	}
-	return false
 }
 
 // endsWithMessage is false if the next message may have begun in the segment that ended the last.
@@ -124,20 +105,26 @@ type fingerprint struct {
 // Packet implements reassembly.Tap.
 func (m *Matcher) Packet(f *flow.Flow, p *packet.Packet) {
 	m.segment, m.shared = nil, false
-	if _, isIdle := f.Matching.(*idle); isIdle {
+	switch f.Matching.(type) {
+	case *idle:
 		return
+	case *closed:
+		if len(p.Payload) == 0 && p.Flags&packet.SYN == 0 {
+			return
+		}
 	}
 	st := m.state(f)
 	if s := &st.sides[p.From]; !s.opened || !s.named && s.scope.App != 0 || !s.header.Empty() || !st.encrypted && (len(p.Payload) > 0 || p.Key.Proto != packet.TCP || p.Flags&^packet.ACK != 0) {
 		m.inspectPacket(f, st, p)
 	}
-	if len(st.pending) == 0 && !st.isBlocked {
-		return
+	if blocks := st.isBlocked; blocks || len(st.pending) > 0 {
+		m.handOver(f, st, func(hit *pending) bool {
+			return hit.waits == packetEnd || !hit.isProvisional() && (blocks || p.Time-hit.stamp.Time > patience)
+		})
 	}
-	blocks := st.isBlocked
-	m.handOver(f, st, func(hit *pending) bool {
-		return hit.waits == packetEnd || !hit.isProvisional() && (blocks || p.Time-hit.stamp.Time > patience)
-	})
+	if st.isOver(f) {
+		f.Matching = (*closed)(m.rest(st))
+	}
 }
 
 func (m *Matcher) inspectPacket(f *flow.Flow, st *state, p *packet.Packet) {
