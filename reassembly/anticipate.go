@@ -41,7 +41,9 @@ func (e *Engine) Anticipate(p *packet.Packet) {
 	}
 
 	if s := a.guesses[third.serial]; s != nil && !s.ignored {
-		prefetch.Slice(third.payload)
+		if prefetch.Slice(third.payload); e.tap != nil {
+			e.tap.Anticipate(&s.Flow)
+		}
 	}
 }
 
