@@ -76,7 +76,7 @@ func TestAuthenticode(t *testing.T) {
 		"cut short":         {twoSignatures[:len(twoSignatures)-1], unreadable},
 		"nested too deep":   {deep, unreadable},
 	} {
-		if got := Extract(petest.Image{Signature: []byte(c.signature)}.Build())[atSignature:atWarnings]; !slices.Equal(got, c.want) {
+		if got := featuresOf(petest.Image{Signature: []byte(c.signature)}.Build())[atSignature:atWarnings]; !slices.Equal(got, c.want) {
 			t.Errorf("%s: %v, want %v", name, got, c.want)
 		}
 	}

@@ -106,7 +106,7 @@ func TestReferenceVectors(t *testing.T) {
 		if data == nil {
 			continue
 		}
-		got := Extract(data)
+		got := featuresOf(data)
 		for i := range got {
 			if !near(float64(got[i]), float64(want[i])) {
 				t.Errorf("%s: feature %d is %v, want %v", row.Path, i, got[i], want[i])
@@ -148,7 +148,7 @@ func BenchmarkModel(b *testing.B) {
 	check(b, err)
 	var vectors []*Vector
 	for _, data := range realPrograms(b) {
-		vectors = append(vectors, Extract(data))
+		vectors = append(vectors, featuresOf(data))
 	}
 	for i := 0; b.Loop(); i++ {
 		model.boosters[variantAll].Score(vectors[i%len(vectors)][:])

@@ -36,14 +36,8 @@ type Vector [FeatureCount]float32
 // sums is a Vector in the making. The makers round each feature once, at the end.
 type sums [FeatureCount]float64
 
-// Extract returns the features of any file. Those from the headers on are zero unless it is a PE file.
+// extract returns the features of any file. Those from the headers on are zero unless f, the parsed data, is set.
 // Its time grows with the file's size, and its memory is bounded.
-func Extract(data []byte) *Vector {
-	f, _ := pe.Parse(data)
-	return extract(data, f)
-}
-
-// extract takes f, which may be nil, to be the parsed data.
 func extract(data []byte, f *pe.File) *Vector {
 	var x sums
 	var overlay []byte

@@ -12,6 +12,11 @@ import (
 )
 
 // sample has something for every group of features.
+func featuresOf(data []byte) *Vector {
+	f, _ := pe.Parse(data)
+	return extract(data, f)
+}
+
 func sample() petest.Image {
 	return petest.Image{
 		Is64: true, DLL: true,
@@ -35,7 +40,7 @@ func sample() petest.Image {
 
 // The values are those that pefile and scikit-learn's hashing give for the same file.
 func TestFeaturesOfAKnownFile(t *testing.T) {
-	x := Extract(sample().Build())
+	x := featuresOf(sample().Build())
 	want := map[int]float32{
 		770: 3, 772: 1, 773: 1, 774: 2, 775: 4.9749556, 777: 0.54545456, 779: 8, 781: 512, 795: -2560, 831: 64, 845: -2524,
 		881: 0.55456066, 895: -0.30607587, 931: -1, 934: -1, 935: 1, 940: -1, 943: -1, 945: -1, 948: -1, 950: -1, 955: -1, 956: 1,
@@ -57,7 +62,7 @@ func TestFeaturesOfAKnownFile(t *testing.T) {
 }
 
 func TestOtherFilesHaveOnlyContentFeatures(t *testing.T) {
-	x := Extract([]byte("%PDF-1.7\n/URI (https://a.example)"))
+	x := featuresOf([]byte("%PDF-1.7\n/URI (https://a.example)"))
 	if x[0] != 33 || x[2] != 0 || x[atStrings] != 2 || slices.Max(x[atHeaders:]) != 0 {
 		t.Errorf("%v", x)
 	}
@@ -68,7 +73,7 @@ func FuzzExtract(f *testing.F) {
 	f.Add(petest.Image{Signature: []byte(twoSignatures)}.Build())
 	f.Add([]byte{})
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for i, value := range Extract(data) {
+		for i, value := range featuresOf(data) {
 			if math.IsNaN(float64(value)) || math.IsInf(float64(value), 0) {
 				t.Fatalf("feature %d is %v", i, value)
 			}
@@ -81,7 +86,7 @@ func benchmarkExtract(b *testing.B, files ...[]byte) {
 	b.SetBytes(int64(len(slices.Concat(files...))))
 	for b.Loop() {
 		for _, data := range files {
-			Extract(data)
+			featuresOf(data)
 		}
 	}
 }

@@ -99,7 +99,7 @@ func TestThresholdsAndReasons(t *testing.T) {
 }
 
 func TestTopicsAreInOrderAndCanBeSaid(t *testing.T) {
-	list, x := topics(), Extract(sample().Build())
+	list, x := topics(), featuresOf(sample().Build())
 	for i, topic := range list {
 		if i > 0 && topic.start <= list[i-1].start || strings.Contains(topic.say(x), "%!") {
 			t.Errorf("topic at %d: %q", topic.start, topic.say(x))

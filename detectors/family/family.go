@@ -21,10 +21,7 @@ const Name = "family"
 var embedded embed.FS
 
 // Embedded returns the bundle that is built in.
-func Embedded() fs.FS {
-	folder, _ := fs.Sub(embedded, "default") // fails only on a malformed name
-	return folder
-}
+func Embedded() fs.FS { return bundle.Within(embedded, "default") }
 
 // Model names families. It is safe for concurrent use.
 type Model struct {

@@ -24,10 +24,7 @@ const reasonCount = 4
 var embedded embed.FS
 
 // Embedded returns the bundle that is built in.
-func Embedded() fs.FS {
-	folder, _ := fs.Sub(embedded, "default") // fails only on a malformed name
-	return folder
-}
+func Embedded() fs.FS { return bundle.Within(embedded, "default") }
 
 // Model is a loaded bundle. It is safe for concurrent use.
 type Model struct {
@@ -37,16 +34,12 @@ type Model struct {
 
 // Load reads a bundle.
 func Load(files fs.FS) (*Model, error) {
-	b, err := bundle.Open(files, Name, FeatureVersion)
+	b, trees, err := bundle.OpenBinary(files, Name, FeatureVersion)
 	if err != nil {
 		return nil, err
 	}
-	trees, err := b.Booster("model.txt")
-	if err != nil {
-		return nil, err
-	}
-	if trees.Classes() != 1 || !slices.Equal(trees.Names(), FeatureNames()) {
-		return nil, fmt.Errorf("%w: model.txt is not a binary model of the features %s", bundle.ErrMismatch, FeatureVersion)
+	if !slices.Equal(trees.Names(), FeatureNames()) {
+		return nil, fmt.Errorf("%w: model.txt is not a model of the features %s", bundle.ErrMismatch, FeatureVersion)
 	}
 	return &Model{b, trees}, nil
 }

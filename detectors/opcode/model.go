@@ -23,10 +23,7 @@ const (
 var embedded embed.FS
 
 // Embedded returns the bundle that is built in.
-func Embedded() fs.FS {
-	folder, _ := fs.Sub(embedded, "default") // fails only on a malformed name
-	return folder
-}
+func Embedded() fs.FS { return bundle.Within(embedded, "default") }
 
 // Settings are those of the bundle's manifest.
 type Settings struct {

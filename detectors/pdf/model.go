@@ -18,10 +18,7 @@ const Name = "pdf"
 var embedded embed.FS
 
 // Embedded returns the default bundle.
-func Embedded() fs.FS {
-	files, _ := fs.Sub(embedded, "default") // the name is valid
-	return files
-}
+func Embedded() fs.FS { return bundle.Within(embedded, "default") }
 
 // Model scores documents. It is safe for concurrent use.
 type Model struct {
@@ -36,16 +33,9 @@ type Model struct {
 
 // Load reads a bundle.
 func Load(files fs.FS) (*Model, error) {
-	b, err := bundle.Open(files, Name, FeatureVersion)
+	b, trees, err := bundle.OpenBinary(files, Name, FeatureVersion)
 	if err != nil {
 		return nil, err
-	}
-	trees, err := b.Booster("model.txt")
-	if err != nil {
-		return nil, err
-	}
-	if trees.Classes() != 1 || len(trees.Names()) != trees.Features() {
-		return nil, fmt.Errorf("%w: model.txt is not a binary model with named features", bundle.ErrMismatch)
 	}
 	m := &Model{ID: b.ID, Threshold: b.Threshold, trees: trees}
 	for _, name := range trees.Names() {

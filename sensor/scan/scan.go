@@ -122,12 +122,16 @@ func Paths(ctx context.Context, in *inspect.Inspector, paths []string, workers i
 
 func walk(paths []string, submit func(*job)) {
 	var open *job
+	// Batches start small, so that a few large files go to several workers.
+	const filesPerStep = 8
+	seen := 0
 	add := func(path string, err error) {
 		if open == nil {
 			open = &job{failures: map[int]error{}, results: make(chan []Result, 1)}
 		}
 		open.failures[len(open.paths)] = err
-		if open.paths = append(open.paths, path); len(open.paths) == filesPerBatch {
+		open.paths, seen = append(open.paths, path), seen+1
+		if len(open.paths) >= min(filesPerBatch, seen/filesPerStep) {
 			submit(open)
 			open = nil
 		}
