@@ -17,7 +17,7 @@ import (
 
 func main() {
 	run := beside
-	commands := map[string]func(args []string) error{"protocols": protocolsCommand, "stress": stressCommand}
+	commands := map[string]func(args []string) error{"commands": commandsCommand, "protocols": protocolsCommand, "stress": stressCommand}
 	if len(os.Args) > 1 && commands[os.Args[1]] != nil {
 		run = func() error { return commands[os.Args[1]](os.Args[2:]) }
 	}
@@ -38,7 +38,7 @@ func beside() error {
 	duration := flag.Duration("duration", 30*time.Minute, "how long -live soak lasts")
 	rate := flag.Float64("rate", 0, "with -live, skip the search for the highest rate, and compare processor time or soak at so many `Mbit/s`")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: weir-bench [flags] [CAPTURE...]\n       weir-bench protocols [flags]\n       weir-bench stress [flags]\n\nWithout captures, it generates three workloads: web, files and mixed.")
+		fmt.Fprintln(os.Stderr, "Usage: weir-bench [flags] [CAPTURE...]\n       weir-bench commands [flags]\n       weir-bench protocols [flags]\n       weir-bench stress [flags]\n\nWithout captures, it generates three workloads: web, files and mixed.")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
