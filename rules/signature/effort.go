@@ -12,7 +12,9 @@ const (
 	// A flow may owe as much as two searches of all its bytes take, counting up to maxCredited of them. Past that,
 	// its slow regular expressions are given up. Past maxDebt times as much, all are.
 	maxCredited, maxDebt = 1 << 18, 3
-	// It earns steps with each byte, and as time passes.
+	// A rule that takes under fewSteps is not charged for.
+	fewSteps = 1 << 10
+	// A flow earns steps with each byte, and as time passes.
 	earnedPerByte, earnedEvery = 64, 400 * time.Nanosecond
 )
 
@@ -39,8 +41,7 @@ func searchLimit(size int) int { return leastSteps + stepsPerByte*size }
 
 // charge counts the steps of a search.
 func (c *Context) charge(steps int) {
-	const few = 1 << 10
-	if steps < few {
+	if steps < fewSteps {
 		return
 	}
 	if c.Memory.effort == nil {
@@ -66,32 +67,26 @@ func (e *Engine) find(r *regexp, data []byte, from int) (start, end int, ok bool
 			return found.Start, found.End, true
 		}
 	}
-	e.GaveUp |= RegexpLimit
-	e.retries = maxDistance
+	e.giveUp(RegexpLimit)
 	return 0, 0, false
 }
 
 // settle charges the flow with the work that has been done for it.
 func (e *Engine) settle() {
 	e.charge(e.work)
-	e.work = 0
+	e.ruleWork, e.work = e.ruleWork+e.work, 0
 }
 
-// mayRetry counts an attempt, and reports whether the rule has any left.
+// giveUp makes the rule that is being evaluated fail without another attempt.
+func (e *Engine) giveUp(why Surrender) { e.GaveUp, e.ruleGivenUp = e.GaveUp|why, true }
+
+// mayRetry counts an attempt, and reports whether the rule can afford it. All its attempts may take as much as two searches.
 func (e *Engine) mayRetry() bool {
-	// Each attempt may search a whole window, so their number alone does not bound the work.
-	const maxRetries, lap = 10000, 32
-	if e.retries++; e.retries > maxDistance {
-		return false
+	const stepsPerAttempt = 4
+	if e.work += stepsPerAttempt; e.work >= fewSteps && !e.ruleGivenUp {
+		if e.settle(); e.ruleWork > 2*searchLimit(len(e.current.bytes)) || e.owes(maxDebt) {
+			e.giveUp(TooManyRetries)
+		}
 	}
-	may := e.retries <= maxRetries
-	if e.retries%lap == 0 {
-		e.settle()
-		may = may && !e.owes(maxDebt)
-	}
-	if !may {
-		e.GaveUp |= TooManyRetries
-		e.retries = maxDistance
-	}
-	return may
+	return !e.ruleGivenUp
 }

@@ -63,15 +63,15 @@ type Engine struct {
 	ownBuffer Buffer
 
 	// The rest serves the evaluation of one rule.
-	current span
-	retries int64
-	// work counts the steps that the flow has not been charged with yet.
-	work        int
-	variables   [maxVariables]int64
-	deferred    []deferredLookup
-	transformed [2][]byte
-	decoded     []byte
-	machine     pcre.Machine
+	current     span
+	ruleGivenUp bool
+	// work counts the steps that the flow has not been charged with yet, and ruleWork the others.
+	work, ruleWork int
+	variables      [maxVariables]int64
+	deferred       []deferredLookup
+	transformed    [2][]byte
+	decoded        []byte
+	machine        pcre.Machine
 }
 
 // NewEngine returns an Engine. inOrder must run its argument alone, and in packet order among all Engines of the Set.
@@ -304,7 +304,7 @@ func (e *Engine) Confirm(r *Rule) {
 }
 
 func (e *Engine) matchParts(parts []*part) bool {
-	e.retries, e.deferred = 0, e.deferred[:0]
+	e.ruleWork, e.ruleGivenUp, e.deferred = 0, false, e.deferred[:0]
 	fails := slices.ContainsFunc(parts, func(t *part) bool { return !e.matchPart(t) })
 	e.settle()
 	return !fails

@@ -18,6 +18,8 @@ type Window struct {
 	candidates []candidate
 	// urgent is set if a candidate may be a rule that blocks or passes.
 	urgent bool
+	// skipped is set if the latest bytes of a body were left to the search of its stream.
+	skipped bool
 }
 
 type candidate struct {
@@ -42,7 +44,7 @@ func (w *Window) end() int64 { return w.offset + int64(len(w.data)) }
 // Reset empties a window, and frees its memory.
 func (e *Engine) Reset(w *Window) {
 	w.release(&e.rooms)
-	w.offset, w.evaluated, w.candidates, w.urgent = 0, 0, w.candidates[:0], false
+	w.offset, w.evaluated, w.candidates, w.urgent, w.skipped = 0, 0, w.candidates[:0], false, false
 }
 
 // Forget drops the candidates, which are rules of a Set that has been replaced.
@@ -124,10 +126,10 @@ type Source struct {
 	// Stream is nil unless the bytes begin Back bytes before its end.
 	Stream *Window
 	Back   int
-	// Searched is set if the stream's Groups have HasBodies, and it had the whole body so far, or its last Lookback
-	// bytes, before these. Found is then what Append returned for them.
-	Searched bool
+	// Found is what Append returned for those bytes, if the stream's Groups have HasBodies. Searched is set
+	// if, besides, the stream had the whole body so far before them, or its last Lookback bytes.
 	Found    []*Rule
+	Searched bool
 }
 
 // AppendBody is Append for a body.
@@ -136,16 +138,20 @@ func (e *Engine) AppendBody(w *Window, groups *Groups, data []byte, source *Sour
 	if source.Stream == nil || !w.borrow(&source.Stream.store, source.Back, len(data)) {
 		w.add(&e.rooms, data)
 	}
-	if !source.Searched {
-		e.search(w, groups, from, nil)
-		return
-	}
+	// The stream's filter and the body's may tell a lead by different bytes of it. So where one takes over
+	// from the other, the stream's finds count from before, or the body's filter looks back.
 	for _, r := range source.Found {
 		if r.leadIs == inSentBody {
 			w.note(r, w.end())
 		}
 	}
-	if g := groups.list[0]; from < literal.StartSize && g != nil && g.streamed != nil {
+	wasSkipped := w.skipped
+	if w.skipped = source.Searched; !source.Searched {
+		if wasSkipped {
+			from = max(from-Lookback, 0)
+		}
+		e.search(w, groups, from, nil)
+	} else if g := groups.list[0]; from < literal.StartSize && g != nil && g.streamed != nil {
 		e.beginRound()
 		g.streamed.ScanStart(&e.scanned, w.data)
 		e.pickFound(g.streamed)

@@ -124,13 +124,16 @@ func (b *body) locate(data []byte) signature.Source {
 	if s.bodyEnded = s.bodyEnded || endsSegment; !endsSegment || b.streamEnd+int64(len(data)) != end {
 		b.unbroken = 0
 	}
-	covered := endsSegment && b.matcher.shared && min(b.unbroken, int64(len(s.window.Bytes())-len(data))) >= min(b.size, signature.Lookback)
+	covered := min(b.unbroken, int64(len(s.window.Bytes())-len(data))) >= min(b.size, signature.Lookback)
 	if b.size += int64(len(data)); !endsSegment {
 		st.decoded += uint64(len(data))
 		return signature.Source{}
 	}
 	b.unbroken, b.streamEnd = b.unbroken+int64(len(data)), end
-	return signature.Source{Stream: &s.window, Searched: covered, Found: b.matcher.found}
+	if !b.matcher.shared {
+		return signature.Source{Stream: &s.window}
+	}
+	return signature.Source{Stream: &s.window, Found: b.matcher.found, Searched: covered}
 }
 
 func (b *body) Write(data []byte) (int, error) {

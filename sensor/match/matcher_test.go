@@ -1,13 +1,16 @@
 package match_test
 
 import (
+	"cmp"
 	"maps"
 	"math/rand/v2"
 	"net/netip"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+	"weak"
 
 	"weir/detectors/finding"
 	"weir/detectors/plugin"
@@ -44,6 +47,7 @@ type bench struct {
 	hits   []uint32
 	blocks int
 	odd    oddity.Name
+	latest weak.Pointer[signature.Rule]
 }
 
 func newBench(t testing.TB, app flow.App, rules ...string) *bench {
@@ -54,7 +58,7 @@ func newBench(t testing.TB, app flow.App, rules ...string) *bench {
 
 func (b *bench) Hits(_ *flow.Flow, _ packet.Side, _ *http1.Transaction, _ event.Event, hits []match.Hit) {
 	for _, hit := range hits {
-		b.hits = append(b.hits, hit.Rule.SID)
+		b.hits, b.latest = append(b.hits, hit.Rule.SID), weak.Make(hit.Rule)
 	}
 }
 
@@ -65,6 +69,7 @@ func (b *bench) InOrder(_ *flow.Flow, change func())             { change() }
 // send gives a packet with no PSH flag, and calls parse where a parser would read it.
 func (b *bench) send(from packet.Side, data string, parse ...func([]byte)) {
 	b.flow.Current.Serial++
+	b.flow.PayloadBytes += uint64(len(data))
 	p := &packet.Packet{Key: b.flow.Key, From: from, Flags: packet.ACK, Stamp: b.flow.Current, Seq: uint32(b.flow.Current.Serial), Payload: []byte(data)}
 	b.Stream(&b.flow, from, p.Payload)
 	for _, read := range parse {
@@ -148,22 +153,15 @@ func TestAMatchDoesNotDependOnHowABodyIsCutUp(t *testing.T) {
 	rules := wholeRule(`http file.data; content:"`+long+`";`, 1) + wholeRule(`http file.data; content:"short"; content:"!"; within:1;`, 2) + wholeRule(`http file.data; content:"St"; depth:2;`, 3)
 	body := "St" + padding(150) + long + padding(20) + "short!" + padding(9)
 	r := rand.New(rand.NewPCG(1, 2))
-	cut := func(text string, most int) (pieces []string) {
-		for text != "" {
-			size := min(1+r.IntN(most), len(text))
-			pieces, text = append(pieces, text[:size]), text[size:]
-		}
-		return pieces
-	}
 	const flows = 200
 	var frames [][]byte
 	for n := range uint32(flows) {
 		reply, c := message("HTTP/1.1 200 OK", body), synth.NewConn(n)
 		if n%2 == 0 {
-			reply = inChunks(cut(body, 1+r.IntN(200))...)
+			reply = inChunks(cut(r, body, 1+r.IntN(200))...)
 		}
 		frames = slices.Concat(frames, c.Open(), c.Send(synth.Client, []byte(plainRequest)))
-		for _, piece := range cut(reply, 1+r.IntN(60)) {
+		for _, piece := range cut(r, reply, 1+r.IntN(60)) {
 			frames = append(frames, c.Send(synth.Server, []byte(piece))...)
 		}
 	}
@@ -251,8 +249,8 @@ func TestAHandshakeCountsAsMemory(t *testing.T) {
 }
 
 func TestGivingUpOnARuleIsCounted(t *testing.T) {
-	rules := wholeRule(`http http.uri; pcre:"/^\/(\w+\s?)+\1$/";`, 1) + wholeRule(`http http.request_body; content:"a"; content:"b"; within:2;`, 2)
-	frames := slices.Concat(get("/"+strings.Repeat("c", 100)+"!")(1), post("b"+strings.Repeat("a", 20000))(2))
+	rules := wholeRule(`http http.uri; pcre:"/^\/(\w+\s?)+\1$/";`, 1) + wholeRule(`http http.request_body; content:"a"; content:"a"; within:99; content:"a"; within:99; content:"b"; within:2;`, 2)
+	frames := slices.Concat(get("/"+strings.Repeat("c", 100)+"!")(1), post("b"+strings.Repeat("a", 1000))(2))
 	if _, report := newSite(t, map[string]string{"test.rules": rules}, frames).weir(1); report.Oddities[string(match.RegexpLimit)] != 1 || report.Oddities[string(match.RetryLimit)] != 1 {
 		t.Error(report.Oddities)
 	}
@@ -325,6 +323,76 @@ func FuzzRequestHead(f *testing.F) {
 		b.Head(&b.flow, synth.Client, tx)
 		for _, hit := range b.Request(&b.flow, tx) {
 			t.Errorf("rule %d shows that a buffer is not in its normal form", hit.Rule.SID)
+		}
+	})
+}
+
+func TestAClosedFlowKeepsItsBitsAndLittleElse(t *testing.T) {
+	b := newBench(t, flow.FTP, `tcp content:"one"; flowbits:set,seen; noalert;`, `tcp-pkt content:"late"; flowbits:isset,seen;`)
+	b.send(synth.Client, "one"+padding(5000))
+	b.flow.State = flow.Closed
+	for from := range packet.Side(2) {
+		b.Packet(&b.flow, &packet.Packet{Key: b.flow.Key, From: from, Flags: packet.FIN | packet.ACK})
+	}
+	if held := b.Held(&b.flow); held > 200 {
+		t.Errorf("%d bytes are held", held)
+	}
+	if b.Packet(&b.flow, &packet.Packet{Key: b.flow.Key, Flags: packet.ACK, Payload: []byte("late"), Stamp: packet.Stamp{Serial: 9}}); !slices.Equal(b.hits, []uint32{2}) {
+		t.Error(b.hits)
+	}
+}
+
+func TestAQuietFlowDoesNotKeepReplacedRulesInMemory(t *testing.T) {
+	b := newBench(t, flow.HTTP, `tcp content:"a"; dsize:1;`, `tcp content:"a"; content:"never";`)
+	b.send(synth.Client, "a")
+	if b.latest.Value() == nil {
+		t.Fatal("no rule has matched")
+	}
+	b.Matcher = load(t, `tcp content:"other";`).NewMatcher(b)
+	b.Adopt(&b.flow)
+	if runtime.GC(); b.latest.Value() != nil {
+		t.Error("the old rule is still in memory")
+	}
+	runtime.KeepAlive(b)
+}
+
+func TestAFlowStaysEncryptedOverAReload(t *testing.T) {
+	b := newBench(t, flow.TLS, `tcp content:"a";`)
+	b.send(synth.Client, "\x17\x03\x03\x01\x00")
+	b.Matcher = load(t, `tcp-pkt content:"a";`).NewMatcher(b)
+	if b.send(synth.Client, "a"); b.hits != nil {
+		t.Error(b.hits)
+	}
+}
+
+// FuzzConversation holds that a body's alerts do not depend on where it is cut, nor on whether it stands in its stream.
+func FuzzConversation(f *testing.F) {
+	f.Add([]byte("\x03\x81\x07"), "MZ a rather long lead, x=12;")
+	rules := load(f, `http file.data; content:"MZ"; depth:2;`, `http file.data; content:"a rather long lead";`,
+		`http file.data; content:"x="; pcre:"/^\d+\;/R";`, `tcp content:"lead,"; content:"other";`)
+	b := &bench{}
+	b.Matcher = rules.NewMatcher(b)
+	alerts := func(cuts []byte, text string) (sids []uint32) {
+		b.flow = flow.Flow{Key: packet.Key{Proto: packet.TCP, Version: 4}, App: flow.HTTP, Current: b.flow.Current}
+		tx := &http1.Transaction{}
+		body := b.Content(&b.flow, synth.Server, tx)
+		for _, c := range append(slices.Clip(cuts), 0) {
+			size, framing := min(cmp.Or(int(c&127), len(text)), len(text)), strings.Repeat("\r\n", int(c>>7))
+			b.send(synth.Server, text[:size]+framing, func(data []byte) { _, _ = body.Write(data[:size]) })
+			text = text[size:]
+		}
+		body.Close()
+		for _, hit := range b.File(&b.flow, tx, synth.Server, &subject.File{}) {
+			sids = append(sids, hit.Rule.SID)
+		}
+		b.FlowEnd(&b.flow)
+		b.hits = b.hits[:0]
+		return sids
+	}
+	f.Fuzz(func(t *testing.T, cuts []byte, text string) {
+		text = text[:min(len(text), 16<<10)]
+		if whole, inPieces := alerts(nil, text), alerts(cuts, text); !slices.Equal(whole, inPieces) {
+			t.Errorf("%v in one piece, but %v in several", whole, inPieces)
 		}
 	})
 }

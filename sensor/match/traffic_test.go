@@ -93,12 +93,14 @@ func answer(start, body string, fields ...string) traffic {
 	return talk(80, plainRequest, message(start, body, fields...))
 }
 
-func compressed(body string) traffic {
+func compressed(body string) traffic { return talk(80, plainRequest, gzipped(body)) }
+
+func gzipped(body string) string {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
 	_, _ = w.Write([]byte(body))
 	w.Close()
-	return answer("HTTP/1.1 200 OK", packed.String(), "Content-Encoding: gzip")
+	return message("HTTP/1.1 200 OK", packed.String(), "Content-Encoding: gzip")
 }
 
 func inChunks(chunks ...string) string {
