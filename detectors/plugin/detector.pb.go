@@ -1707,7 +1707,10 @@ type Finding struct {
 	// The family of malware that a file resembles.
 	Family string `protobuf:"bytes,11,opt,name=family,proto3" json:"family,omitempty"`
 	// For a host.
-	Episode       *Episode `protobuf:"bytes,12,opt,name=episode,proto3" json:"episode,omitempty"`
+	Episode *Episode `protobuf:"bytes,12,opt,name=episode,proto3" json:"episode,omitempty"`
+	// Set for a finding on a value that counts only if those which alert on that value are suppressed.
+	// No reviewer sees it.
+	Reserve       bool `protobuf:"varint,13,opt,name=reserve,proto3" json:"reserve,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1824,6 +1827,13 @@ func (x *Finding) GetEpisode() *Episode {
 		return x.Episode
 	}
 	return nil
+}
+
+func (x *Finding) GetReserve() bool {
+	if x != nil {
+		return x.Reserve
+	}
+	return false
 }
 
 var File_detector_proto protoreflect.FileDescriptor
@@ -1954,7 +1964,7 @@ const file_detector_proto_rawDesc = "" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x1c\n" +
 	"\ttruncated\x18\x03 \x01(\bR\ttruncated\x12#\n" +
 	"\rnot_inspected\x18\x04 \x01(\tR\fnotInspected\x12\x12\n" +
-	"\x04work\x18\x05 \x01(\x04R\x04work\"\xe6\x02\n" +
+	"\x04work\x18\x05 \x01(\x04R\x04work\"\x80\x03\n" +
 	"\aFinding\x123\n" +
 	"\asubject\x18\x01 \x01(\x0e2\x19.weir.detector.v1.SubjectR\asubject\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
@@ -1968,7 +1978,8 @@ const file_detector_proto_rawDesc = "" +
 	"\revidence_only\x18\n" +
 	" \x01(\bR\fevidenceOnly\x12\x16\n" +
 	"\x06family\x18\v \x01(\tR\x06family\x123\n" +
-	"\aepisode\x18\f \x01(\v2\x19.weir.detector.v1.EpisodeR\aepisode*B\n" +
+	"\aepisode\x18\f \x01(\v2\x19.weir.detector.v1.EpisodeR\aepisode\x12\x18\n" +
+	"\areserve\x18\r \x01(\bR\areserve*B\n" +
 	"\x06Values\x12\x0f\n" +
 	"\vVALUES_NONE\x10\x00\x12\x0e\n" +
 	"\n" +
