@@ -16,7 +16,7 @@ linters:
         detectors:
           files: ["**/detectors/**"]
           list-mode: lax
-          allow: [weir/reassembly/subject]
+          allow: [weir/reassembly/subject, weir/reassembly/prefetch]
           deny:
             - {pkg: weir/reassembly, desc: detectors use only the plain types of reassembly}
             - {pkg: weir/rules, desc: detectors know no rules}

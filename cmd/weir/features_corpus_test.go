@@ -108,6 +108,7 @@ func BenchmarkForest(b *testing.B) {
 type directMemo [1 << 18]uint64
 
 func (m *directMemo) Has(key uint64) bool { return m[key%uint64(len(m))] == key }
+func (*directMemo) Expect(uint64)         {}
 func (m *directMemo) Add(key uint64)      { m[key%uint64(len(m))] = key }
 
 // BenchmarkFields extracts from requests in which a third of the short parameter values are new.

@@ -38,6 +38,8 @@ const (
 type Memo interface {
 	Has(key uint64) bool
 	Add(key uint64)
+	// Expect says that a key will soon be asked about.
+	Expect(key uint64)
 }
 
 // Field is one decoded value. It and its Value are valid only during the visit.
@@ -188,6 +190,8 @@ func (e *Extractor) once(b []byte, how reading, read func(*Extractor, []byte)) {
 	}
 }
 
+func (e *Extractor) knows(key uint64) bool { return e.memo != nil && e.memo.Has(key) }
+
 // remember adds key to the memo, if nothing was left open since the count was as given.
 func (e *Extractor) remember(key uint64, open int) {
 	if e.open == open && e.memo != nil {
@@ -200,7 +204,7 @@ func (e *Extractor) emit(value []byte) {
 		return
 	}
 	key := e.key(hash(value), asLeaf)
-	if e.memo != nil && e.memo.Has(key) {
+	if e.knows(key) {
 		return
 	}
 	e.field.Value, e.field.Key = value, key

@@ -15,13 +15,14 @@ import (
 type memo map[uint64]bool
 
 func (m memo) Has(key uint64) bool { return m[key] }
+func (memo) Expect(uint64)         {}
 func (m memo) Add(key uint64)      { m[key] = true }
 
 var pieces = []string{
 	"a=", "&", "&b=", "?", "/x?q=", ";", " ", "+", "%25", "%22", "%7B", "%26", "%2525252525252525", "%c0", "%u00", "&#x2", "&amp;", `\`,
 	`\u00`, `\x5c`, `"`, `{"k":`, `["`, "}", "]", ",", "<?xml ", "<a b='", "<![CDATA[", ">", "'", "!", "%21", "\x00", "\x01\x02\x03\x04",
 	b64(`{"k":"what! is this"}`), b64(b64("deeper! and deeper")), "2121212121212121",
-	"/*", "*/", "#", "\n", "{'k':", "<!--", "-->", "{\x00", "a b=", strings.Repeat("word ", 60),
+	"/*", "*/", "#", "\n", "{'k':", "<!--", "-->", "{\x00", "a b=", strings.Repeat("word ", 60), strings.Repeat("字", 12),
 }
 
 func anywhere(value string) *subject.Request {

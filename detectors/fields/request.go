@@ -16,32 +16,29 @@ func (e *Extractor) Request(r *subject.Request, visit func(*Field) (clean bool))
 	e.begin(visit)
 	path, query, _ := bytes.Cut(r.Target, []byte("?"))
 	path = path[originLength(path):]
-	how := asBody
+	how, read := asBody, (*Extractor).body
 	if len(r.Body)+len(r.Residue) > 0 && claimsForm(r) {
-		how = asClaimedForm
+		how, read = asClaimedForm, (*Extractor).claimedForm
 	}
-	var headers [headersAtOnce]lookUp
-	own := [...]lookUp{
-		e.keyOf(path, plugin.Place_PLACE_PATH, asPath), e.keyOf(query, plugin.Place_PLACE_QUERY, asForm),
-		e.keyOf(r.Body, plugin.Place_PLACE_BODY, how), e.keyOf(r.Residue, plugin.Place_PLACE_BODY, how),
-	}
-	first := r.Headers[:min(len(r.Headers), headersAtOnce)]
-	e.askAll(own[:], e.keysOf(first, &headers))
+	// The keys of all pieces are made before any is asked about, so that the cache misses overlap.
+	ofPath, ofQuery := e.expect(path, plugin.Place_PLACE_PATH, asPath), e.expect(query, plugin.Place_PLACE_QUERY, asForm)
+	ofBodies := [...]uint64{e.expect(r.Body, plugin.Place_PLACE_BODY, how), e.expect(r.Residue, plugin.Place_PLACE_BODY, how)}
+	var ofHeaders [headersAtOnce]uint64
+	e.expectHeaders(r.Headers, &ofHeaders)
 
-	e.unlessClean(own[0], func() { e.value(path) })
-	e.unlessClean(own[1], func() { e.form(query) })
-	e.headers(first, &headers)
-	for more := range slices.Chunk(r.Headers[len(first):], headersAtOnce) {
-		e.askAll(e.keysOf(more, &headers))
-		e.headers(more, &headers)
+	e.piece(path, ofPath, plugin.Place_PLACE_PATH, (*Extractor).value)
+	e.piece(query, ofQuery, plugin.Place_PLACE_QUERY, (*Extractor).form)
+	for i := range r.Headers {
+		if i%headersAtOnce == 0 && i > 0 {
+			e.expectHeaders(r.Headers[i:], &ofHeaders)
+		}
+		if key, open := ofHeaders[i%headersAtOnce], e.open; !e.knows(key) {
+			e.readHeader(&r.Headers[i])
+			e.remember(key, open)
+		}
 	}
-	for i, body := range [...][]byte{r.Body, r.Residue} {
-		e.unlessClean(own[2+i], func() {
-			if e.body(body); how == asClaimedForm && !looksLikeForm(body) {
-				e.strayPairs(body)
-			}
-		})
-	}
+	e.piece(r.Body, ofBodies[0], plugin.Place_PLACE_BODY, read)
+	e.piece(r.Residue, ofBodies[1], plugin.Place_PLACE_BODY, read)
 	for _, part := range r.Parts {
 		e.field.Place = plugin.Place_PLACE_BODY
 		e.value(part.Name)
@@ -56,57 +53,33 @@ func (e *Extractor) Request(r *subject.Request, visit func(*Field) (clean bool))
 
 const headersAtOnce = 32
 
-// A lookUp is the question whether a piece of a request is known to be clean, and its answer.
-type lookUp struct {
-	key   uint64
-	place plugin.Place
-	// Nothing is asked about a piece that is empty.
-	asked, clean bool
-}
-
-func (e *Extractor) keyOf(piece []byte, place plugin.Place, how reading) lookUp {
-	if len(piece) == 0 || e.memo == nil {
-		return lookUp{place: place, clean: len(piece) == 0}
+// expect returns the key of a piece of a request, and tells the memo of it.
+func (e *Extractor) expect(piece []byte, place plugin.Place, how reading) (key uint64) {
+	if len(piece) > 0 && e.memo != nil {
+		key = bind(hash(piece), place, how, 0)
+		e.memo.Expect(key)
 	}
-	return lookUp{key: bind(hash(piece), place, how, 0), place: place, asked: true}
+	return key
 }
 
-func (e *Extractor) keysOf(headers []subject.Header, room *[headersAtOnce]lookUp) []lookUp {
-	for i := range headers {
-		room[i] = lookUp{place: plugin.Place_PLACE_HEADER, asked: e.memo != nil}
-		room[i].key = bind(hash(headers[i].Value)+bits.RotateLeft64(hash(headers[i].Name), 29), plugin.Place_PLACE_HEADER, asHeader, 0)
-	}
-	return room[:len(headers)]
-}
-
-// askAll asks the memo about many pieces before any is read, so that the cache misses overlap.
-func (e *Extractor) askAll(lists ...[]lookUp) {
-	for _, list := range lists {
-		for i := range list {
-			if l := &list[i]; l.asked {
-				l.clean = e.memo.Has(l.key)
-			}
-		}
+// expectHeaders does the same for as many headers as there is room for.
+func (e *Extractor) expectHeaders(headers []subject.Header, keys *[headersAtOnce]uint64) {
+	for i := 0; i < min(len(headers), len(keys)) && e.memo != nil; i++ {
+		keys[i] = bind(hash(headers[i].Value)+bits.RotateLeft64(hash(headers[i].Name), 29), plugin.Place_PLACE_HEADER, asHeader, 0)
+		e.memo.Expect(keys[i])
 	}
 }
 
-func (e *Extractor) unlessClean(l lookUp, read func()) {
-	if open := e.open; !l.clean {
-		e.field.Place = l.place
-		read()
-		e.remember(l.key, open)
-	}
-}
-
-func (e *Extractor) headers(headers []subject.Header, known *[headersAtOnce]lookUp) {
-	for i := range headers {
-		if !known[i].clean {
-			e.unlessClean(known[i], func() { e.readHeader(&headers[i]) })
-		}
+func (e *Extractor) piece(piece []byte, key uint64, place plugin.Place, read func(*Extractor, []byte)) {
+	if open := e.open; len(piece) > 0 && !e.knows(key) {
+		e.field.Place = place
+		read(e, piece)
+		e.remember(key, open)
 	}
 }
 
 func (e *Extractor) readHeader(h *subject.Header) {
+	e.field.Place = plugin.Place_PLACE_HEADER
 	e.value(h.Name)
 	value := h.Value
 	switch {
@@ -156,6 +129,12 @@ func (e *Extractor) body(body []byte) {
 		e.popStep()
 	}
 	e.narrowBody(body)
+}
+
+func (e *Extractor) claimedForm(body []byte) {
+	if e.body(body); !looksLikeForm(body) {
+		e.strayPairs(body)
+	}
 }
 
 func (e *Extractor) narrowBody(body []byte) {

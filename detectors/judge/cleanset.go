@@ -5,6 +5,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"weir/reassembly/prefetch"
 )
 
 const (
@@ -33,6 +35,8 @@ func newCleanSet() *cleanSet {
 	}
 	return s
 }
+
+func (s *cleanSet) Expect(key uint64) { prefetch.Value(&s[key%cleanBuckets][0]) }
 
 func (s *cleanSet) Has(key uint64) bool {
 	b, key := &s[key%cleanBuckets], key|held
