@@ -13,40 +13,73 @@ var comments = [...]struct{ start, end []byte }{
 	{[]byte("#"), []byte("\n")},
 }
 
+// commentKinds has a flag for each of the comments.
+type commentKinds [len(comments)]bool
+
+var lineComments = commentKinds{false, true, true}
+
+// longComment is how much must be in comments for them to count as padding.
+const longComment = 64
+
 // withoutFiller visits value once more with a space for each comment and control
 // character, if it has any: an attack can hold any amount of them between its words.
 func (e *Extractor) withoutFiller(value []byte) {
-	first := fillerStart(value, 0, &fillerChar)
-	if first == len(value) {
+	if fillerStart(value, 0, &fillerChar) == len(value) {
 		return
 	}
+	stripped, found := strip(e.lend(&e.stripped, len(value)), value, commentKinds{})
+	if !found {
+		return
+	}
+	e.pushStep("filler")
+	e.leaf(stripped)
+	e.popStep()
+	// A quoted # or -- begins no comment, and may have taken all the rest with it.
+	if bytes.IndexByte(value, '\n') >= 0 {
+		e.withoutLongComments(value)
+	}
+}
+
+// withoutLongComments visits value whole without its /* */ comments, if they are long. What stands
+// in them can make a value look like a form, or end them early once it is decoded.
+func (e *Extractor) withoutLongComments(value []byte) {
+	if len(value) < longComment || bytes.IndexByte(value, '*') < 0 || !bytes.Contains(value, comments[0].start) {
+		return
+	}
+	stripped, found := strip(e.lend(&e.stripped, len(value)), value, lineComments)
+	if found && len(value)-len(stripped) >= longComment && e.descend("filler") {
+		e.whole(stripped)
+		e.popStep()
+	}
+}
+
+// strip appends value with a space for all filler but the ignored comments.
+func strip(dst, value []byte, ignored commentKinds) (stripped []byte, found bool) {
 	// Binary data is full of control characters that separate nothing.
 	starts := &commentChar
 	if utf8.Valid(value) {
 		starts = &fillerChar
 	}
-	var unclosed [len(comments)]bool
-	stripped, kept := e.lend(&e.stripped, len(value)), 0
-	for at := first; at < len(value); at = fillerStart(value, at, starts) {
-		n := commentLength(value[at:], &unclosed)
-		if starts.has[value[at]] && controlChar.has[value[at]] {
-			n = 1
+	kept := 0
+	for at := fillerStart(value, 0, starts); at < len(value); at = fillerStart(value, at, starts) {
+		n := 1
+		if !controlChar.has[value[at]] {
+			n = commentLength(value[at:], &ignored)
 		}
 		if n == 0 {
 			at++
 			continue
 		}
 		if at > kept {
-			stripped = append(append(stripped, value[kept:at]...), ' ')
+			dst = append(append(dst, value[kept:at]...), ' ')
 		}
 		at += n
 		kept = at
 	}
-	if kept > 0 {
-		e.pushStep("filler")
-		e.leaf(bytes.TrimSpace(append(stripped, value[kept:]...)))
-		e.popStep()
+	if kept == 0 {
+		return nil, false
 	}
+	return bytes.TrimSpace(append(dst, value[kept:]...)), true
 }
 
 // fillerStart returns the first position from at on where filler may begin with one of starts, or len(b).
@@ -73,18 +106,18 @@ func fillerStart(b []byte, at int, starts *charSet) int {
 	return len(b)
 }
 
-// commentLength is the length of the comment that b begins with, or 0. It notes in
-// unclosed the kinds that never end, so that their end is sought only once.
-func commentLength(b []byte, unclosed *[len(comments)]bool) int {
+// commentLength is the length of the comment that b begins with, or 0. It adds to
+// ignored the kinds that never end, so that their end is sought only once.
+func commentLength(b []byte, ignored *commentKinds) int {
 	for i := range comments {
 		c := &comments[i]
-		if unclosed[i] || !bytes.HasPrefix(b, c.start) {
+		if ignored[i] || !bytes.HasPrefix(b, c.start) {
 			continue
 		}
 		if end := bytes.Index(b[len(c.start):], c.end); end >= 0 {
 			return len(c.start) + end + len(c.end)
 		}
-		unclosed[i] = true
+		ignored[i] = true
 	}
 	return 0
 }

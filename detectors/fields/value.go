@@ -29,28 +29,36 @@ func (e *Extractor) plain(value []byte) {
 }
 
 func (e *Extractor) readValue(value []byte) {
+	if e.document(value) {
+		return
+	}
 	if e.split(value) {
+		e.withoutLongComments(value)
 		return
 	}
 	if decoded, ok := e.unescape(value); ok {
 		e.readValue(decoded)
 		e.popStep()
+		e.withoutLongComments(value)
 		return
 	}
 	e.leaf(value)
 	e.withoutFiller(value)
+	e.withoutProse(value)
 	e.encodedRuns(value)
 }
 
-// split reads the pieces of a value that has structure, and reports whether it had.
-func (e *Extractor) split(value []byte) bool {
+// document reads the pieces of JSON or XML, and reports whether value was that.
+func (e *Extractor) document(value []byte) bool {
 	content := value[spaceChar.span(value):]
 	if isJSON(content[jsonCommentLength(content):]) {
 		return e.json(content)
 	}
-	if bytes.HasPrefix(content, []byte("<?xml")) {
-		return e.xml(content)
-	}
+	return bytes.HasPrefix(content, []byte("<?xml")) && e.xml(content)
+}
+
+// split reads the pieces of a form or URL, and reports whether value was that.
+func (e *Extractor) split(value []byte) bool {
 	if isForm(value) && e.descend("form") {
 		e.nestedForm(value)
 		e.popStep()

@@ -10,7 +10,9 @@ type Finding struct {
 	Score, Threshold float64
 	// Alerts is set if the finding reaches its threshold and no reviewer spoke after it.
 	// Otherwise it is only evidence.
-	Alerts  bool
+	Alerts bool
+	// Reserve is set if the finding counts only once those that alert on its value are suppressed.
+	Reserve bool
 	Reasons []string
 
 	// Member is set for a finding on a file inside the subject.

@@ -197,14 +197,13 @@ func (d *Docket) explain(e *entry, flagged map[uint64][]finding.Finding) (explai
 		if findings == nil {
 			return false
 		}
-		name, all := field.Name(), len(findings)
-		if e.excused != nil {
-			findings = slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return e.excused(name, f.Threat.Class) })
-		}
+		name := field.Name()
+		findings, struck := e.admitted(name, findings)
 		// A value that is excused here may stand in another field too.
-		if len(findings) == all {
+		if !struck {
 			delete(flagged, field.Key)
-		} else if !slices.ContainsFunc(findings, alerts) {
+		}
+		if len(findings) == 0 || struck && !slices.ContainsFunc(findings, alerts) {
 			return false
 		}
 		// Overlapping windows of one field show the same attack twice.
@@ -225,6 +224,27 @@ func (d *Docket) explain(e *entry, flagged map[uint64][]finding.Finding) (explai
 		return false
 	})
 	return explained
+}
+
+// admitted returns the findings on a value that count in a field, and whether any was struck as excused.
+// If that leaves none of those that alert, the reserves alert in their place.
+func (e *entry) admitted(field string, all []finding.Finding) (findings []finding.Finding, struck bool) {
+	var reserves []finding.Finding
+	for _, f := range all {
+		switch excused := e.excused != nil && e.excused(field, f.Threat.Class); {
+		case excused:
+			struck = struck || !f.Reserve
+		case f.Reserve:
+			f.Alerts = true
+			reserves = append(reserves, f)
+		default:
+			findings = append(findings, f)
+		}
+	}
+	if slices.ContainsFunc(all, alerts) && !slices.ContainsFunc(findings, alerts) {
+		return append(findings, reserves...), struck
+	}
+	return findings, struck
 }
 
 func alerts(f finding.Finding) bool { return f.Alerts }

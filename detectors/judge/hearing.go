@@ -116,7 +116,7 @@ func (h *hearing) addEarlier(outcome *Outcome) (added bool) {
 		return false
 	}
 	for _, f := range outcome.Findings {
-		if f.Detector == h.description.Reviews {
+		if f.Detector == h.description.Reviews && !f.Reserve {
 			added = true
 			h.batch.Earlier = append(h.batch.Earlier, earlierMessage(&f, plugin.Subject_SUBJECT_VALUE, len(h.values)))
 		}
@@ -216,10 +216,11 @@ func findingOf(f *plugin.Finding, by *plugin.Description) finding.Finding {
 	if i := slices.IndexFunc(by.Parts, func(p *plugin.Part) bool { return p.Name == f.Part }); i >= 0 {
 		name, model = f.Part, by.Parts[i].Model
 	}
+	decides, reserve := f.Score >= f.Threshold && !f.EvidenceOnly, f.Reserve && f.Subject == plugin.Subject_SUBJECT_VALUE
 	threat := by.Threats[slices.IndexFunc(by.Threats, func(t *plugin.Threat) bool { return t.Class == f.Class })]
 	return finding.Finding{
 		Detector: name, Model: model, Threat: threat, Score: f.Score, Threshold: f.Threshold, Family: f.Family,
-		Alerts: f.Score >= f.Threshold && !f.EvidenceOnly, Reasons: f.Reasons, Start: int(f.Start), End: int(f.End),
+		Alerts: decides && !reserve, Reserve: decides && reserve, Reasons: f.Reasons, Start: int(f.Start), End: int(f.End),
 	}
 }
 

@@ -93,12 +93,18 @@ func (d *detector) Judge(_ context.Context, batch *plugin.Batch) ([]*plugin.Find
 			d.benign.add(pattern)
 			continue
 		}
-		class := s.class()
-		start, end, reasons := s.explain(value, class)
-		findings = append(findings, &plugin.Finding{
-			Index: uint32(i), Class: classes[class].name, Score: score, Threshold: d.bundle.Threshold,
-			Start: uint32(start), End: uint32(end), Reasons: reasons,
-		})
+		class, first := s.class(), len(findings)
+		findings = append(findings, s.finding(value, class, score, d.bundle.Threshold))
+		findings = append(findings, s.reserves(value, batch.Places[i], class, d.bundle.Threshold)...)
+		for _, finding := range findings[first:] {
+			finding.Index = uint32(i)
+		}
 	}
 	return findings, nil
+}
+
+// finding is on the value last scored.
+func (s *scorer) finding(value []byte, class int, score, threshold float64) *plugin.Finding {
+	start, end, reasons := s.explain(value, class)
+	return &plugin.Finding{Class: classes[class].name, Score: score, Threshold: threshold, Start: uint32(start), End: uint32(end), Reasons: reasons}
 }

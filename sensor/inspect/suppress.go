@@ -1,6 +1,8 @@
 package inspect
 
 import (
+	"slices"
+
 	"weir/rules/suppress"
 	"weir/rules/verdict"
 )
@@ -15,11 +17,21 @@ func (b *Batch) Suppressions() *suppress.Set { return b.suppressions.Current() }
 // with the number that went. From then on, Findings too leaves out those in suppressed fields.
 func (b *Batch) Suppress(ticket Ticket, about *suppress.Subject, alerts []verdict.Alert) (kept []verdict.Alert, suppressed int) {
 	set, kept := b.Suppressions(), alerts
+	var raised []uint32
+	for i := range alerts {
+		raised = append(raised, alerts[i].SID)
+	}
 	// Evidence is bounded and names a value once, so striking fields from it could hide a second attack.
 	if excused := set.Excuses(about); excused != nil {
 		b.docket.Excuse(ticket, excused)
 		kept, _ = b.Verdict(ticket)
 	}
 	kept, _ = set.Sift(about, kept)
-	return kept, max(0, len(alerts)-len(kept))
+	// An alert of another class may have taken the place of one that went.
+	for _, sid := range raised {
+		if !slices.ContainsFunc(kept, func(a verdict.Alert) bool { return a.SID == sid }) {
+			suppressed++
+		}
+	}
+	return kept, suppressed
 }
