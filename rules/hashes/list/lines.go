@@ -129,7 +129,8 @@ func (r *lineReader) readLoose(line string) (reason string, err error) {
 	if strings.HasPrefix(line, "Algorithm : ") || strings.HasPrefix(line, "Path      : ") { // PowerShell's Format-List
 		return "", nil
 	}
-	if longestHex(line) < hashLike {
+	d, label, leads := leadingHash(line)
+	if !leads && longestHex(line) < hashLike {
 		if r.adopt(parseHeader(line, r.header != nil && r.header.proven && r.header.separator != 0)) {
 			return "", nil
 		}
@@ -138,7 +139,7 @@ func (r *lineReader) readLoose(line string) (reason string, err error) {
 	if r.header != nil && r.header.separator == 0 && r.header.roles[0] == foreign {
 		return notFileHash, nil
 	}
-	if d, label, ok := leadingHash(line); ok {
+	if leads {
 		r.take(d, label)
 		// It is not taken, since whoever names a file must not get another one allowed.
 		word, _, _ := strings.Cut(label, " ")

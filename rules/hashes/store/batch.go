@@ -77,6 +77,8 @@ func (b *Batch) sorted(algorithm digest.Algorithm) []uint64 {
 	return order
 }
 
+func positionIn(word uint64) int { return int(word % (1 << positionBits)) }
+
 // InMemory turns the batch into a database that has no file.
 func (b *Batch) InMemory() (*DB, error) {
 	var file bytes.Buffer

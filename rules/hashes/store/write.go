@@ -39,6 +39,8 @@ type writer struct {
 	directory directory
 	labels    labelWriter
 	index     []byte
+	// warmth keeps the compiler from leaving out warm's reads.
+	warmth byte
 }
 
 // listing is a record whose source has its new number and whose label is resolved.
@@ -165,7 +167,10 @@ func (w *writer) merge(algorithm digest.Algorithm, visit func(key uint64, l list
 			position++
 		}
 		for ; addedKey() == key; added = added[1:] {
-			r := w.Add.record(algorithm, int(added[0]%(1<<positionBits)))
+			if len(added)%warmed == 0 {
+				w.warm(algorithm, added[:warmed])
+			}
+			r := w.Add.record(algorithm, positionIn(added[0]))
 			group = join(group, listing{r.sum(), w.Add.labels.at(r.label()), w.addedSources[r.source()]})
 		}
 		for _, l := range group {
@@ -175,6 +180,16 @@ func (w *writer) merge(algorithm digest.Algorithm, visit func(key uint64, l list
 		}
 	}
 	return nil
+}
+
+const warmed = 64
+
+// warm reads records that are about to be wanted. They lie anywhere, and so the waits for memory overlap.
+func (w *writer) warm(algorithm digest.Algorithm, next []uint64) {
+	for _, word := range next {
+		r := w.Add.record(algorithm, positionIn(word))
+		w.warmth += r[0] + r[len(r)-1]
+	}
 }
 
 func (w *writer) stays(algorithm digest.Algorithm, r record) bool {
