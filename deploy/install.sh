@@ -36,7 +36,7 @@ program() {
 	cp "$top"/docs/demo/*.pcap "$top"/docs/demo/*.txt share/weir/demo
 	cp "$top/deploy/monitoring/alerts.yaml" "$top/deploy/monitoring/dashboard.json" share/weir
 	cp "$top/README.md" "$top/CHANGELOG.md" "$top/LICENSE" share/doc/weir
-	cp "$top"/docs/*.md share/doc/weir/docs
+	cp "$top"/docs/*.md "$top"/docs/*.png share/doc/weir/docs
 	cp "$top"/docs/models/*.md share/doc/weir/docs/models
 	go -C "$top" run ./deploy/manual "$weir" "$stage/share/man/man1"
 	gzip -9n share/man/man1/*

@@ -93,6 +93,14 @@ def parse(name: str, lines: Iterable[bytes]) -> Corpus:
     return corpus
 
 
+def exported(weir: str, *arguments: str | Path) -> str:
+    """What `weir features` prints. If it fails, its message is the error."""
+    done = subprocess.run([weir, "features", *arguments], capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise TrainingError(done.stderr.strip().removeprefix("weir: "))
+    return done.stdout
+
+
 @dataclass
 class Exporter:
     """Runs `weir features`."""

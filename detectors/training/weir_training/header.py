@@ -2,7 +2,6 @@
 
 import argparse
 import csv
-import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weir_training import bundle, report
-from weir_training.corpus import TrainingError
+from weir_training.corpus import TrainingError, exported
 from weir_training.opcodes.trees import READ, scores
 from weir_training.thresholds import LOWEST, exceeded_by
 
@@ -35,10 +34,7 @@ class Rows:
 
     @classmethod
     def export(cls, weir: str, name: str, *arguments: str | Path) -> "Rows":
-        done = subprocess.run([weir, "features", "header", *arguments], capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise TrainingError(done.stderr.strip())
-        head, *rows = csv.reader(done.stdout.splitlines())
+        head, *rows = csv.reader(exported(weir, "header", *arguments).splitlines())
         if not rows:
             raise TrainingError(f"{arguments[-1]} holds no PE file")
         x = np.array([row[CARRIED:] for row in rows], np.float32)

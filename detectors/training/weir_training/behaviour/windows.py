@@ -1,7 +1,6 @@
 """Cuts what `weir features behaviour` exports into labelled windows."""
 
 import json
-import subprocess
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from weir_training.behaviour import Floats, Labels
-from weir_training.corpus import TrainingError
+from weir_training.corpus import TrainingError, exported
 
 # A window is a row with the eight before it, as the LSTM sees them.
 STEPS = 9
@@ -28,11 +27,9 @@ class Windows:
 
 def export(weir: str, path: Path, flags: Sequence[str]) -> list[tuple[Floats, Labels]]:
     """Return the rows and labels of each series."""
-    done = subprocess.run([weir, "features", "behaviour", *flags, "--", str(path)], capture_output=True, text=True)
-    if done.returncode != 0:
-        raise TrainingError(done.stderr.strip().removeprefix("weir: "))
+    lines = exported(weir, "behaviour", *flags, "--", path).split("\n")
     series = defaultdict(list)
-    for row in map(json.loads, done.stdout.split("\n")[1:-1]):
+    for row in map(json.loads, lines[1:-1]):
         series[row["series"]].append(row)
     return [
         (np.array([row["values"] for row in rows], float), np.array([row["label"] for row in rows]))

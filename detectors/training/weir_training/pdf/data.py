@@ -1,7 +1,6 @@
 """Labelled rows, from a public table or from folders of PDF files."""
 
 import json
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import train_test_split
 
-from weir_training.corpus import TrainingError
+from weir_training.corpus import TrainingError, exported
 from weir_training.opcodes import Labels, Matrix, table
 
 # What weir must report as pdf.FeatureVersion for the tables' columns to mean what its own do.
@@ -67,10 +66,7 @@ def read_table(path: Path) -> Rows:
 
 
 def export(weir: str, folder: Path) -> list[dict[str, Any]]:
-    done = subprocess.run([weir, "features", "pdf", folder.absolute()], capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise TrainingError(done.stderr.strip().removeprefix("weir: "))
-    files = [json.loads(line) for line in done.stdout.split("\n") if line]
+    files = [json.loads(line) for line in exported(weir, "pdf", folder.absolute()).split("\n") if line]
     if any(file["version"] != FEATURES for file in files):
         raise TrainingError(f"{weir} computes other features than {FEATURES}")
     return [file for file in files if "pdf_encrypted" not in file.get("skipped", [])]
