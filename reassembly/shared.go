@@ -8,6 +8,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"weir/reassembly/app"
+	"weir/reassembly/carve"
 	"weir/reassembly/flow"
 	"weir/reassembly/http1"
 	"weir/reassembly/oddity"
@@ -107,6 +108,14 @@ func (l *layer) meetExpectation() bool {
 		}
 	})
 	return l.known
+}
+
+// Preceding implements http1.Hooks.
+func (s *session) Preceding(tx *http1.Transaction, piece *http1.Piece) (start *carve.Writer) {
+	s.InOrder(func() {
+		start = s.engine.shared.ranges.Preceding(ranges.ResourceOf(tx, s.Key.IP(tx.Client), piece.Size), piece)
+	})
+	return start
 }
 
 // Piece implements http1.Hooks.

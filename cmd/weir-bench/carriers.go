@@ -14,7 +14,7 @@ import (
 )
 
 var carriers = map[string]carrier{
-	"http": httpDownload, "http2": http2Download, "ranges": rangedDownload, "vxlan": vxlanDownload,
+	"http": httpDownload, "http2": http2Download, "ranges": rangedDownload, "ranges-in-turn": steppedDownload, "vxlan": vxlanDownload,
 	"ftp": ftpDownload, "tftp": tftpRead, "smtp": smtpSend, "imap": imapFetch, "pop3": pop3Retrieve,
 	"smb-read": smbTransfer(false), "smb-write": smbTransfer(true),
 }

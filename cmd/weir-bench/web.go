@@ -64,8 +64,7 @@ func rangedDownload(out *synth.Writer, n uint32, content []byte) {
 		out.Add(c.Open()...)
 		start, end := i*len(content)/connections, (i+1)*len(content)/connections
 		talks[i], quarters[i] = talk{c, out}, content[start:end]
-		talks[i].turns(synth.Client, fmt.Sprintf("GET /%d.bin HTTP/1.1\r\n%sRange: bytes=%d-%d\r\n\r\n", n, browserHeaders, start, end-1),
-			fmt.Sprintf("HTTP/1.1 206 Partial Content\r\nContent-Range: bytes %d-%d/%d\r\nContent-Length: %d\r\n\r\n", start, end-1, len(content), end-start))
+		talks[i].askForRange(n, start, end, len(content))
 	}
 	for at := 0; at < len(quarters[connections-1]); at += turn {
 		for i, quarter := range quarters {
@@ -75,4 +74,21 @@ func rangedDownload(out *synth.Writer, n uint32, content []byte) {
 	for _, t := range talks {
 		t.hangUp()
 	}
+}
+
+// steppedDownload is an updater's or a video player's: one connection fetches range after range.
+func steppedDownload(out *synth.Writer, n uint32, content []byte) {
+	t, step := openTalk(out, n, 80), min(8<<20, len(content)/4)
+	for start := 0; start < len(content); start += step {
+		end := min(start+step, len(content))
+		t.askForRange(n, start, end, len(content))
+		t.send(synth.Server, content[start:end])
+	}
+	t.hangUp()
+}
+
+// askForRange sends a request, and the head of its response.
+func (t talk) askForRange(n uint32, start, end, size int) {
+	t.turns(synth.Client, fmt.Sprintf("GET /%d.bin HTTP/1.1\r\n%sRange: bytes=%d-%d\r\n\r\n", n, browserHeaders, start, end-1),
+		fmt.Sprintf("HTTP/1.1 206 Partial Content\r\nContent-Range: bytes %d-%d/%d\r\nContent-Length: %d\r\n\r\n", start, end-1, size, end-start))
 }

@@ -113,6 +113,9 @@ func (r *reader) reportTooLarge() {
 }
 
 func (r *reader) bodyGap() {
+	if p := r.body.partial; p != nil && p.leads {
+		p.offer() // before the file takes what follows the gap
+	}
 	r.body.started, r.body.gaps = true, true
 	if r.body.partFile != nil {
 		r.body.partFile.Gap()

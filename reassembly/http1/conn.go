@@ -53,6 +53,8 @@ type Hooks interface {
 	Part(tx *Transaction, from packet.Side) io.WriteCloser
 	// Piece is lent a stretch of a download that came in part.
 	Piece(tx *Transaction, piece *Piece)
+	// Preceding may return a copy of the download that a piece continues, which must be discarded.
+	Preceding(tx *Transaction, piece *Piece) *carve.Writer
 	// Tunnel returns the parser for what follows a CONNECT, or else the upgrade that tx has
 	// made. If it returns nil, only more HTTP/1 is looked for.
 	Tunnel(upgrade *Transaction) app.Stream
@@ -75,6 +77,9 @@ func (NoHooks) Part(*Transaction, packet.Side) io.WriteCloser { return nil }
 
 // Piece does nothing.
 func (NoHooks) Piece(*Transaction, *Piece) {}
+
+// Preceding returns nil.
+func (NoHooks) Preceding(*Transaction, *Piece) *carve.Writer { return nil }
 
 // Tunnel returns nil.
 func (NoHooks) Tunnel(*Transaction) app.Stream { return nil }

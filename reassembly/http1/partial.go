@@ -16,7 +16,7 @@ type Piece struct {
 	Ranged  bool
 	ETag    []byte
 	Codings coding.Stack
-	// The bytes are in Bytes or, for the start of a download that broke off, in Prefix.
+	// The bytes are in Bytes, which the receiver may empty if Ranged is set, or else with all before them in Prefix.
 	Bytes  *spool.Buffer
 	Prefix *carve.Writer
 }
@@ -27,8 +27,16 @@ type partial struct {
 	// parts is set for multipart/byteranges.
 	parts *multipart.Parser
 	at    Range
-	bytes spool.Buffer
+	// size counts the bytes that have come since at.Start. They are in bytes, unless they can be hashed at
+	// once: as the body's own file if the range leads its download, or else after the bytes in preceding.
+	size      int64
+	bytes     spool.Buffer
+	leads     bool
+	preceding *carve.Writer
 }
+
+// longRange is where a range would have to wait on the disk.
+const longRange = 1 << 20
 
 // newPartial returns nil if the range is all of its file.
 func newPartial(r *reader, contentType []byte) *partial {
@@ -39,6 +47,12 @@ func newPartial(r *reader, contentType []byte) *partial {
 	if boundary := multipart.Parameter(contentType, "boundary"); p.at.Raw == nil && len(boundary) > 0 && len(boundary) <= multipart.MaxBoundary {
 		p.parts = multipart.NewParser(boundary, p)
 	}
+	if b := &r.body; b.length > longRange && b.length == p.at.End+1-p.at.Start && p.at.End < p.at.Size && !b.codings.Decodable() {
+		// Only HTTP/1 cannot send more than it has declared.
+		if p.leads = p.at.Start == 0 && !r.tx.Framed; !p.leads {
+			p.preceding = r.conn.out.Preceding(r.tx, &Piece{At: p.at.Start, Size: p.at.Size, ETag: r.tx.etag, Codings: b.codings})
+		}
+	}
 	return p
 }
 
@@ -46,12 +60,12 @@ func (p *partial) held() int {
 	if p == nil {
 		return 0
 	}
-	return p.bytes.Held() + p.parts.Held()
+	return p.bytes.Held() + p.parts.Held() + p.preceding.Held()
 }
 
 // full reports whether all of a single range has come.
 func (p *partial) full() bool {
-	return p != nil && p.at.Raw != nil && p.at.Start+p.bytes.Size() > p.at.End
+	return p != nil && p.at.Raw != nil && p.at.Start+p.size > p.at.End
 }
 
 func (p *partial) write(data []byte) {
@@ -70,6 +84,7 @@ func (p *partial) close() {
 		p.parts.Close()
 	}
 	p.EndPart()
+	p.preceding.Discard()
 }
 
 func (p *partial) Outside([]byte)         {}
@@ -82,8 +97,13 @@ func (p *partial) PartHeader(value []byte) {
 }
 
 func (p *partial) PartData(data []byte) {
-	if room := min(p.at.End+1, p.at.Size) - p.at.Start - p.bytes.Size(); room > 0 {
-		p.bytes.Append(data[:min(int64(len(data)), room)], p.reader.conn.parser.Carver.Disk())
+	room := min(p.at.End+1, p.at.Size) - p.at.Start - p.size
+	data = data[:min(int64(len(data)), max(room, 0))]
+	switch p.size += int64(len(data)); {
+	case p.preceding != nil:
+		_, _ = p.preceding.Write(data)
+	case !p.leads:
+		p.bytes.Append(data, p.reader.conn.parser.Carver.Disk())
 	}
 }
 
@@ -94,13 +114,20 @@ func (p *partial) EndPart() {
 
 // offer hands over the bytes so far. Those that follow make another piece.
 func (p *partial) offer() {
-	if p.bytes.Size() > 0 {
-		p.reader.handOver(Piece{At: p.at.Start, Size: p.at.Size, Ranged: true, Bytes: &p.bytes})
-		p.at.Start += p.bytes.Size()
-	} else if conn := p.reader.conn; p.bytes.Finish(conn.parser.Carver.Disk()) != nil {
-		conn.out.Oddity(oddity.SpoolFailed)
-		p.at = Range{} // the place of what follows is lost too
+	piece := Piece{At: p.at.Start, Size: p.at.Size, Ranged: true, Prefix: p.preceding}
+	if p.leads {
+		piece.Prefix = p.reader.body.file
+	} else if p.preceding == nil {
+		piece.Bytes = &p.bytes
 	}
+	switch {
+	case p.size == 0:
+	case piece.Bytes != nil && p.bytes.Size() < p.size:
+		p.reader.conn.out.Oddity(oddity.SpoolFailed)
+	default:
+		p.reader.handOver(piece)
+	}
+	p.at.Start, p.size = p.at.Start+p.size, 0
 	p.bytes.Reset()
 }
 

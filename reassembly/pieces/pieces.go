@@ -120,6 +120,12 @@ func (j *Joiner) pass(r *run) {
 // Next returns the offset that the output has reached.
 func (j *Joiner) Next() int64 { return j.next }
 
+// Resume says that the output has been given the bytes before an offset, which must be past Next.
+func (j *Joiner) Resume(at int64) { j.next, j.begun = at, true }
+
+// Waiting returns how many bytes wait, in memory or on disk.
+func (j *Joiner) Waiting() int64 { return j.waiting }
+
 // Covers reports whether all of the first size bytes have come.
 func (j *Joiner) Covers(size int64) bool {
 	reached := j.next

@@ -10,9 +10,6 @@ import (
 	"weir/reassembly/carve"
 	"weir/reassembly/coding"
 	"weir/reassembly/http1"
-	"weir/reassembly/oddity"
-	"weir/reassembly/pieces"
-	"weir/reassembly/spool"
 	"weir/reassembly/subject"
 )
 
@@ -38,25 +35,6 @@ func ResourceOf(tx *http1.Transaction, client netip.Addr, size int64) Resource {
 	return Resource{client, string(tx.Hostname), string(tx.Request.Target), size}
 }
 
-type download struct {
-	joiner pieces.Joiner
-	// file receives the bytes in order, and coded does so if they must be decoded first.
-	file    *carve.Writer
-	coded   codedBytes
-	codings coding.Stack
-	etag    string
-	// ranged is set once a client has asked for a part.
-	ranged bool
-	last   int64
-	// held and waiting are as the Table has counted them.
-	held    int
-	waiting int64
-}
-
-type codedBytes struct{ spool.Appender }
-
-func (*codedBytes) Gap() {}
-
 // Table holds the downloads that are not whole yet. It is not safe for concurrent use.
 type Table struct {
 	downloads   *simplelru.LRU[Resource, *download]
@@ -71,13 +49,12 @@ type Table struct {
 func NewTable(limit int) *Table {
 	t := &Table{limit: limit}
 	t.downloads, _ = simplelru.NewLRU(maxDownloads, func(_ Resource, d *download) {
-		if t.held, t.waiting = t.held-d.held, t.waiting-d.waiting; d.ranged && d.file != nil {
+		if t.held, t.waiting = t.held-d.held, t.waiting-d.waiting; d.ranged && !d.joined {
 			t.Unjoined++
 		}
 		d.joiner.Discard()
-		if d.coded.Reset(); d.file != nil {
-			d.file.Discard()
-		}
+		d.coded.Reset()
+		d.file.Discard()
 	})
 	return t
 }
@@ -90,13 +67,23 @@ func (t *Table) Add(r Resource, name string, piece *http1.Piece, carver *carve.C
 		t.downloads.Remove(r)
 		return nil, err
 	}
-	if d.joiner.Next() >= r.Size {
+	if d.joiner.Covers(r.Size) {
 		defer t.downloads.Remove(r)
-		return t.finish(d, name)
+		return d.finish(name, carver, &t.decoder)
 	}
 	t.account(r, d)
 	t.makeRoom(r, d)
 	return nil, nil
+}
+
+// Preceding returns a copy of the download that a piece continues, so that the piece need not wait
+// until its end. It is nil if there is none, or if its content would have to be copied too.
+func (t *Table) Preceding(r Resource, piece *http1.Piece) *carve.Writer {
+	d, ok := t.downloads.Peek(r)
+	if !ok || !d.fits(piece) || d.file == nil || d.joiner.Next() != piece.At || d.file.Size() != piece.At || d.file.Keeps() {
+		return nil
+	}
+	return d.file.Fork()
 }
 
 func (t *Table) account(r Resource, d *download) {
@@ -108,7 +95,7 @@ func (t *Table) account(r Resource, d *download) {
 
 // makeRoom moves pieces to the disk before it gives a download up.
 func (t *Table) makeRoom(r Resource, latest *download) {
-	for others := t.waiting - latest.waiting; others > maxWaiting || others > maxWaitingIfFull && latest.coded.Disk.Room() != nil; others = t.waiting - latest.waiting {
+	for others := t.waiting - latest.waiting; others > maxWaiting || others > maxWaitingIfFull && latest.joiner.Disk.Room() != nil; others = t.waiting - latest.waiting {
 		t.downloads.RemoveOldest()
 	}
 	if t.held > t.limit {
@@ -124,7 +111,7 @@ func (t *Table) makeRoom(r Resource, latest *download) {
 
 func (t *Table) shrink(r Resource, d *download) {
 	d.joiner.Shrink()
-	d.coded.Shrink(d.coded.Disk)
+	d.coded.Shrink(d.joiner.Disk)
 	t.account(r, d)
 }
 
@@ -133,62 +120,16 @@ func (t *Table) find(r Resource, piece *http1.Piece, carver *carve.Carver, now i
 		t.downloads.RemoveOldest()
 	}
 	d, ok := t.downloads.Get(r)
-	if ok && (d.codings != piece.Codings || d.etag != "" && len(piece.ETag) > 0 && d.etag != string(piece.ETag)) {
+	if ok && !d.fits(piece) {
 		t.downloads.Remove(r)
 		ok = false
 	}
 	if !ok {
-		d = &download{file: carver.Detach().Open(), coded: codedBytes{spool.Appender{Buffer: new(spool.Buffer), Disk: carver.Disk()}}, codings: piece.Codings, etag: string(piece.ETag)}
-		if d.joiner = (pieces.Joiner{Out: d.file, Disk: carver.Disk()}); d.codings.Decodable() {
-			d.joiner.Out = &d.coded
-		}
+		d = newDownload(piece, carver)
 		t.downloads.Add(r, d)
 	}
 	d.last = now
 	return d
-}
-
-func (d *download) add(piece *http1.Piece) (err error) {
-	switch d.ranged = d.ranged || piece.Ranged; {
-	case piece.Bytes != nil:
-		err = piece.Bytes.CopyTo(&placer{&d.joiner, piece.At}, 0)
-	case piece.Prefix.Size() > d.joiner.Next():
-		d.file.Discard()
-		d.file = piece.Prefix.Fork()
-		d.joiner.Resume(d.file, d.file.Size())
-	}
-	d.joiner.Advance()
-	return err
-}
-
-// placer gives a Joiner consecutive bytes.
-type placer struct {
-	joiner *pieces.Joiner
-	at     int64
-}
-
-func (p *placer) Write(data []byte) (int, error) {
-	p.joiner.Add(p.at, data)
-	p.at += int64(len(data))
-	return len(data), nil
-}
-
-func (t *Table) finish(d *download, name string) (*subject.File, error) {
-	incomplete, err := d.joiner.Finish(-1)
-	if err == nil {
-		err = d.coded.Finish(d.coded.Disk)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if d.codings.Decodable() {
-		if _, err := t.decoder.Decode(d.codings, d.coded.Reader(), d.coded.Size(), d.file); err != nil {
-			incomplete = oddity.FileCorrupt
-		}
-	}
-	file := d.file
-	d.file = nil
-	return file.Close(name, incomplete)
 }
 
 // Close gives up all that is not whole.

@@ -1,9 +1,12 @@
 package ranges
 
 import (
+	"crypto/sha256"
 	"fmt"
-	"io"
+	"math/rand/v2"
 	"net/netip"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,23 +15,27 @@ import (
 	"weir/reassembly/http1"
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
+	"weir/reassembly/spool"
 	"weir/reassembly/subject"
 )
 
-// joining gives a Table the pieces that HTTP finds, and keeps the files that it joins.
+// joining gives a Table the pieces that HTTP finds, and keeps the digests of the files that it joins.
 type joining struct {
 	http1.NoHooks
 	parser *http1.Parser
 	table  *Table
-	joined []string
+	joined [][sha256.Size]byte
 }
 
 func (j *joining) Piece(tx *http1.Transaction, piece *http1.Piece) {
 	if file, _ := j.table.Add(ResourceOf(tx, netip.Addr{}, piece.Size), "", piece, j.parser.Carver, 0); file != nil {
-		content, _ := io.ReadAll(file.Reader())
-		j.joined = append(j.joined, string(content))
+		j.joined = append(j.joined, file.SHA256)
 		file.Release()
 	}
+}
+
+func (j *joining) Preceding(tx *http1.Transaction, piece *http1.Piece) *carve.Writer {
+	return j.table.Preceding(ResourceOf(tx, netip.Addr{}, piece.Size), piece)
 }
 
 func (*joining) Request(*http1.Transaction)                                   {}
@@ -37,9 +44,9 @@ func (*joining) Transaction(*http1.Transaction)                               {}
 func (*joining) Oddity(oddity.Name)                                           {}
 
 // respond reads a response on a connection of its own.
-func (j *joining) respond(response string) {
+func (j *joining) respond(cut func() int, response ...apptest.Turn) {
 	conn := j.parser.NewConn(true, j)
-	apptest.Play(conn, apptest.RandomCuts(5), apptest.C("GET /file HTTP/1.1\r\n\r\n"), apptest.S(response))
+	apptest.Play(conn, cut, append([]apptest.Turn{apptest.C("GET /file HTTP/1.1\r\n\r\n")}, response...)...)
 	conn.Close()
 }
 
@@ -52,31 +59,67 @@ func FuzzDownload(f *testing.F) {
 	parser := http1.NewParser(carve.Options{Keep: func(string) bool { return true }, Disk: apptest.NoDisk{}})
 	f.Fuzz(func(t *testing.T, script []byte, other string) {
 		j, missing := joining{parser: parser, table: NewTable(1 << 20)}, []byte(file)
+		respond := func(text string) { j.respond(apptest.RandomCuts(5), apptest.S(text)) }
 		for ; len(script) >= 3 && len(j.joined) == 0; script = script[3:] {
 			start := int(script[0]) % len(file)
 			end := min(start+1+int(script[1]), start+len(file)-1, len(file))
 			part := fmt.Sprintf("Content-Range: bytes %d-%d/%d\r\n\r\n%s", start, end-1, len(file), file[start:end])
 			switch script[2] % 3 {
 			case 0:
-				j.respond("HTTP/1.1 206 Part\r\n" + part)
+				respond("HTTP/1.1 206 Part\r\n" + part)
 			case 1:
 				start, end = 0, end-start
-				j.respond(fmt.Sprintf("HTTP/1.1 200 Broken off\r\nContent-Length: %d\r\n\r\n%s", len(file), file[:end]))
+				respond(fmt.Sprintf("HTTP/1.1 200 Broken off\r\nContent-Length: %d\r\n\r\n%s", len(file), file[:end]))
 			case 2:
-				j.respond("HTTP/1.1 206 Parts\r\nContent-Type: multipart/byteranges; boundary=B\r\n\r\n--B\r\n" + part + "\r\n--B--")
+				respond("HTTP/1.1 206 Parts\r\nContent-Type: multipart/byteranges; boundary=B\r\n\r\n--B\r\n" + part + "\r\n--B--")
 			}
 			clear(missing[start:end])
-			want := ""
+			var want [][sha256.Size]byte
 			if strings.Trim(string(missing), "\x00") == "" {
-				want = file
+				want = append(want, sha256.Sum256([]byte(file)))
 			}
-			if got := strings.Join(j.joined, " and "); got != want {
-				t.Fatalf("joined %q while %q is missing", got, missing)
+			if !slices.Equal(j.joined, want) {
+				t.Fatalf("joined %x while %q is missing", j.joined, missing)
 			}
 		}
-		j.respond(other)
+		respond(other)
 		if j.table.Close(); j.table.held != 0 || j.table.waiting != 0 {
 			t.Fatalf("%d bytes are held and %d wait", j.table.held, j.table.waiting)
 		}
 	})
+}
+
+type tempDisk struct{ *testing.T }
+
+func (d tempDisk) Create() (*os.File, error) { return os.CreateTemp(d.TempDir(), "") }
+func (tempDisk) Room() error                 { return nil }
+
+func TestLongRangesAreJoinedHoweverTheyCome(t *testing.T) {
+	const step, count = 1<<20 + 999, 3
+	content := make([]byte, count*step)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
+	ranged := func(start, end int) apptest.Turn {
+		return apptest.S(fmt.Sprintf("HTTP/1.1 206 Part\r\nContent-Range: bytes %d-%d/%d\r\nContent-Length: %d\r\n\r\n%s", start, end-1, len(content), end-start, content[start:end]))
+	}
+	nth := func(n int) []apptest.Turn { return []apptest.Turn{ranged(n*step, n*step+step)} }
+	holed := func(n int) []apptest.Turn {
+		text := nth(n)[0].Text
+		return []apptest.Turn{apptest.S(text[:9000]), apptest.Lose(apptest.S(text[9000:9005])), apptest.S(text[9005:])}
+	}
+	for name, c := range map[string]struct {
+		responses [][]apptest.Turn
+		disk      spool.Disk
+	}{
+		"in order, with no disk": {[][]apptest.Turn{nth(0), nth(1), nth(2)}, apptest.NoDisk{}},
+		"backwards":              {[][]apptest.Turn{nth(2), nth(1), nth(1), nth(0)}, tempDisk{t}},
+		"with gaps":              {[][]apptest.Turn{holed(0), {ranged(8000, step)}, holed(1), nth(2), {ranged(step+8000, 2*step)}}, tempDisk{t}},
+	} {
+		j := joining{parser: http1.NewParser(carve.Options{Disk: c.disk}), table: NewTable(64 << 20)}
+		for _, turns := range c.responses {
+			j.respond(nil, turns...)
+		}
+		if !slices.Equal(j.joined, [][sha256.Size]byte{sha256.Sum256(content)}) || j.table.held != 0 {
+			t.Errorf("%s: joined %x, and %d bytes are held", name, j.joined, j.table.held)
+		}
+	}
 }

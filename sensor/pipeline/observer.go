@@ -69,10 +69,17 @@ func (w *worker) FlowEnd(f *flow.Flow) {
 }
 
 func (w *worker) InOrder(f *flow.Flow, change func()) {
-	w.catchUp()
-	w.advance(position{w.step, f.Rank})
-	w.stages.turns.await(w.shard, w.at, w.wake, w.pace.unblock)
+	w.turn = w.turn.orLater(position{w.step, f.Rank})
+	w.stages.turns.await(w.shard, w.turn, w.wake, w.unblock)
 	change()
+}
+
+// unblock gives the merger all that precedes this worker's turn. Only a long wait is worth
+// that, since files are hashed faster the more of them the backlog holds.
+func (w *worker) unblock() {
+	w.catchUp()
+	w.advance(w.turn)
+	w.pace.unblock()
 }
 
 // ruleOutput takes what a worker's signatures find outside requests and files.

@@ -12,6 +12,13 @@ func (p position) before(other position) bool {
 	return p.step < other.step || p.step == other.step && p.flow < other.flow
 }
 
+func (p position) orLater(other position) position {
+	if p.before(other) {
+		return other
+	}
+	return p
+}
+
 // turns lets workers change shared state in packet order: it is a worker's turn while all
 // others are known to be further on.
 type turns struct {

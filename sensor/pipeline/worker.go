@@ -49,9 +49,9 @@ type worker struct {
 	backlog backlog
 
 	step uint64
-	// at is the furthest position that has yielded anything.
-	at   position
-	wake chan struct{}
+	// at is the furthest position that has yielded anything, and turn that which the other workers know.
+	at, turn position
+	wake     chan struct{}
 
 	pace     pace
 	verdicts chan *round
@@ -182,16 +182,13 @@ func (w *worker) read(s *step) *reassembly.Passage {
 	return passage
 }
 
-func (w *worker) advance(to position) {
-	if w.at.before(to) {
-		w.at = to
-	}
-}
+func (w *worker) advance(to position) { w.at = w.at.orLater(to) }
 
 // reach lets the other workers know how far this one is.
 func (w *worker) reach(to position) {
 	w.advance(to)
-	w.stages.turns.reach(w.shard, w.at, nil)
+	w.turn = w.turn.orLater(w.at)
+	w.stages.turns.reach(w.shard, w.turn, nil)
 }
 
 func (w *worker) takeChunk() *chunk {
