@@ -106,3 +106,26 @@ func TestReplayOnAFullDiskTearsNoLine(t *testing.T) {
 		t.Error(job.Said())
 	}
 }
+
+func TestADatabaseThatIsWrittenOverIsLoadedAgain(t *testing.T) {
+	b := newTestbed(t, lab.Span)
+	first, second := b.publish("first", 100), b.publish("second", 100)
+	database := func(listed []byte) (path, settings string) {
+		path = filepath.Join(t.TempDir(), "hashes.db")
+		settings = hashesOnly + "hashes: {database: " + path + "}\n"
+		succeed(t, weirProcess(t, "hashes", "import", saveFile(t, "list", hashList(listed)), "-c", saveFile(t, "weir.yaml", []byte(settings))).Run())
+		return path, settings
+	}
+	path, settings := database(first)
+	other, _ := database(second)
+	s := b.sensor(settings, "live", "-i", "span0")
+	succeed(t, errors.Join(os.Truncate(path, 0), s.Await("the reload failed")))
+	b.fetch(first, site+"/first")
+	s.awaitLogged(`"event_type":"alert"`)
+	content, err := os.ReadFile(other)
+	succeed(t, errors.Join(err, os.WriteFile(path, content, 0o600), s.Await("reloaded")))
+	b.fetch(second, site+"/second")
+	if s.finish(); len(eventsIn(t, s.logs, "alert")) != 2 {
+		t.Errorf("%v", eventsIn(t, s.logs, "alert"))
+	}
+}

@@ -103,7 +103,7 @@ func (s *supervisor) restart(old *process, pause time.Duration) {
 	// Subjects wait meanwhile, so a start that hangs is given up as soon as it can be told from a slow one.
 	patience := startTimeout
 	if old != nil {
-		patience = min(patience, max(cmp.Or(s.spec.Deadline, DefaultDeadline), slowerStart*old.tookToStart))
+		patience = min(patience, max(cmp.Or(s.spec.Deadline, DefaultDeadline), slowerStart*old.tookToStart.Round(time.Millisecond)))
 	}
 	next, err := s.startSame(s.description.Load(), patience)
 

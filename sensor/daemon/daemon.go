@@ -79,6 +79,7 @@ func (d *Daemon) Run(ctx context.Context) (err error) {
 	if err := d.openLogs(); err != nil {
 		return err
 	}
+	database, _ := os.Stat(d.Config.Hashes.Database) // there need be none
 	judges, err := d.fleet.OpenJudges(ctx, d.Config, d.warn)
 	if err != nil {
 		d.closeLogs()
@@ -100,7 +101,7 @@ func (d *Daemon) Run(ctx context.Context) (err error) {
 			d.awaitEnd(running, ends)
 			stop(nil)
 		})
-		helpers.Go(func() { d.watchDatabase(running, askReload) })
+		helpers.Go(func() { d.watchDatabase(running, database, askReload) })
 		helpers.Go(func() { d.serveMetrics(running) })
 		d.sayReady()
 		service.NotifyReady()

@@ -6,11 +6,10 @@ import (
 	"time"
 )
 
-// watchDatabase reloads, until ctx ends, whenever the hash database has been written over in place.
+// watchDatabase reloads, until ctx ends, whenever the hash database has been written over in place. before is how it began.
 // A large one is mapped, so the sensor would be looking hashes up in the wrong places.
-func (d *Daemon) watchDatabase(ctx context.Context, reload func()) {
+func (d *Daemon) watchDatabase(ctx context.Context, before os.FileInfo, reload func()) {
 	path := d.Config.Hashes.Database
-	before, _ := os.Stat(path)
 	for ticks := time.Tick(time.Second); ; {
 		select {
 		case <-ctx.Done():

@@ -26,8 +26,8 @@ const (
 const StateName = "behaviour.state"
 
 var (
-	errForeign = errors.New("is not a state of hosts")
-	errNewer   = errors.New("needs a newer weir; move it away to have the hosts learnt again")
+	errForeign = errors.New("not a state of hosts")
+	errNewer   = errors.New("it needs a newer weir; move it away to have the hosts learnt again")
 )
 
 // Load fills an empty Memory from a file, if there is one. If it is damaged it is renamed, warn is
@@ -47,7 +47,7 @@ func (m *Memory) Load(path string, warn func(line string)) error {
 	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 		return err
 	} else if errors.Is(err, errForeign) && filepath.Base(path) != StateName || errors.Is(err, errNewer) {
-		return fmt.Errorf("%s %w", path, err)
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	clear(m.hosts)
 	aside := path + ".unreadable"

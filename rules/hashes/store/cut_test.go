@@ -1,32 +1,36 @@
-package store_test
+package store
 
 import (
+	"crypto/sha256"
+	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"weir/rules/hashes/digest"
-	"weir/rules/hashes/store"
 )
 
 func TestAFileThatIsEmptiedWhileOpenCrashesNothing(t *testing.T) {
-	// Long labels make a database that is large enough to be mapped.
-	for _, size := range []int{10, 130_000} {
-		path, batch := filepath.Join(t.TempDir(), "db"), &store.Batch{}
-		must(0, batch.AddSource(store.Origin{Name: "list"}, func(add store.AddFunc) error {
-			for n := range size {
-				d := numbered(n*int(digest.Algorithms) + int(digest.SHA256))
-				must(0, add(d, strings.Repeat(d.String(), 4)))
-			}
-			return nil
-		}))
-		must(store.Edit(path, store.Change{Add: batch}))
-		db := must(store.Open(path))
-		must(0, os.Truncate(path, 0))
-		if found := len(find(db, int(digest.SHA256))) == 1; found != (size == 10) {
-			t.Errorf("%d hashes: found is %v", size, found)
-		}
-		must(0, db.Close())
+	path, batch, sum := filepath.Join(t.TempDir(), "db"), &Batch{}, sha256.Sum256([]byte("listed"))
+	err := batch.AddSource(Origin{Name: "list"}, func(add AddFunc) error { return add(digest.New(digest.SHA256, sum[:]), "") })
+	_, editErr := Edit(path, Change{Add: batch})
+	small, openErr := Open(path)
+	file, fileErr := os.Open(path)
+	if err := errors.Join(err, editErr, openErr, fileErr); err != nil {
+		t.Fatal(err)
+	}
+	defer small.Close()
+	defer file.Close()
+	// The same file, mapped as a large one is.
+	large := &DB{}
+	if large.mapping, err = load(file, verifiedOnOpen+1); err != nil {
+		t.Fatal(err)
+	}
+	defer large.Close()
+	if err := errors.Join(large.parse(large.mapping[:len(small.mapping)]), os.Truncate(path, 0)); err != nil {
+		t.Fatal(err)
+	}
+	if len(small.Find(nil, digest.SHA256, sum[:])) != 1 || len(large.Find(nil, digest.SHA256, sum[:])) != 0 {
+		t.Error("a small database must keep its hashes, and a large one has none left")
 	}
 }
