@@ -17,8 +17,8 @@ import (
 	"weir/detectors/pe/petest"
 )
 
-// stored is zipped without compression.
-func stored(members ...packed) []byte {
+// storedZip is zipped without compression.
+func storedZip(members ...packed) []byte {
 	var out bytes.Buffer
 	w := zip.NewWriter(&out)
 	for _, m := range members {
@@ -60,7 +60,7 @@ func TestBombsAndPaddingAreReportedAndHideNothingElse(t *testing.T) {
 	chain.Catalog += " /XFA 8 0 R"
 	chain.Objects = append(chain.Objects, pdftest.Stream("/Filter ["+strings.Repeat("/RL ", 6)+"]", []byte("\x81\x81")))
 
-	tables := petest.Image{DLL: true, Is64: true, Overlay: stored(listed), Edit: func(f *pe.File) {
+	tables := petest.Image{DLL: true, Is64: true, Overlay: storedZip(listed), Edit: func(f *pe.File) {
 		for i := range f.Directories {
 			f.Directories[i] = pe.Directory{VirtualAddress: petest.FirstRVA, Size: 1<<31 - 1}
 		}
@@ -68,7 +68,7 @@ func TestBombsAndPaddingAreReportedAndHideNothingElse(t *testing.T) {
 
 	checkFileCases(t, map[string]fileCase{
 		"bomb.zst":      {bomb.content, "archive.too_large"},
-		"nested.zip":    {stored(packed{"in", stored(bomb, bomb)}, listed), "1990900 listed archive.too_large"},
+		"nested.zip":    {storedZip(packed{"in", storedZip(bomb, bomb)}, listed), "1990900 listed archive.too_large"},
 		"padded.tar":    {padded, "1990900 listed archive.too_large"},
 		"loops.pdf":     {loops.Build(), "1990101"},
 		"chain.pdf":     {chain.Build(), "1990101 pdf.over_limit"},
