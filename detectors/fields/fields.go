@@ -172,8 +172,10 @@ func (e *Extractor) key(content uint64, how reading) uint64 {
 	return bind(content, e.field.Place, how, len(e.field.steps))
 }
 
+// spread is odd, and takes small numbers far apart.
+const spread = 0x9e3779b97f4a7c15
+
 func bind(content uint64, place plugin.Place, how reading, depth int) uint64 {
-	const spread = 0x9e3779b97f4a7c15
 	return content ^ uint64(place)*spread ^ (uint64(depth)<<8+uint64(how))*spread<<32
 }
 

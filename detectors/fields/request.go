@@ -23,19 +23,16 @@ func (e *Extractor) Request(r *subject.Request, visit func(*Field) (clean bool))
 	// The keys of all pieces are made before any is asked about, so that the cache misses overlap.
 	ofPath, ofQuery := e.expect(path, plugin.Place_PLACE_PATH, asPath), e.expect(query, plugin.Place_PLACE_QUERY, asForm)
 	ofBodies := [...]uint64{e.expect(r.Body, plugin.Place_PLACE_BODY, how), e.expect(r.Residue, plugin.Place_PLACE_BODY, how)}
-	var ofHeaders [headersAtOnce]uint64
-	e.expectHeaders(r.Headers, &ofHeaders)
+	var ofHeaders headerKeys
+	first := r.Headers[:min(len(r.Headers), headersAtOnce)]
+	e.expectHeaders(first, &ofHeaders)
 
 	e.piece(path, ofPath, plugin.Place_PLACE_PATH, (*Extractor).value)
 	e.piece(query, ofQuery, plugin.Place_PLACE_QUERY, (*Extractor).form)
-	for i := range r.Headers {
-		if i%headersAtOnce == 0 && i > 0 {
-			e.expectHeaders(r.Headers[i:], &ofHeaders)
-		}
-		if key, open := ofHeaders[i%headersAtOnce], e.open; !e.knows(key) {
-			e.readHeader(&r.Headers[i])
-			e.remember(key, open)
-		}
+	e.headers(first, &ofHeaders)
+	for more := range slices.Chunk(r.Headers[len(first):], headersAtOnce) {
+		e.expectHeaders(more, &ofHeaders)
+		e.headers(more, &ofHeaders)
 	}
 	e.piece(r.Body, ofBodies[0], plugin.Place_PLACE_BODY, read)
 	e.piece(r.Residue, ofBodies[1], plugin.Place_PLACE_BODY, read)
@@ -62,11 +59,45 @@ func (e *Extractor) expect(piece []byte, place plugin.Place, how reading) (key u
 	return key
 }
 
-// expectHeaders does the same for as many headers as there is room for.
-func (e *Extractor) expectHeaders(headers []subject.Header, keys *[headersAtOnce]uint64) {
-	for i := 0; i < min(len(headers), len(keys)) && e.memo != nil; i++ {
-		keys[i] = bind(hash(headers[i].Value)+bits.RotateLeft64(hash(headers[i].Name), 29), plugin.Place_PLACE_HEADER, asHeader, 0)
-		e.memo.Expect(keys[i])
+// headerKeys holds the key of each of some headers, and one for all of them that are steady:
+// that a client sends alike in many requests. One look-up then does for those.
+type headerKeys struct {
+	each   [headersAtOnce]uint64
+	steady uint64
+	// unsteady has a bit for each of the others.
+	unsteady uint32
+}
+
+func (e *Extractor) expectHeaders(headers []subject.Header, keys *headerKeys) {
+	if e.memo == nil {
+		return
+	}
+	keys.steady, keys.unsteady = 0, 0
+	for i := range headers {
+		h := &headers[i]
+		keys.each[i] = bind(hash(h.Value)+bits.RotateLeft64(hash(h.Name), 29), plugin.Place_PLACE_HEADER, asHeader, 0)
+		if h.Is("cookie") || h.Is("referer") || h.Is("content-length") {
+			keys.unsteady |= 1 << i
+			e.memo.Expect(keys.each[i])
+		} else {
+			keys.steady = bits.RotateLeft64((keys.steady^keys.each[i])*spread, 29)
+		}
+	}
+	e.memo.Expect(keys.steady)
+}
+
+func (e *Extractor) headers(headers []subject.Header, keys *headerKeys) {
+	known, clean := e.knows(keys.steady), true
+	for i := range headers {
+		steady := keys.unsteady>>i&1 == 0
+		if open := e.open; !(steady && known) && !e.knows(keys.each[i]) {
+			e.readHeader(&headers[i])
+			e.remember(keys.each[i], open)
+			clean = clean && (e.open == open || !steady)
+		}
+	}
+	if clean && !known {
+		e.remember(keys.steady, e.open)
 	}
 }
 
