@@ -16,18 +16,25 @@ type Set struct {
 	// All is in the order in which they were added.
 	All []Suppression
 
-	bySite map[string][]*Suppression
-	bySID  map[uint32][]*Suppression
+	byPlace map[place][]*Suppression
+}
+
+// place is the part of a Scope that is compared whole, so that an alert meets only a few suppressions.
+type place struct {
+	sid                uint32
+	site, path, sha256 string
+	source             netip.Addr
 }
 
 func newSet(all []Suppression) *Set {
-	set := &Set{All: all, bySite: map[string][]*Suppression{}, bySID: map[uint32][]*Suppression{}}
+	set := &Set{All: all, byPlace: map[place][]*Suppression{}}
 	for i := range all {
-		if s := &all[i]; s.Field != "" {
-			set.bySite[s.Site] = append(set.bySite[s.Site], s)
-		} else {
-			set.bySID[s.SID] = append(set.bySID[s.SID], s)
+		s := &all[i]
+		at := place{s.SID, s.Site, s.Path, s.SHA256, s.Source}
+		if s.Pattern {
+			at.path = ""
 		}
+		set.byPlace[at] = append(set.byPlace[at], s)
 	}
 	return set
 }
@@ -83,17 +90,24 @@ func (set *Set) Excuses(s *Subject) func(field, class string) bool {
 	if set.Empty() {
 		return nil
 	}
-	onPage := set.onPage(s.page())
+	site, path := s.page()
+	onPage := set.onPage(0, site, path)
 	if onPage == nil {
 		return nil
 	}
 	return func(field, class string) bool { return ofField(onPage, field, class) != nil }
 }
 
-func (set *Set) onPage(site, path string) (found []*Suppression) {
-	for _, s := range set.bySite[site] {
-		if s.coversPath(path) {
-			found = append(found, s)
+// onPage returns the suppressions of a SID on a page or, for SID 0, those of its fields.
+func (set *Set) onPage(sid uint32, site, path string) (found []*Suppression) {
+	if site == "" {
+		return nil
+	}
+	for _, at := range [...]place{{sid: sid, site: site, path: path}, {sid: sid, site: site}} {
+		for _, s := range set.byPlace[at] {
+			if s.coversPath(path) {
+				found = append(found, s)
+			}
 		}
 	}
 	return found
@@ -133,23 +147,28 @@ func (set *Set) SilencesFile(sid uint32, sha256 []byte) bool {
 	return !set.Empty() && set.ofSID(&Sighting{SID: sid, SHA256: hex.EncodeToString(sha256)}) != nil
 }
 
+// ofSID returns the oldest suppression that silences an alert by its SID, or nil.
 func (set *Set) ofSID(seen *Sighting) *Suppression {
-	for _, s := range set.bySID[seen.SID] {
-		var covers bool
-		switch {
-		case s.SHA256 != "":
-			covers = s.SHA256 == seen.SHA256
-		case s.Site != "":
-			covers = s.Site == seen.Site && s.coversPath(seen.Path)
-		case len(s.Measures) > 0:
-			covers = s.Source == seen.Source && (!s.Destination.IsValid() || s.Destination == seen.Destination) && len(seen.Fields) > 0 &&
-				!slices.ContainsFunc(seen.Fields, func(measure string) bool { return !slices.Contains(s.Measures, measure) })
-		default:
-			covers = s.Source == seen.Source && s.Destination == seen.Destination
-		}
-		if covers {
-			return s
+	if seen.SID == 0 {
+		return nil
+	}
+	found := append(set.onPage(seen.SID, seen.Site, seen.Path), set.byPlace[place{sid: seen.SID, sha256: seen.SHA256}]...)
+	for _, s := range set.byPlace[place{sid: seen.SID, source: seen.Source}] {
+		if s.coversHosts(seen) {
+			found = append(found, s)
 		}
 	}
-	return nil
+	if len(found) == 0 {
+		return nil
+	}
+	return slices.MinFunc(found, func(a, b *Suppression) int { return a.Added.Compare(b.Added) })
+}
+
+// coversHosts is for a scope with the alert's SID and source.
+func (s *Scope) coversHosts(seen *Sighting) bool {
+	if len(s.Measures) == 0 {
+		return s.Destination == seen.Destination
+	}
+	return (!s.Destination.IsValid() || s.Destination == seen.Destination) && len(seen.Fields) > 0 &&
+		!slices.ContainsFunc(seen.Fields, func(measure string) bool { return !slices.Contains(s.Measures, measure) })
 }

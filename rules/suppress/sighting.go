@@ -86,7 +86,7 @@ func (set *Set) Covering(seen *Sighting) (covering []*Suppression) {
 	if !seen.inFields() {
 		return nil
 	}
-	onPage := set.onPage(seen.Site, seen.Path)
+	onPage := set.onPage(0, seen.Site, seen.Path)
 	for _, field := range seen.Fields {
 		s := ofField(onPage, field, seen.Class)
 		if s == nil {
