@@ -26,10 +26,7 @@ const Name = "codebert"
 var embedded embed.FS
 
 // Embedded returns the bundle of the student.
-func Embedded() fs.FS {
-	student, _ := fs.Sub(embedded, "student") // Fails only on a malformed name.
-	return student
-}
+func Embedded() fs.FS { return bundle.Within(embedded, "student") }
 
 // Options choose the model and where it runs. The zero value is the student on the CPU.
 type Options struct {

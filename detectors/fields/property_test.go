@@ -2,6 +2,7 @@ package fields_test
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"runtime"
@@ -129,13 +130,34 @@ func TestHugeRequestCostsLittleMemory(t *testing.T) {
 
 // BenchmarkHostile shows that the time a byte takes does not grow with the size.
 func BenchmarkHostile(b *testing.B) {
-	for _, unit := range []string{"%25", "&#0", "&#", "&a=", "a=", "/?a=", `{"a":`, `\`, `"\"`, "<a '", "<?xml", "QUFB/", "QUFB\n", "/*", "#", "{//", "<!--", `\u{0`, "&" + strings.Repeat("a", 199)} {
+	for _, unit := range []string{"%25", "&#0", "&#", "&a=", "a=", "/?a=", `{"a":`, `\`, `"\"`, "<a '", "<?xml", "QUFB/", "QUFB\n", "/*", "#", "{//", "%2525/*" + strings.Repeat("x ", 40) + "*/", "<!--", `\u{0`, "&" + strings.Repeat("a", 199)} {
 		for name, size := range map[string]int{"16KB": 16 << 10, "1MB": 1 << 20} {
 			b.Run(unit[:min(len(unit), 5)]+"/"+name, func(b *testing.B) {
 				value, e := []byte(strings.Repeat(unit, size/len(unit))), fields.New(nil, true)
 				b.SetBytes(int64(len(value)))
 				for b.Loop() {
 					e.Text(value, func(*fields.Field) bool { return false })
+				}
+			})
+		}
+	}
+}
+
+// BenchmarkBody takes apart bodies in which every value is new, at two sizes.
+func BenchmarkBody(b *testing.B) {
+	for name, item := range map[string]string{
+		"form": "p%[1]d=%[1]d.5+kg&", "json": `{"id":%[1]d,"name":"item %[1]d"},`, "deep": `{"k %d":[`,
+		"xml": `<item n="%[1]d">no. %[1]d</item>`, "prose": "It is parcel %d that came on Monday, and the shoes fit well (mostly). ",
+	} {
+		for _, size := range []int{80 << 10, 8 << 20} {
+			b.Run(fmt.Sprint(name, "/", size>>10, "KB"), func(b *testing.B) {
+				r, e := request("/", ""), fields.New(nil, true)
+				for len(r.Body) < size {
+					r.Body = fmt.Appendf(r.Body, item, len(r.Body))
+				}
+				b.SetBytes(int64(len(r.Body)))
+				for b.Loop() {
+					e.Request(r, func(*fields.Field) bool { return false })
 				}
 			})
 		}

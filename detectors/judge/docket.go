@@ -28,8 +28,11 @@ func (o *Outcome) addProblem(name string) {
 	}
 }
 
-// Case identifies a subject within its Docket.
+// Case identifies a subject within its Docket. Most subjects are known at once to be clean, and
+// those share one Case, unless they are on a block list.
 type Case int32
+
+const cleanCase Case = -1
 
 type entry struct {
 	// One of these is set.
@@ -100,6 +103,8 @@ func (d *Docket) Shed(level Shedding) { d.shed = level }
 func (d *Docket) add(e entry) Case {
 	if e.waits {
 		d.waiting++
+	} else if !e.listed && len(e.outcome.Problems) == 0 {
+		return cleanCase
 	}
 	d.entries = append(d.entries, e)
 	return Case(len(d.entries) - 1)
@@ -142,18 +147,23 @@ func (d *Docket) Idle() bool { return d.waiting == 0 }
 
 // Waits reports whether a subject needs Judge. If not, its Outcome is final and
 // the docket is done with it.
-func (d *Docket) Waits(c Case) bool { return d.entries[c].waits }
+func (d *Docket) Waits(c Case) bool { return c != cleanCase && d.entries[c].waits }
 
 // Held returns roughly the bytes of memory that the batch takes beyond its subjects.
 func (d *Docket) Held() int { return len(d.arena) + 64*len(d.values) + 4*len(d.refs) }
 
 // Excuse makes Outcome leave out the findings of a class in a field, as if that field were clean.
 func (d *Docket) Excuse(c Case, excused func(field, class string) bool) {
-	d.entries[c].excused = excused
+	if c != cleanCase {
+		d.entries[c].excused = excused
+	}
 }
 
 // Outcome returns what was found in a subject.
 func (d *Docket) Outcome(c Case) Outcome {
+	if c == cleanCase {
+		return Outcome{}
+	}
 	e := &d.entries[c]
 	outcome := e.outcome
 	if len(d.notable) == 0 || e.firstRef == e.endRef {

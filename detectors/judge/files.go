@@ -60,22 +60,10 @@ func newFileMemory() *fileMemory {
 
 func (p *Panel) fileEntry(file *subject.File, listed bool) entry {
 	e := entry{file: file, listed: listed, waits: file.Kept() && file.WantedBy(p.WantsFile)}
-	if p.cannotOpen(file.MediaType) || file.LateType != "" && p.overlooks(file) {
+	if slices.Contains(p.unopened, file.MediaType) || file.LateType != "" && p.overlooks(file) {
 		e.outcome.addProblem(Unopened)
 	}
 	return e
-}
-
-// cannotOpen reports whether a detector gives up on a type of archive, and none asks for it by name.
-func (p *Panel) cannotOpen(mediaType string) (unopened bool) {
-	for _, detector := range p.detectors {
-		d := detector.Description()
-		if slices.Contains(d.FileTypes, mediaType) {
-			return false
-		}
-		unopened = unopened || slices.Contains(d.UnopenedTypes, mediaType)
-	}
-	return unopened
 }
 
 // overlooks reports whether a detector that opens archives will not open what a file turned out to be.

@@ -33,16 +33,19 @@ type Panel struct {
 	wantsRequests, wantsAllFiles bool
 	cacheValues, cacheFiles      bool
 	fileTypes                    map[string]bool
-	clean                        *cleanSet
-	attacks                      *lru.Cache[uint64, []finding.Finding]
-	keepDoubts                   bool
-	files                        *fileMemory
-	intake                       Intake
+	// unopened lists the types of archive that a detector gives up on, and none asks for by name.
+	unopened []string
+	// clean is nil unless wantsValues.
+	clean      *cleanSet
+	attacks    *lru.Cache[uint64, []finding.Finding]
+	keepDoubts bool
+	files      *fileMemory
+	intake     Intake
 }
 
 // NewPanel checks that the detectors fit together.
 func NewPanel(detectors []Detector, intake Intake) (*Panel, error) {
-	p := &Panel{cacheValues: true, cacheFiles: true, clean: newCleanSet(), files: newFileMemory(), intake: intake}
+	p := &Panel{cacheValues: true, cacheFiles: true, files: newFileMemory(), intake: intake}
 	p.attacks, _ = lru.New[uint64, []finding.Finding](rememberedAttacks)
 	var reviewers []Detector
 	byName := map[string]*plugin.Description{}
@@ -73,6 +76,11 @@ func NewPanel(detectors []Detector, intake Intake) (*Panel, error) {
 		for _, mediaType := range detector.Description().FileTypes {
 			p.fileTypes[mediaType] = true
 		}
+		p.unopened = append(p.unopened, detector.Description().UnopenedTypes...)
+	}
+	p.unopened = slices.DeleteFunc(p.unopened, func(mediaType string) bool { return p.fileTypes[mediaType] })
+	if p.wantsValues {
+		p.clean = newCleanSet()
 	}
 	p.wantsAllFiles = p.fileTypes["*"]
 	return p, nil
@@ -100,7 +108,7 @@ func wantsFile(d *plugin.Description, mediaType string) bool {
 }
 
 func (p *Panel) newExtractor(remembering bool) *fields.Extractor {
-	if remembering && p.cacheValues {
+	if remembering && p.cacheValues && p.wantsValues {
 		return fields.New(p.clean, !p.wantsPlain)
 	}
 	return fields.New(nil, !p.wantsPlain)

@@ -22,10 +22,7 @@ const Name = "payload"
 var embedded embed.FS
 
 // Embedded returns the bundle that is built in.
-func Embedded() fs.FS {
-	folder, _ := fs.Sub(embedded, "default") // fails only on a malformed name
-	return folder
-}
+func Embedded() fs.FS { return bundle.Within(embedded, "default") }
 
 type detector struct {
 	bundle  *bundle.Bundle
