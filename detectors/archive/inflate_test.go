@@ -35,7 +35,7 @@ func varied(random *rand.Rand, size int) (content []byte) {
 
 func TestInflateReturnsWhatWasDeflated(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	for _, size := range []int{0, 1, 300, 70_000, 2*slideAt + 99} {
+	for _, size := range []int{0, 1, 300, slideAt + 70_000} {
 		for _, level := range []int{flate.NoCompression, flate.HuffmanOnly, flate.BestSpeed, 4} {
 			want := varied(random, size)
 			data := deflated(level, want)
