@@ -21,6 +21,7 @@ type anticipation struct {
 		payload []byte
 		hash    uint32
 		serial  uint8
+		from    packet.Side
 	}
 	count uint
 }
@@ -32,7 +33,7 @@ func (e *Engine) Anticipate(p *packet.Packet) {
 	a.count++
 	first, second, third := &a.coming[a.count%ring], &a.coming[(a.count-stride)%ring], &a.coming[(a.count-2*stride)%ring]
 
-	first.payload, first.hash, first.serial = p.Payload, e.table.hash(&p.Key), uint8(p.Serial)
+	first.payload, first.from, first.hash, first.serial = p.Payload, p.From, e.table.hash(&p.Key), uint8(p.Serial)
 	e.table.anticipate(first.hash)
 
 	s := e.table.guess(second.hash)
@@ -42,7 +43,7 @@ func (e *Engine) Anticipate(p *packet.Packet) {
 
 	if s := a.guesses[third.serial]; s != nil && !s.ignored {
 		if prefetch.Slice(third.payload); e.tap != nil {
-			e.tap.Anticipate(&s.Flow)
+			e.tap.Anticipate(&s.Flow, third.from, len(third.payload))
 		}
 	}
 }

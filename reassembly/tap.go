@@ -25,8 +25,8 @@ type Tap interface {
 	Head(f *flow.Flow, from packet.Side, tx *http1.Transaction)
 	// Adopt is called with each open flow when the Tap takes the place of another.
 	Adopt(f *flow.Flow)
-	// Anticipate says that a packet of a flow is probably soon to come.
-	Anticipate(f *flow.Flow)
+	// Anticipate says that a packet with size bytes of payload is probably a few packets away.
+	Anticipate(f *flow.Flow, from packet.Side, size int)
 	// Held returns the bytes of memory that the Tap keeps for a flow.
 	Held(f *flow.Flow) int
 	// Wants reports whether the stream of a flow whose parser is done must still be rebuilt.

@@ -117,7 +117,7 @@ func (e *Engine) HeaderRules(s *Scope) (found HeaderRules) {
 		e.listed = append(e.listed, g.unfiltered...)
 	}
 	for side, port := range [...]uint16{s.SourcePort, s.DestinationPort} {
-		e.listed = e.set.headersByPort[side].Lookup(e.listed, netset.Port(port))
+		e.listed = e.set.forPort(e.listed, e.set.headersByPort[side], port)
 	}
 	for _, r := range e.listed {
 		if r.suits(s) && r.covers(s) {
@@ -138,6 +138,9 @@ type PacketRules struct {
 
 // InspectPacket evaluates the rules for single packets.
 func (e *Engine) InspectPacket(payload []byte, header *HeaderRules, rules *PacketRules) {
+	if header.Empty() && len(rules.Found) == 0 && rules.Groups == nil {
+		return
+	}
 	e.beginRound()
 	e.pick(header.all)
 	e.pick(rules.Found)

@@ -24,6 +24,8 @@ type grouping struct {
 	byPort [2]*netset.Index[*Rule]
 	// headersByPort is that for the Header phase.
 	headersByPort [2]*netset.Index[*Rule]
+	// namedPorts holds the lists of all those, so that most ports need one look.
+	namedPorts *netset.Index[*netset.Set]
 	// byAddress finds the rules of the Opening phase that are for a list of sources, or of destinations.
 	byAddress [2]*netset.Index[*Rule]
 	groups    sync.Map
@@ -82,6 +84,13 @@ func (g *grouping) prepare(rules []*Rule) {
 	g.common = slices.SortedFunc(maps.Keys(uses), func(a, b *netset.Set) int { return cmp.Compare(uses[b], uses[a]) })
 	g.common = g.common[:min(len(g.common), maxCommon)]
 	ports := func(e *end) *netset.Set { return e.ports }
+	named := map[*netset.Set]bool{}
+	for _, r := range slices.Concat(g.byPhase[Payload], g.byPhase[Header]) {
+		if side := r.narrowSide(ports, fewPorts); side >= 0 {
+			named[r.end(side).ports] = true
+		}
+	}
+	g.namedPorts = netset.NewIndex(slices.Collect(maps.Keys(named)), func(s *netset.Set) *netset.Set { return s })
 	g.byPort, g.headersByPort = g.indexed(Payload, ports, fewPorts), g.indexed(Header, ports, fewPorts)
 	g.byAddress = g.indexed(Opening, func(e *end) *netset.Set {
 		if slices.Contains(g.common, e.addresses) {
@@ -89,6 +98,14 @@ func (g *grouping) prepare(rules []*Rule) {
 		}
 		return e.addresses
 	}, fewAddresses)
+}
+
+// forPort appends the rules that byPort or headersByPort has for a port.
+func (g *grouping) forPort(rules []*Rule, index *netset.Index[*Rule], port uint16) []*Rule {
+	if !g.namedPorts.MayHold(netset.Port(port)) {
+		return rules
+	}
+	return index.Lookup(rules, netset.Port(port))
 }
 
 // mayCover is false if a scope's classes rule out that a rule covers it.
@@ -249,7 +266,7 @@ func (e *Engine) payloadGroups(s *Scope) Groups {
 	for side, port := range [...]uint16{s.SourcePort, s.DestinationPort} {
 		if i := slices.Index(busyPorts[:], port); i >= 0 && side == 1 == s.ToServer {
 			general.ports[side], busy = int32(port), i
-		} else if e.listed = e.set.byPort[side].Lookup(e.listed[:0], netset.Port(port)); len(e.listed) > 0 {
+		} else if e.listed = e.set.forPort(e.listed[:0], e.set.byPort[side], port); len(e.listed) > 0 {
 			own := groupKey{scopeKind{app: anyApp, proto: general.proto, toServer: s.ToServer}, Payload, noPorts, false}
 			own.ports[side] = int32(port)
 			g, known := e.groups[own]

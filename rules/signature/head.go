@@ -85,6 +85,7 @@ func (e *Engine) recall(g *group, shape []byte) []*Rule {
 	const slots = 1 << 13
 	if e.recollections == nil {
 		e.recollections = make([]recollection, slots)
+		clear(e.recollections) // a fresh page that is read first has to be faulted in twice
 	}
 	hash := maphash.Bytes(g.seed, shape)
 	slot := &e.recollections[hash%slots]

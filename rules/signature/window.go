@@ -33,6 +33,11 @@ const always = math.MaxInt64
 // Bytes returns what the window holds.
 func (w *Window) Bytes() []byte { return w.data }
 
+// Room returns, with no length, where up to size more bytes would go.
+func (w *Window) Room(size int) []byte {
+	return w.room[len(w.room):len(w.room):min(len(w.room)+size, cap(w.room))]
+}
+
 // Unevaluated counts the bytes that have come since rules were last evaluated in full.
 func (w *Window) Unevaluated() int { return int(w.end() - w.evaluated) }
 

@@ -51,6 +51,7 @@ type Matcher struct {
 	shared  bool
 	shape   []byte
 
+	coming      [2]anticipated
 	spareStates []*state
 	spareBodies []*body
 }

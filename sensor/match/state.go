@@ -162,10 +162,28 @@ func (m *Matcher) Adopt(f *flow.Flow) {
 	}
 }
 
-// Anticipate implements reassembly.Tap.
-func (m *Matcher) Anticipate(f *flow.Flow) {
-	if st, awake := f.Matching.(*state); awake {
+// anticipated is a packet whose flow's state is being fetched.
+type anticipated struct {
+	state *state
+	from  packet.Side
+	size  int
+}
+
+// Anticipate implements reassembly.Tap. It fetches the state and, two calls later, what that points to.
+func (m *Matcher) Anticipate(f *flow.Flow, from packet.Side, size int) {
+	st, awake := f.Matching.(*state)
+	if awake {
 		prefetch.Value(st)
+	}
+	next := m.coming[0]
+	if m.coming = [...]anticipated{m.coming[1], {st, from, size}}; next.state == nil || next.size == 0 {
+		return
+	}
+	if s := &next.state.sides[next.from]; !s.ended {
+		prefetch.Capacity(s.window.Room(next.size))
+	}
+	if len(next.state.bodies) > 0 {
+		prefetch.Value(next.state.bodies[0])
 	}
 }
 

@@ -2,7 +2,6 @@ package literal
 
 import (
 	"cmp"
-	"math"
 	"math/bits"
 	"slices"
 )
@@ -10,7 +9,6 @@ import (
 const (
 	sieveWidth = 4
 	lanes      = 8
-	pairCount  = 1 << 10
 )
 
 // sieve has, for each of four bytes and each half of that byte, a bit for each lane of
@@ -26,18 +24,24 @@ type short struct {
 	// entries[first[p]:first[p+1]] are those whose sieved bytes may begin with the pair p.
 	first   []int32
 	entries []entry
+	// secondBits counts those of its second byte that tell a pair. Few keep first small.
+	secondBits uint8
 }
 
-// entry matches the word w if (w|fold)&mask == value.
+// entry matches the word w if (w|fold)&mask == value, where mask has size bytes.
 type entry struct {
-	value, fold, mask uint64
-	pattern           int32
-	// The sieved bytes begin at sieved within the pattern, which must lie from offset to depth in the data.
-	size, sieved, offset, depth int32
-	pair                        int32
+	value, fold uint64
+	pattern     int32
+	pair        uint16
+	// The sieved bytes begin at sieved within the pattern. Unless depth is 0, that must lie from offset to depth in the data.
+	size, sieved, offset, depth uint8
 }
 
-func pairOf(word uint64) int32 { return int32(word&31<<5 | word>>8&31) }
+const firstBits = 5
+
+func (s *short) pairOf(word uint64) uint16 {
+	return uint16(word&(1<<firstBits-1)<<(s.secondBits&7) | word>>8&(1<<(s.secondBits&7)-1))
+}
 
 // newShorts returns two if one sieve would be so full that what it lets through costs more than a second pass.
 func newShorts(patterns []Pattern, members []int32) []*short {
@@ -54,7 +58,7 @@ func newShorts(patterns []Pattern, members []int32) []*short {
 }
 
 func newShort(patterns []Pattern, members []int32) *short {
-	s := &short{}
+	s := &short{secondBits: uint8(min(bits.Len(uint(len(members)/lanes)), firstBits))}
 	if len(members) <= 12*lanes {
 		s.fine = new([sieveWidth][128]byte)
 	}
@@ -62,27 +66,28 @@ func newShort(patterns []Pattern, members []int32) *short {
 	var shares [lanes]float32
 	for _, member := range members {
 		p := &patterns[member]
-		e := entry{value: load([]byte(p.Text)), mask: lowBytes(len(p.Text)), pattern: member, size: int32(len(p.Text)), depth: math.MaxInt32}
+		e := entry{value: load([]byte(p.Text)), pattern: member, size: uint8(len(p.Text))}
 		for i := range len(p.Text) {
 			if p.Fold && isLetter(p.Text[i]) {
 				e.fold |= caseBit << (8 * i)
 			}
 		}
 		if p.AtStart() {
-			e.offset, e.depth = int32(p.Offset), int32(p.Depth)
+			e.offset, e.depth = uint8(p.Offset), uint8(p.Depth)
 		}
 		start, lane := s.sieve.place(p.Needle, &shares)
-		if e.sieved = int32(start); s.fine != nil {
+		if e.sieved = uint8(start); s.fine != nil {
 			s.addFine(p.Text[start:], p.Fold, lane)
 		}
-		e.pair = pairOf(e.value >> (8 * e.sieved))
+		e.pair = s.pairOf(e.value >> (8 * e.sieved))
 		entries = append(entries, e)
-		for second := 1; e.size == 1 && second < 32; second++ {
+		for second := 1; e.size == 1 && second < 1<<s.secondBits; second++ {
 			e.pair++
 			entries = append(entries, e)
 		}
 	}
-	slices.SortStableFunc(entries, func(a, b entry) int { return int(a.pair - b.pair) })
+	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(a.pair, b.pair) })
+	pairCount := 1 << (firstBits + s.secondBits)
 	s.first, s.entries = make([]int32, pairCount+1), entries
 	for i := range entries {
 		s.first[entries[i].pair+1]++
@@ -191,11 +196,15 @@ func markSievedPlain(s *sieve, data []byte, blocks []uint64) uint32 {
 
 func (s *short) confirm(found []int32, data []byte, places []int32) []int32 {
 	for _, place := range places {
-		pair := pairOf(load(data[place:]))
+		pair := s.pairOf(load(data[place:]))
 		entries := s.entries[s.first[pair]:s.first[pair+1]]
 		for i := range entries {
 			e := &entries[i]
-			if start := place - e.sieved; start >= e.offset && int(start+e.size) <= min(len(data), int(e.depth)) && (load(data[start:])|e.fold)&e.mask == e.value {
+			start, end := int(place)-int(e.sieved), len(data)
+			if e.depth > 0 {
+				end = min(end, int(e.depth))
+			}
+			if start >= int(e.offset) && start+int(e.size) <= end && (load(data[start:])|e.fold)&lowBytes(int(e.size)) == e.value {
 				found = append(found, e.pattern)
 			}
 		}

@@ -177,9 +177,15 @@ func NewIndex[T any](items []T, setOf func(T) *Set) *Index[T] {
 	return x
 }
 
+// MayHold is false if no set holds v. It is much quicker than Lookup.
+func (x *Index[T]) MayHold(v Value) bool {
+	bit, ok := v.cell()
+	return len(x.entries) > 0 && (!ok || x.occupied[bit/64]>>(bit%64)&1 != 0)
+}
+
 // Lookup appends the items whose sets hold v.
 func (x *Index[T]) Lookup(found []T, v Value) []T {
-	if bit, ok := v.cell(); len(x.entries) == 0 || ok && x.occupied[bit/64]>>(bit%64)&1 == 0 {
+	if !x.MayHold(v) {
 		return found
 	}
 	low, high := 0, len(x.entries)

@@ -20,20 +20,25 @@ const Flags = "ismxAEG"
 
 // Regexp is compiled when it is first used. It is safe for concurrent use.
 type Regexp struct {
-	program func() *program
-	// words must each be in the data. If beginsWithWord is set, a match begins with the first.
-	words          []literal.Needle
-	beginsWithWord bool
-	// fragments must each match somewhere if the whole does.
-	fragments []*Regexp
-	// first holds the bytes that a match can begin with. It is all of them unless one is needed.
-	first byteSet
-	// atLineStart is set if the first match can only begin at the start of the search or of a line.
-	atLineStart bool
+	plan func() *plan
 	// LooksAhead is set if more bytes at the data's end could undo a match.
 	LooksAhead bool
 	// AtStart is set if a match can only begin where the search does.
 	AtStart bool
+}
+
+// plan is a program, with what spares running it.
+type plan struct {
+	*program
+	// words must each be in the data. If beginsWithWord is set, a match begins with the first.
+	words          []literal.Needle
+	beginsWithWord bool
+	// fragments must each match somewhere if the whole does.
+	fragments []*plan
+	// first holds the bytes that a match can begin with. It is all of them unless one is needed.
+	first byteSet
+	// The first match can only begin at the start of the search if atStart is set, and also of a line if atLineStart is.
+	atStart, atLineStart bool
 }
 
 // Parse checks a pattern. flags holds letters of Flags.
@@ -48,27 +53,27 @@ func Parse(pattern, flags string) (*Regexp, error) {
 	if tree.size() > maxSize {
 		return nil, errors.New("the pattern is too large, with its groups repeated as often as it says")
 	}
-	r := newRegexp(tree, strings.Contains(flags, "A") || tree.isAnchored())
-	r.atLineStart = len(p.readers) == 0 && tree.skipsAhead()
-	r.LooksAhead = tree.has(func(n *node) bool { return n.kind >= atEnd || n.kind == lookAhead && n.negated })
-	for _, fragment := range tree.fragments() {
-		if !r.AtStart {
-			r.fragments = append(r.fragments, newRegexp(fragment, false))
-		}
-	}
-	return r, nil
+	atStart := strings.Contains(flags, "A") || tree.isAnchored()
+	return &Regexp{
+		plan: sync.OnceValue(func() *plan { return newPlan(tree, atStart) }), AtStart: atStart,
+		LooksAhead: tree.has(func(n *node) bool { return n.kind >= atEnd || n.kind == lookAhead && n.negated }),
+	}, nil
 }
 
-func newRegexp(tree *node, atStart bool) *Regexp {
-	r := &Regexp{program: sync.OnceValue(func() *program { return compile(tree) }), first: allBytes, AtStart: atStart}
+func newPlan(tree *node, atStart bool) *plan {
+	p := &plan{program: compile(tree), first: allBytes, atStart: atStart}
+	if atStart {
+		return p
+	}
 	if first, mayBeEmpty := tree.first(); !mayBeEmpty {
-		r.first = first
+		p.first = first
 	}
-	if !atStart {
-		r.words = tree.appendWords(nil)
-		r.beginsWithWord = tree.kind == sequence && len(tree.parts) > 0 && tree.parts[0].kind == text
+	p.words, p.atLineStart = tree.appendWords(nil), tree.skipsAhead() && !tree.has((*node).readsGroup)
+	p.beginsWithWord = tree.kind == sequence && len(tree.parts) > 0 && tree.parts[0].kind == text
+	for _, fragment := range tree.fragments() {
+		p.fragments = append(p.fragments, newPlan(fragment, false))
 	}
-	return r
+	return p
 }
 
 // Match is the result of a search.
@@ -83,16 +88,20 @@ type Match struct {
 
 // Find returns the first match in data that begins at from or later. It gives up soon after maxSteps.
 func (m *Machine) Find(r *Regexp, data []byte, from, maxSteps int) Match {
+	return m.find(r.plan(), data, from, maxSteps)
+}
+
+func (m *Machine) find(r *plan, data []byte, from, maxSteps int) Match {
 	// A search can spend long on a pattern's beginning, in data that lacks its end.
 	const long = 256
 	left := maxSteps
 	for i := 0; i < len(r.fragments) && len(data) >= long && from <= 1; i++ {
-		part := m.Find(r.fragments[i], data, from, left/2)
+		part := m.find(r.fragments[i], data, from, left/2)
 		if left -= part.Steps; part.Start == noPlace && !part.GaveUp {
 			return Match{Start: noPlace, Steps: maxSteps - left}
 		}
 	}
-	m.begin(r.program(), data, from, left)
+	m.begin(r.program, data, from, left)
 	found := Match{Start: m.firstStart(r)}
 	for ; found.Start != noPlace && m.left >= 0; found.Start = m.nextStart(r, found.Start+1) {
 		if found.End = m.run(0, found.Start, noPlace); found.End != noPlace {
@@ -114,22 +123,22 @@ func (m *Machine) index(word *literal.Needle, from int) int {
 	return from + at
 }
 
-func (m *Machine) firstStart(r *Regexp) int {
+func (m *Machine) firstStart(r *plan) int {
 	for i := len(r.words) - 1; i > 0 || i == 0 && !r.beginsWithWord; i-- {
 		if m.index(&r.words[i], m.from) == noPlace {
 			return noPlace
 		}
 	}
-	if r.AtStart || r.atLineStart {
+	if r.atStart || r.atLineStart {
 		return m.from
 	}
 	return m.nextStart(r, m.from)
 }
 
 // nextStart returns the first place from one on where a match may begin, or noPlace.
-func (m *Machine) nextStart(r *Regexp, place int) int {
+func (m *Machine) nextStart(r *plan, place int) int {
 	switch {
-	case r.AtStart, place > len(m.data):
+	case r.atStart, place > len(m.data):
 		return noPlace
 	case r.atLineStart:
 		if skip := bytes.IndexByte(m.data[place-1:], '\n'); skip >= 0 {

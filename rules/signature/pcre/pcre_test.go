@@ -110,7 +110,7 @@ func TestMatchesAreThoseOfTheStandardLibrary(t *testing.T) {
 // tryEachPlace is Find with no shortcut. It remembers what it has tried from the first step on, or never.
 func tryEachPlace(re *Regexp, data []byte, remember bool) (found Match) {
 	var m Machine
-	m.begin(re.program(), data, 0, plenty/64)
+	m.begin(re.plan().program, data, 0, plenty/64)
 	if m.rememberAt = 0; remember {
 		m.remember()
 	}
@@ -130,7 +130,7 @@ func checkShortcuts(t *testing.T, pattern, flags string, data []byte) {
 	}
 	want := tryEachPlace(re, data, false)
 	// Where a group that repeats can be empty, remembering may lead to another end.
-	sameEnd := !slices.ContainsFunc(re.program().steps, func(step instruction) bool { return step.kind == leaveIfEmpty })
+	sameEnd := !slices.ContainsFunc(re.plan().steps, func(step instruction) bool { return step.kind == leaveIfEmpty })
 	for _, got := range []Match{new(Machine).Find(re, data, 0, plenty/64), tryEachPlace(re, data, true)} {
 		if !want.GaveUp && !got.GaveUp && sameEnd && (got.Start != want.Start || got.Start >= 0 && got.End != want.End) {
 			t.Fatalf("/%s/%s in %q gave %+v, not %+v", pattern, flags, data, got, want)

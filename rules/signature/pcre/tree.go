@@ -176,6 +176,9 @@ func (n *node) fragments() (found []*node) {
 	isPlain := func(part *node) bool {
 		return part.kind <= class || part.kind == repeat && part.parts[0].kind == class && part.parts[0].set.union(notNewline) != part.parts[0].set
 	}
+	if !slices.ContainsFunc(n.parts, func(part *node) bool { return !isPlain(part) }) && len(n.parts) > 0 && n.parts[0].kind == text {
+		return nil
+	}
 	for start := 1; start < len(n.parts) && n.kind == sequence; start++ {
 		end := start
 		for n.parts[start].kind == text && end < len(n.parts) && isPlain(n.parts[end]) {
