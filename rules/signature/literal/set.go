@@ -92,7 +92,7 @@ func (r *Results) scan(long *strided, brief []*short, data []byte, at int) {
 		}
 		blocks := r.marks[:min((len(data)-at+blockSize-1)/blockSize, (len(readable)-blockExcess)/blockSize, len(r.marks))]
 		if r.places = r.places[:0]; long != nil {
-			if summary := markStrided(long, readable, blocks); summary != 0 {
+			if summary := markStrided(long, readable, blocks, len(data)-at); summary != 0 {
 				r.places = marked(r.places, blocks, summary, at, len(data))
 				r.homes = long.anticipate(r.homes[:0], data, r.places)
 			}

@@ -24,10 +24,11 @@ func markSieved(s *short, data []byte, blocks []uint64) uint32 {
 // stridedConstants are in the order in which markStridedAVX2 loads them.
 var stridedConstants = [...]uint32{caseBits >> 32, wordFactor, lowFactor, highFactor, 1<<16 - 1, 0x0f0f0f0f}
 
-func markStrided(t *strided, data []byte, blocks []uint64) uint32 {
+// markStrided may leave out the places from size on.
+func markStrided(t *strided, data []byte, blocks []uint64, size int) uint32 {
 	switch {
 	case hasAVX512:
-		return markStridedAVX512(&t.filter[0], &t.shift, &stridedConstants[0], data, blocks)
+		return markStridedAVX512(&t.filter[0], &t.shift, &stridedConstants[0], data, blocks, size)
 	case cpu.X86.HasAVX2:
 		return markStridedAVX2(&t.filter[0], &t.shift, &stridedConstants[0], data, blocks)
 	}
@@ -52,4 +53,4 @@ func markStridedAVX2(filter, shift, constants *uint32, data []byte, blocks []uin
 func markFineAVX512(fine *[sieveWidth][128]byte, data []byte, blocks []uint64) uint32
 
 //go:noescape
-func markStridedAVX512(filter, shift, constants *uint32, data []byte, blocks []uint64) uint32
+func markStridedAVX512(filter, shift, constants *uint32, data []byte, blocks []uint64, size int) uint32

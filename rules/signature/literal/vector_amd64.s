@@ -220,9 +220,9 @@ block:
 	MOVL BX, ret+56(FP)
 	RET
 
-// func markStridedAVX512(filter, shift, constants *uint32, data []byte, blocks []uint64) uint32
-// blocks is not empty.
-TEXT ·markStridedAVX512(SB), NOSPLIT, $0-76
+// func markStridedAVX512(filter, shift, constants *uint32, data []byte, blocks []uint64, size int) uint32
+// blocks is not empty. The filter is not read for places from size on, as that would mostly miss the cache.
+TEXT ·markStridedAVX512(SB), NOSPLIT, $0-84
 	MOVQ filter+0(FP), R8
 	MOVQ shift+8(FP), BX
 	MOVQ constants+16(FP), AX
@@ -237,6 +237,11 @@ TEXT ·markStridedAVX512(SB), NOSPLIT, $0-76
 	VPBROADCASTD (BX), Z6
 	VBROADCASTI32X4 ·bitOfNibble(SB), Z5
 	MOVQ         $0x1111111111111111, R9
+	MOVQ         size+72(FP), R10
+	ADDQ         $3, R10
+	SHRQ         $2, R10           // the places that are left
+	MOVL         $-1, R11
+	MOVL         $16, R12
 	XORL         BX, BX
 
 block:
@@ -244,7 +249,12 @@ block:
 	VPORD      4(SI), Z0, Z8
 	VPMULLD    Z1, Z7, Z9
 	VPSRLVD    Z6, Z9, Z9
-	KXNORW     K0, K0, K2
+	MOVQ       R12, DX
+	CMPQ       R10, DX
+	CMOVQLT    R10, DX
+	SUBQ       DX, R10
+	BZHIL      DX, R11, DX
+	KMOVW      DX, K2
 	VPXOR      X10, X10, X10
 	VPGATHERDD (R8)(Z9*4), K2, Z10
 	VPMULLD    Z2, Z7, Z7
@@ -266,7 +276,7 @@ block:
 	PDEPQ      R9, DX, DX
 	NEXTBLOCK
 	VZEROUPPER
-	MOVL BX, ret+72(FP)
+	MOVL BX, ret+80(FP)
 	RET
 
 // func prefetchHomes(slots *gram, indexes []int32)

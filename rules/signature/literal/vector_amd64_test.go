@@ -30,7 +30,7 @@ func TestVectorCodeAgreesWithItsPlainTwin(t *testing.T) {
 		if hasAVX512 {
 			agree("the fine sieve", markSieved(brief, data, got), markFinePlain(brief, data, want))
 		}
-		agree("the best filter", markStrided(long, data, got), markStridedPlain(long, data, want))
+		agree("the best filter", markStrided(long, data, got, len(data)), markStridedPlain(long, data, want))
 		other := randomText(r, len(data))
 		if got, want := findPair(data, other, 'a', 0, 0), findPairPlain(data, other, 'a', 0, 0); got != want {
 			t.Fatalf("findPair(%q, %q) = %d, not %d", data, other, got, want)

@@ -10,7 +10,7 @@ func markSieved(s *short, data []byte, blocks []uint64) uint32 {
 	return markSievedPlain(&s.sieve, data, blocks)
 }
 
-func markStrided(t *strided, data []byte, blocks []uint64) uint32 {
+func markStrided(t *strided, data []byte, blocks []uint64, _ int) uint32 {
 	return markStridedPlain(t, data, blocks)
 }
 
