@@ -80,7 +80,7 @@ func measureFleet(b *testing.B, judged string, traffic func(exchange func(target
 		cost := replayInFleet(b, path)
 		match := regexp.MustCompile(judged).FindStringSubmatch(cost.summary)
 		if match == nil || match[1] == "0" {
-			b.Fatalf("the worker judged nothing; values need WEIR_ONNXRUNTIME\n%s", cost.summary)
+			b.Fatalf("the worker judged nothing; values need ONNX Runtime beside this program, or in WEIR_ONNXRUNTIME\n%s", cost.summary)
 		}
 		count, _ := strconv.ParseFloat(match[1], 64)
 		for name, spent := range map[string]time.Duration{
