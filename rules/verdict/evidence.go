@@ -77,11 +77,6 @@ func EvidenceOf(f finding.Finding) Evidence {
 	return e
 }
 
-// secretHint matches the names that secrets go by, and runs long enough to be a token or a card number.
-var secretHint = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)pass|pwd|\bpw\b|psw|secret|token|key|auth|sess|sid\b|cookie|cred|bearer|jwt|sig|csrf|xsrf|otp|\bpin\b|code|card|cvv|ssn|[\w+/=-]{20}|\d{12}`)
-})
-
 // mayHoldSecret errs on the side of hiding. Only what the http event logs anyway is always shown.
 func mayHoldSecret(f *finding.Finding) bool {
 	switch f.Place {
@@ -90,7 +85,7 @@ func mayHoldSecret(f *finding.Finding) bool {
 		return false
 	case plugin.Place_PLACE_BODY:
 		// A window of an unnamed body may begin just after the word "password".
-		return f.Field == "body" || secretHint().MatchString(f.Field) || secretHint().Match(f.Value) ||
+		return f.Field == "body" || hintsAtSecret(f.Field) || hintsAtSecret(string(f.Value)) ||
 			isLoneWord(f.Value[:f.Start]) || isLoneWord(f.Value[f.End:])
 	}
 	return true
