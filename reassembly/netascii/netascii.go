@@ -5,6 +5,8 @@
 package netascii
 
 import (
+	"bytes"
+
 	"weir/reassembly/app"
 	"weir/reassembly/carve"
 	"weir/reassembly/event"
@@ -12,6 +14,8 @@ import (
 	"weir/reassembly/packet"
 	"weir/reassembly/spool"
 )
+
+var carriageReturn = []byte("\r")
 
 // Unix collects a transfer in its Unix form. A nil Unix ignores everything.
 type Unix struct {
@@ -31,19 +35,23 @@ func (u *Unix) Add(data []byte) {
 	if u == nil {
 		return
 	}
-	text := make([]byte, 0, len(data)+1)
-	for _, c := range data {
-		escaped := u.afterCR
-		if escaped && c != '\n' {
-			text = append(text, '\r')
+	for len(data) > 0 {
+		// What follows a carriage return says whether that is kept: LF drops it, and NUL only escapes it.
+		if u.afterCR {
+			if data[0] != '\n' {
+				u.write(carriageReturn)
+			}
+			if u.changed = u.changed || data[0] == '\n' || data[0] == 0; data[0] == 0 {
+				data = data[1:]
+			}
 		}
-		if u.afterCR = c == '\r'; escaped && (c == '\n' || c == 0) {
-			u.changed = true
-		}
-		if !u.afterCR && (!escaped || c != 0) {
-			text = append(text, c)
-		}
+		var line []byte
+		line, data, u.afterCR = bytes.Cut(data, carriageReturn)
+		u.write(line)
 	}
+}
+
+func (u *Unix) write(text []byte) {
 	if u.text.Append(text, u.out.Disk()); u.shadow != nil {
 		_, _ = u.shadow.Write(text)
 	}
@@ -61,7 +69,7 @@ func (u *Unix) Close(from packet.Side, name string, whole bool, carrier event.Ev
 		return
 	}
 	if u.afterCR && !listed {
-		u.text.Append([]byte{'\r'}, u.out.Disk())
+		u.text.Append(carriageReturn, u.out.Disk())
 	}
 	w, incomplete := u.out.OpenFile(from), oddity.Name("")
 	if u.text.CopyTo(w, 0) != nil {

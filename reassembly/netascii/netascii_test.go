@@ -30,3 +30,17 @@ func FuzzUnixForm(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkAdd(b *testing.B) {
+	sink, text := apptest.NewHasher(b), []byte(strings.Repeat("A line of some text, about as long as those of a script.\r\n", 25))
+	sent := sink.OpenFile(apptest.Server)
+	defer sink.CloseFile(apptest.Server, sent, "", "", nil)
+	b.SetBytes(int64(100 * len(text)))
+	for b.Loop() {
+		unix := New(sink, sent)
+		for range 100 {
+			unix.Add(text)
+		}
+		unix.Close(apptest.Server, "", false, nil)
+	}
+}

@@ -272,6 +272,7 @@ func FuzzConn(f *testing.F) {
 		for ; len(script) >= 4; script = script[4:] {
 			scale := 1 << (script[3] >> 5 * 4)
 			p := l.packet(packet.Side(script[0]>>7), script[0]&0x3F, int(int8(script[1]))*scale, int(int8(script[2]))*scale, strings.Repeat("x", int(script[3]&31)))
+			p.TTL = script[2] & 1
 			if l.add(p); script[0]&0x40 != 0 {
 				l.wait(7 * time.Second)
 			}

@@ -1,7 +1,8 @@
 // Package websocket takes the framing off a WebSocket's messages (RFC 6455).
 //
 // A message that begins as a program, document or archive does is a file. The others are joined
-// into one stream each way, as tools that tunnel through WebSockets do.
+// into one stream each way, as tools that tunnel through WebSockets do. Once that stream has
+// begun, files go into it too, since a tunnelled download may begin at the start of a message.
 package websocket
 
 import (
@@ -42,6 +43,8 @@ type side struct {
 	file  *carve.Writer
 	// decided is set once the message's start has told where it goes.
 	decided bool
+	// streams is set once a message has not been a file.
+	streams bool
 	// skipped is set if the rest of the message cannot be read.
 	skipped bool
 	// plain is set once the side has stopped sending frames.
@@ -146,7 +149,9 @@ func (c *Conn) write(from packet.Side, data []byte) {
 	}
 	if s.file != nil {
 		_, _ = s.file.Write(data)
-	} else if len(data) > 0 {
+	}
+	if len(data) > 0 && (s.file == nil || s.streams) {
+		s.streams = true
 		c.inner.Data(from, data)
 	}
 }
