@@ -174,7 +174,7 @@ func (w *Writer) Close(name string, incomplete oddity.Name) (*subject.File, erro
 	file := &subject.File{Name: name[:min(len(name), MaxName)], MediaType: w.mediaType, Size: w.size, Incomplete: string(incomplete), Gaps: w.gaps}
 	file.SecondType, file.LateType, w.marks = w.second, w.marks.mediaType(), marks{}
 	w.sha256.Finish(&file.SHA256)
-	if sha1, md5 := takeSum(w.sha1), takeSum(w.md5); incomplete == "" {
+	if sha1, md5 := takeSum(w.sha1), takeSum(w.md5); !w.gaps {
 		file.SHA1, file.MD5 = sha1, md5
 	}
 	err := w.content.MoveTo(file, w.carver.options.Disk)

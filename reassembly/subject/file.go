@@ -17,7 +17,7 @@ type File struct {
 	// Size and the digests cover the bytes that were seen.
 	Size   int64
 	SHA256 [32]byte
-	// SHA1 and MD5 are nil unless they were asked for and the file is whole.
+	// SHA1 and MD5 are nil unless they were asked for and the file has no gaps.
 	SHA1, MD5 []byte
 	// Incomplete is the stable name of the reason why the file is not whole, or empty.
 	Incomplete string

@@ -56,11 +56,11 @@ func (e *Encoder) file(key string, o Origin, a About) {
 		e.boolean(`,"gaps":`, file.Gaps)
 		if file.Incomplete == "" {
 			e.raw(`,"state":"CLOSED"`)
+			e.hex(`,"md5":`, file.MD5)
+			e.hex(`,"sha1":`, file.SHA1)
 		} else {
 			e.raw(`,"state":"TRUNCATED"`)
 		}
-		e.hex(`,"md5":`, file.MD5)
-		e.hex(`,"sha1":`, file.SHA1)
 		e.hex(`,"sha256":`, file.SHA256[:])
 		e.boolean(`,"stored":`, a.Stored)
 		e.number(`,"size":`, file.Size)

@@ -1,8 +1,11 @@
 package pipeline_test
 
 import (
+	"crypto/md5"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -209,6 +212,18 @@ func TestOddHTTPHidesNothing(t *testing.T) {
 			"an encoded part": web(sized(formHead, formPart("name=f; filename=a\r\n"+inBase64, encodedParcel)), noReply),
 		},
 	}.check(t)
+}
+
+func TestAFileDeclaredLongerIsFoundByItsMD5(t *testing.T) {
+	list := filepath.Join(t.TempDir(), "list.txt")
+	if err := os.WriteFile(list, fmt.Appendf(nil, "%x\n", md5.Sum([]byte(parcel))), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var st stage
+	web(get, okHead+"\r\nContent-Length: 999\r\n\r\n"+parcel)(st.add(""))
+	if found, _ := st.play(newSensor(t, list)); !slices.Contains(found[st[0]], alerted) {
+		t.Error(found[st[0]])
+	}
 }
 
 func TestOddFileTransfersHideNothing(t *testing.T) {

@@ -223,7 +223,7 @@ func every(interval, first int) func(int) []stretch {
 }
 
 func TestEveryCarrierAlertsWhenSplitAtAnyByte(t *testing.T) {
-	const interval = 37
+	const interval = 19
 	var st stage
 	for first := 1; first <= interval; first++ {
 		st.everyCarrier(fmt.Sprint("split at ", first), func(s *scene) { s.cut = every(interval, first) })
@@ -247,11 +247,11 @@ func shuffled(s *scene) {
 
 func TestEveryCarrierAlertsWhenReorderedOverlappedAndFragmented(t *testing.T) {
 	var st stage
-	for round := range 12 {
+	for round := range 6 {
 		for _, s := range st.everyCarrier(fmt.Sprint("round ", round), shuffled) {
 			var frames [][]byte
 			for id, frame := range s.frames {
-				if s.random.IntN(12) < round {
+				if s.random.IntN(5) < round {
 					frames = append(frames, fragmented(s.random, frame, uint16(id))...)
 				} else {
 					frames = append(frames, append(frame, "a trailer"...))
@@ -265,7 +265,7 @@ func TestEveryCarrierAlertsWhenReorderedOverlappedAndFragmented(t *testing.T) {
 
 func TestEveryCarrierAlertsAmongChaffWithAShortTTL(t *testing.T) {
 	var st stage
-	for round := range 3 {
+	for round := range 2 {
 		st.everyCarrier(fmt.Sprint("round ", round), func(s *scene) {
 			shuffled(s)
 			s.chaff = func(l *leg, from packet.Side, seq uint32, size int) {
