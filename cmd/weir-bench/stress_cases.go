@@ -54,6 +54,8 @@ var stresses = []stress{
 	{name: "brotli-bombs", units: 64, begin: bombs("br", func(w io.Writer) io.WriteCloser { return brotli.NewWriterLevel(w, 5) }), says: "file.decompression_limit"},
 	{name: "zstd-bombs", units: 64, begin: bombs("zstd", zstandard), says: "file.decompression_limit"},
 	{name: "deep-json", units: 100, begin: deepJSON},
+	{name: "wide-forms", units: 20, begin: wideForms},
+	{name: "attacks", units: 100e3, begin: attacks},
 	{name: "http2-streams", units: 1000, begin: http2Streams, says: "http.too_many_unanswered"},
 	{name: "download", units: 10e3, begin: longDownload("identity")},
 	{name: "gzip-download", units: 10e3, begin: longDownload("gzip")},
@@ -183,6 +185,24 @@ func deepJSON(t *trouble) func(uint32) {
 		depth := 2e6 / len(open+shut)
 		body := fmt.Sprintf(`%s"it's %d"%s`, strings.Repeat(open, depth), n, strings.Repeat(shut, depth))
 		t.out.Add(synth.NewConn(n).Exchange(message("POST / HTTP/1.1\r\n", "application/json", body), tinyResponse)...)
+	}
+}
+
+// wideForms posts 8 MB of short fields, no two of them alike.
+func wideForms(t *trouble) func(uint32) {
+	return func(n uint32) {
+		var form []byte
+		for field := 0; len(form) < min(int(t.units)*400e3, 8e6); field++ {
+			form = fmt.Appendf(form, "f%d=(%d,%d)&", field, n, field)
+		}
+		t.out.Add(synth.NewConn(n).Exchange(message("POST / HTTP/1.1\r\n", "application/x-www-form-urlencoded", string(form)), tinyResponse)...)
+	}
+}
+
+// attacks are injections that differ, from addresses that do too, and that are never answered.
+func attacks(t *trouble) func(uint32) {
+	return func(n uint32) {
+		openTalk(t.out, n, 80).turns(synth.Client, strings.Replace(injection, "7", fmt.Sprint(n), 1))
 	}
 }
 
