@@ -173,7 +173,7 @@ func (s *session) finished() bool {
 // footprint returns what the flow holds, and notes whether it is resting.
 func (s *session) footprint() int {
 	held := sessionOverhead + s.tcp.Held() + s.top.Held()
-	s.resting = held < sessionOverhead+restingBytes
+	s.resting = held < sessionOverhead+restingBytes || s.open != nil && !s.inMessage(0) && !s.inMessage(1)
 	if tap := s.engine.tap; tap != nil {
 		held += tap.Held(&s.Flow)
 	}

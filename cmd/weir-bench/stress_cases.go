@@ -55,7 +55,7 @@ var stresses = []stress{
 	{name: "zstd-bombs", units: 64, begin: bombs("zstd", zstandard), says: "file.decompression_limit"},
 	{name: "deep-json", units: 100, begin: deepJSON},
 	{name: "wide-forms", units: 20, begin: wideForms},
-	{name: "attacks", units: 100e3, begin: attacks},
+	{name: "attacks", units: 100e3, begin: attacks, says: "flow.evicted"},
 	{name: "http2-streams", units: 1000, begin: http2Streams, says: "http.too_many_unanswered"},
 	{name: "download", units: 10e3, begin: longDownload("identity")},
 	{name: "gzip-download", units: 10e3, begin: longDownload("gzip")},

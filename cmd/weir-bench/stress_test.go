@@ -12,6 +12,19 @@ import (
 	"weir/sensor/pipeline"
 )
 
+// fewUnits is enough to reach each limit at the test's budget.
+func fewUnits(s *stress) int {
+	switch {
+	case s.name == "attacks":
+		return 2000
+	case s.says == "flow.evicted":
+		return 6000
+	case strings.HasSuffix(s.name, "download"):
+		return 3
+	}
+	return max(min(s.units/200, 1000), 2)
+}
+
 // A signature stands in for the models, and a budget below what users may set lets small floods fill it.
 func TestNeighboursAlertUnderEveryStress(t *testing.T) {
 	const rule = `alert http any any -> any any (msg:"injection"; http.uri; content:"id=7"; content:"users--"; sid:1;)`
@@ -36,13 +49,7 @@ func TestNeighboursAlertUnderEveryStress(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			units := max(min(s.units/200, 2000), 2)
-			if s.says == "flow.evicted" {
-				units = 6000
-			} else if strings.HasSuffix(s.name, "download") {
-				units = 3
-			}
-			logged, err := s.write(file, units)
+			logged, err := s.write(file, fewUnits(&s))
 			if err := errors.Join(err, file.Close()); err != nil {
 				t.Fatal(err)
 			}

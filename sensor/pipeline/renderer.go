@@ -24,6 +24,9 @@ type heldAlerts struct {
 	request record
 }
 
+// budgetPerHeld keeps those, at a few kilobytes each, within a sixteenth of the memory budget. More do not wait.
+const budgetPerHeld = 48 << 10
+
 // renderer turns one worker's records into lines.
 type renderer struct {
 	tally tally.Tally
@@ -39,7 +42,8 @@ type renderer struct {
 	// meters is set if hosts are watched.
 	meters bool
 
-	held map[*http1.Transaction]heldAlerts
+	held    map[*http1.Transaction]heldAlerts
+	maxHeld int
 	// out is the chunk being written, and lineStart where its next line begins.
 	out       *chunk
 	lineStart int
@@ -50,7 +54,7 @@ func newRenderer(s *stages, w *worker) renderer {
 	r := renderer{
 		config: c, logAlerts: c.Logs("alert"), logHTTP: c.Logs("http"), logFiles: c.Logs("fileinfo"), logFlows: c.Logs("flow"),
 		store: s.store, locate: s.feeder.locate, recycleTransaction: func(tx *http1.Transaction) { w.engine.Recycle(tx) },
-		held: map[*http1.Transaction]heldAlerts{},
+		held: map[*http1.Transaction]heldAlerts{}, maxHeld: int(c.Memory) / c.WorkerCount() / budgetPerHeld,
 	}
 	if s.live != nil {
 		r.interfaces = s.live.Wire.Names()
@@ -63,8 +67,10 @@ func (r *renderer) render(rec *record, batch *inspect.Batch) {
 	r.lineStart = len(r.out.Text)
 	switch rec.kind {
 	case recordRequest:
-		if alerts, _ := r.verdict(rec, batch); len(alerts) > 0 {
+		if alerts, _ := r.verdict(rec, batch); len(alerts) > 0 && len(r.held) < r.maxHeld {
 			r.held[rec.tx] = heldAlerts{alerts, *rec}
+		} else if len(alerts) > 0 {
+			r.alerts(rec, rec, alerts, rec.about())
 		}
 	case recordFile:
 		r.file(rec, batch)
