@@ -41,7 +41,7 @@ func TestInflateReturnsWhatWasDeflated(t *testing.T) {
 			data := deflated(level, want)
 			f := Inflate(append(data, "what follows"...), free)
 			start := must(io.ReadAll(io.LimitReader(iotest.OneByteReader(f), 200)))
-			if got := append(start, must(io.ReadAll(f))...); !bytes.Equal(got, want) || f.Used() != len(data) {
+			if got := slices.Concat(start, must(io.ReadAll(f))); !bytes.Equal(got, want) || f.Used() != len(data) {
 				t.Errorf("size %d, level %d: got %d bytes from %d of %d", size, level, len(got), f.Used(), len(data))
 			}
 			f.Close()
