@@ -19,6 +19,8 @@ import (
 
 var bundleFolder = flag.String("bundle", "", "test this bundle instead of the embedded student")
 
+var unnamed = flag.Bool("unnamed", false, "name no library, as by default: it must lie beside the test binary")
+
 var (
 	attacks = []string{
 		"7' union select login, hash from accounts -- ",
@@ -38,6 +40,9 @@ var (
 
 func options(t testing.TB) codebert.Options {
 	t.Helper()
+	if *unnamed {
+		return codebert.Options{Bundle: *bundleFolder}
+	}
 	library := os.Getenv("WEIR_ONNXRUNTIME")
 	if library == "" {
 		t.Fatal("set WEIR_ONNXRUNTIME to the path of libonnxruntime.so")

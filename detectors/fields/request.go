@@ -90,7 +90,7 @@ func (e *Extractor) headers(headers []subject.Header, keys *headerKeys) {
 	known, clean := e.knows(keys.steady), true
 	for i := range headers {
 		steady := keys.unsteady>>i&1 == 0
-		if open := e.open; !(steady && known) && !e.knows(keys.each[i]) {
+		if open := e.open; (!steady || !known) && !e.knows(keys.each[i]) {
 			e.readHeader(&headers[i])
 			e.remember(keys.each[i], open)
 			clean = clean && (e.open == open || !steady)

@@ -52,14 +52,15 @@ func (s *cleanSet) Add(key uint64) {
 	// The victim depends on what is held, so that two keys cannot keep evicting each other.
 	mixed := key
 	for i := range bucket {
-		there := bucket[i].Load()
-		if there == key {
+		switch there := bucket[i].Load(); there {
+		case key:
 			return
-		} else if there == 0 {
+		case 0:
 			bucket[i].Store(key)
 			return
+		default:
+			mixed ^= there
 		}
-		mixed ^= there
 	}
 	bucket[mixed>>32%cleanWays].Store(key)
 }
