@@ -215,15 +215,10 @@ func TestTheReaderGivesWholeLinesThatCanBeReadAgain(t *testing.T) {
 func FuzzSegment(f *testing.F) {
 	f.Add([]byte("weir-spool 1 0000000000000003 7 weir.events.eve.a.b\n{}\n{}\n{"))
 	f.Add([]byte("weir-spool 1 99 -1 other\n"))
-	path := filepath.Join(f.TempDir(), "segment")
 	f.Fuzz(func(t *testing.T, content []byte) {
-		must(t, os.WriteFile(path, content, 0o600))
-		s, err := recoverSegment(path)
-		if err != nil || s.sent == s.size {
-			return
-		}
-		if lines, err := s.read(make([]byte, s.size-s.sent), s.sent); err != nil || !bytes.HasSuffix(lines, newline) {
-			t.Errorf("%q, %v", lines, err)
+		s, err := parseSegment("segment", io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))))
+		if err == nil && s.sent < s.size && !bytes.HasSuffix(content[s.header+s.sent:s.header+s.size], newline) {
+			t.Errorf("%+v leaves a torn line to be sent", s)
 		}
 	})
 }

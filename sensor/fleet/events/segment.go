@@ -48,6 +48,14 @@ func recoverSegment(path string) (*segment, error) {
 		return nil, err
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return parseSegment(path, io.NewSectionReader(file, 0, info.Size()))
+}
+
+func parseSegment(path string, file *io.SectionReader) (*segment, error) {
 	end, err := endOfLines(file)
 	if err != nil || end == 0 {
 		return &segment{path: path}, err
@@ -62,24 +70,20 @@ func recoverSegment(path string) (*segment, error) {
 	return s, nil
 }
 
-func endOfLines(file *os.File) (int64, error) {
-	end, err := file.Seek(0, io.SeekEnd)
-	block := make([]byte, 64<<10)
-	for err == nil && end > 0 {
+// endOfLines returns the offset after the last line feed, or 0.
+func endOfLines(file *io.SectionReader) (int64, error) {
+	block := make([]byte, min(file.Size(), 64<<10))
+	for end := file.Size(); end > 0; {
 		start := max(0, end-int64(len(block)))
-		if _, err = file.ReadAt(block[:end-start], start); err != nil {
+		if _, err := file.ReadAt(block[:end-start], start); err != nil {
 			return 0, err
 		}
 		if i := bytes.LastIndexByte(block[:end-start], '\n'); i >= 0 {
-			end = start + int64(i) + 1
-			break
+			return start + int64(i) + 1, nil
 		}
 		end = start
 	}
-	if err == nil {
-		_, err = file.Seek(0, io.SeekStart)
-	}
-	return end, err
+	return 0, nil
 }
 
 // read fills buffer from an offset among the lines, and returns the whole lines in it or, if there

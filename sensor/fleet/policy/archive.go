@@ -63,6 +63,24 @@ func (i Item) unpack(from io.Reader, folder string) error {
 		return err
 	}
 	defer root.Close()
+	folders := map[string]bool{}
+	err = i.eachMember(from, func(name string, content io.Reader) error {
+		for parent := filepath.Dir(name); !folders[parent]; parent = filepath.Dir(parent) {
+			folders[parent] = true
+		}
+		return save(root, name, content)
+	})
+	// A list that a power cut took out of its folder would otherwise be missed in silence.
+	for name := range folders {
+		if err == nil {
+			err = disk.SyncFolder(filepath.Join(folder, name))
+		}
+	}
+	return err
+}
+
+// eachMember visits the plain files of the item's archive, whose names are local, and then checks its hash.
+func (i Item) eachMember(from io.Reader, visit func(name string, content io.Reader) error) error {
 	sum := sha256.New()
 	from = io.TeeReader(io.LimitReader(from, i.Size), sum)
 	archive := tar.NewReader(from)
@@ -80,7 +98,7 @@ func (i Item) unpack(from io.Reader, folder string) error {
 		if room -= header.Size; room < 0 || count == maxMembers {
 			return fmt.Errorf("it holds more than %d files, or more than its size", maxMembers)
 		}
-		if err := save(root, header.Name, archive); err != nil {
+		if err := visit(header.Name, archive); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -210,7 +211,16 @@ func TestArchivesStayInTheirFolder(t *testing.T) {
 
 func FuzzUnpack(f *testing.F) {
 	f.Add(archiveOf(tar.Header{Name: "a/b"}, tar.Header{Name: "../c"}))
-	f.Fuzz(func(t *testing.T, archive []byte) { _ = unpackInside(t, archive) })
+	f.Fuzz(func(t *testing.T, archive []byte) {
+		var total int64
+		_ = Item{Size: int64(len(archive))}.eachMember(bytes.NewReader(archive), func(name string, content io.Reader) error {
+			size, err := io.Copy(io.Discard, content)
+			if total += size; !strings.HasPrefix(filepath.Join("/item", name)+"/", "/item/") || total > int64(len(archive)) {
+				t.Errorf("%q, after %d bytes", name, total)
+			}
+			return err
+		})
+	})
 }
 
 func TestADraftIsTriedAsASensorWouldLoadIt(t *testing.T) {
