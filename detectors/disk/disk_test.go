@@ -48,7 +48,8 @@ func TestOnlyTheRootIsFollowedOrMayBeHidden(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
-	for range disk.Files("link") {
+	for _, err := range disk.Files("link") {
+		must(t, err)
 		break // the runtime panics if the walk goes on
 	}
 }

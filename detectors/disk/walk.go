@@ -37,15 +37,21 @@ func walk(root string, withHidden bool) iter.Seq2[File, error] {
 		top := root + string(filepath.Separator)
 		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 			switch hidden := !withHidden && path != top && strings.HasPrefix(entry.Name(), "."); {
-			case err != nil && !yield(File{Path: path}, err):
-				return fs.SkipAll
 			case err != nil:
+				return goOn(yield(File{Path: path}, err))
 			case hidden && entry.IsDir():
 				return fs.SkipDir
-			case !hidden && !entry.IsDir() && !yield(File{path, entry.Type()}, nil):
-				return fs.SkipAll
+			case hidden || entry.IsDir():
+				return nil
 			}
-			return nil
+			return goOn(yield(File{path, entry.Type()}, nil))
 		})
 	}
+}
+
+func goOn(wanted bool) error {
+	if wanted {
+		return nil
+	}
+	return fs.SkipAll
 }

@@ -72,13 +72,14 @@ func parse(text []byte) (_ []Suppression, err error) {
 	// A key that is not understood may be one that narrows a suppression.
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&stored); stored.Format > Format {
+	switch err := decoder.Decode(&stored); {
+	case stored.Format > Format:
 		return nil, fmt.Errorf("suppressions of format %d need a newer weir", stored.Format)
-	} else if err != nil {
+	case err != nil:
 		return nil, fmt.Errorf("not a file of suppressions: %w", err)
-	} else if stored.Format != Format {
+	case stored.Format != Format:
 		return nil, errors.New("not a file of suppressions: it names no format")
-	} else if len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0 {
+	case len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0:
 		return nil, errors.New("more follows the file's last }: to join two files, put their suppressions in one list")
 	}
 	for i := range stored.Suppressions {

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync/atomic"
 
+	"weir/detectors/disk"
 	"weir/reassembly/packet"
 )
 
@@ -74,28 +74,29 @@ func TotalSize(sources []Source) (total int64) {
 }
 
 func findUnder(folder string, skipped *[]string) (found []Source, err error) {
-	// The separator makes a link to a folder count as the folder.
-	err = filepath.WalkDir(folder+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
+	for file, err := range disk.Files(folder) {
+		if err != nil {
+			return nil, err
 		}
 		source, err := Source{}, ErrNotCapture
-		if info, statErr := os.Stat(path); statErr == nil && info.Mode().IsRegular() {
-			source, err = examine(path, info)
+		if info, statErr := os.Stat(file.Path); statErr == nil && info.Mode().IsRegular() {
+			source, err = examine(file.Path, info)
 		}
-		if errors.Is(err, ErrNotCapture) {
-			*skipped = append(*skipped, path)
-			return nil
+		switch {
+		case errors.Is(err, ErrNotCapture):
+			*skipped = append(*skipped, file.Path)
+		case err != nil:
+			return nil, err
+		default:
+			found = append(found, source)
 		}
-		found = append(found, source)
-		return err
-	})
-	if err == nil && len(found) == 0 {
-		err = fmt.Errorf("%s: no pcap or pcapng capture in this folder", folder)
+	}
+	if len(found) == 0 {
+		return nil, fmt.Errorf("%s: no pcap or pcapng capture in this folder", folder)
 	}
 	// Names would put tcpdump's "cap10" before "cap2".
 	slices.SortStableFunc(found, func(a, b Source) int { return cmp.Compare(a.firstTime, b.firstTime) })
-	return found, err
+	return found, nil
 }
 
 func examine(path string, info fs.FileInfo) (Source, error) {
