@@ -188,7 +188,7 @@ func (e *Engine) pickOne(r *Rule) {
 func (e *Engine) pickFound(f *filter) {
 	for _, pattern := range e.scanned.Found {
 		// A rule has one lead, so if the first is picked, all are.
-		if rules := f.rules[pattern]; e.picked[rules[0].index] != e.round {
+		if rules := f.rules[f.first[pattern]:f.first[pattern+1]]; e.picked[rules[0].index] != e.round {
 			e.pick(rules)
 		}
 	}

@@ -28,8 +28,9 @@ type filter struct {
 	// Set is nil if the view has so few patterns that each is looked for by itself.
 	*literal.Set
 	few []literal.Pattern
-	// rules holds those of each pattern.
-	rules [][]*Rule
+	// rules[first[p]:first[p+1]] are those of the pattern p.
+	rules []*Rule
+	first []int32
 }
 
 // newGroup takes the leads of the rules for which isStreamed holds to be in the phase's own data.
@@ -104,7 +105,8 @@ func newFilter(v *view, rules []*Rule) filter {
 	}
 	f, known := filter{view: v}, make(map[key]int, len(rules))
 	var patterns []literal.Pattern
-	for _, r := range rules {
+	patternOf := make([]int, len(rules))
+	for n, r := range rules {
 		p := r.lead.pattern()
 		k := key{text: p.Text, fold: p.Fold}
 		if p.AtStart() {
@@ -113,9 +115,18 @@ func newFilter(v *view, rules []*Rule) filter {
 		i, seen := known[k]
 		if !seen {
 			i, known[k] = len(patterns), len(patterns)
-			patterns, f.rules = append(patterns, p), append(f.rules, nil)
+			patterns, f.first = append(patterns, p), append(f.first, 0)
 		}
-		f.rules[i] = append(f.rules[i], r)
+		patternOf[n] = i
+		f.first[i]++
+	}
+	f.rules, f.first = make([]*Rule, len(rules)), append(f.first, 0)
+	for i := range patterns {
+		f.first[i+1] += f.first[i]
+	}
+	for n, i := range patternOf {
+		f.first[i]--
+		f.rules[f.first[i]] = rules[n]
 	}
 	const few = 3
 	if v != nil && len(patterns) <= few {

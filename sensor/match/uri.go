@@ -33,10 +33,7 @@ func splitTarget(request *subject.Request) (authority, rest []byte) {
 
 // isNormal is true only if appendURI would leave a target as it is.
 func isNormal(target []byte) bool {
-	path := target
-	if end := bytes.IndexByte(target, '?'); end >= 0 {
-		path = target[:end]
-	}
+	path, _, _ := bytes.Cut(target, []byte("?"))
 	return len(path) > 0 && path[0] == '/' && bytes.IndexByte(target, '%') < 0 && isPlainPath(path)
 }
 

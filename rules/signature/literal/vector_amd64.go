@@ -24,7 +24,7 @@ func markSieved(s *short, data []byte, blocks []uint64) uint32 {
 // stridedConstants are in the order in which markStridedAVX2 loads them.
 var stridedConstants = [...]uint32{caseBits >> 32, wordFactor, lowFactor, highFactor, 1<<16 - 1, 0x0f0f0f0f}
 
-// markStrided may leave out the places from size on.
+// markStrided may be wrong about the places from size on.
 func markStrided(t *strided, data []byte, blocks []uint64, size int) uint32 {
 	switch {
 	case hasAVX512:

@@ -220,9 +220,28 @@ block:
 	MOVL BX, ret+56(FP)
 	RET
 
+// FETCH8 is FETCH for the eight indexes at an offset from R13. Each of K1 to K7 has the bit of its number.
+#define FETCH8(offset, out) \
+	MOVL         offset(R13), DX;      \
+	VPBROADCASTD (R8)(DX*4), out;      \
+	MOVL         (offset+4)(R13), DX;  \
+	VPBROADCASTD (R8)(DX*4), K1, out;  \
+	MOVL         (offset+8)(R13), DX;  \
+	VPBROADCASTD (R8)(DX*4), K2, out;  \
+	MOVL         (offset+12)(R13), DX;  \
+	VPBROADCASTD (R8)(DX*4), K3, out;  \
+	MOVL         (offset+16)(R13), DX;  \
+	VPBROADCASTD (R8)(DX*4), K4, out;  \
+	MOVL         (offset+20)(R13), DX;  \
+	VPBROADCASTD (R8)(DX*4), K5, out;  \
+	MOVL         (offset+24)(R13), DX;  \
+	VPBROADCASTD (R8)(DX*4), K6, out;  \
+	MOVL         (offset+28)(R13), DX;  \
+	VPBROADCASTD (R8)(DX*4), K7, out
+
 // func markStridedAVX512(filter, shift, constants *uint32, data []byte, blocks []uint64, size int) uint32
-// blocks is not empty. The filter is not read for places from size on, as that would mostly miss the cache.
-TEXT ·markStridedAVX512(SB), NOSPLIT, $0-84
+// There are 1 to maxBlocks blocks. Places from size on read the filter's first word, as their own would mostly miss the cache.
+TEXT ·markStridedAVX512(SB), $1600-84
 	MOVQ filter+0(FP), R8
 	MOVQ shift+8(FP), BX
 	MOVQ constants+16(FP), AX
@@ -241,22 +260,44 @@ TEXT ·markStridedAVX512(SB), NOSPLIT, $0-84
 	ADDQ         $3, R10
 	SHRQ         $2, R10           // the places that are left
 	MOVL         $-1, R11
-	MOVL         $16, R12
-	XORL         BX, BX
+	LEAQ         63(SP), R13
+	ANDQ         $-64, R13         // a line of indexes for each block
+	MOVQ         CX, R12
+	SHLQ         $6, R12
+	XORL         AX, AX
+
+index:
+	MOVL      $16, DX
+	CMPQ      R10, DX
+	CMOVQLT   R10, DX
+	SUBQ      DX, R10
+	BZHIL     DX, R11, DX
+	KMOVW     DX, K1
+	VPORD     (SI)(AX*1), Z0, Z9
+	VPMULLD   Z1, Z9, Z9
+	VPSRLVD.Z Z6, Z9, K1, Z9
+	VMOVDQA64 Z9, (R13)(AX*1)
+	ADDQ      $64, AX
+	CMPQ      AX, R12
+	JLT       index
+
+	MOVL     $2, DX
+	KMOVW    DX, K1
+	KSHIFTLW $1, K1, K2
+	KSHIFTLW $2, K1, K3
+	KSHIFTLW $3, K1, K4
+	KSHIFTLW $4, K1, K5
+	KSHIFTLW $5, K1, K6
+	KSHIFTLW $6, K1, K7
+	XORL     BX, BX
 
 block:
 	VPORD      (SI), Z0, Z7
 	VPORD      4(SI), Z0, Z8
-	VPMULLD    Z1, Z7, Z9
-	VPSRLVD    Z6, Z9, Z9
-	MOVQ       R12, DX
-	CMPQ       R10, DX
-	CMOVQLT    R10, DX
-	SUBQ       DX, R10
-	BZHIL      DX, R11, DX
-	KMOVW      DX, K2
-	VPXOR      X10, X10, X10
-	VPGATHERDD (R8)(Z9*4), K2, Z10
+	FETCH8(0, Y10)
+	FETCH8(32, Y11)
+	VINSERTI64X4 $1, Y11, Z10, Z10
+	ADDQ       $64, R13
 	VPMULLD    Z2, Z7, Z7
 	VPANDD     Z4, Z8, Z9
 	VPMULLD    Z3, Z9, Z9
@@ -271,8 +312,8 @@ block:
 	VPANDND    Z9, Z10, Z9
 	VPMINUD    Z8, Z7, Z7
 	VPMINUD    Z9, Z7, Z7
-	VPTESTNMD  Z7, Z7, K1
-	KMOVW      K1, DX
+	VPTESTNMD  Z7, Z7, K0
+	KMOVW      K0, DX
 	PDEPQ      R9, DX, DX
 	NEXTBLOCK
 	VZEROUPPER

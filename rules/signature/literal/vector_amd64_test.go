@@ -10,8 +10,8 @@ import (
 
 func TestVectorCodeAgreesWithItsPlainTwin(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
-	for range 500 {
-		data := randomText(r, blockSize+blockExcess+r.IntN(300))
+	for range 200 {
+		data := randomText(r, blockSize+blockExcess+r.IntN((maxBlocks-1)*blockSize+1))
 		var patterns []Pattern
 		for size := 2 + r.IntN(4); size < 14; size++ {
 			patterns = append(patterns, Pattern{Needle: new(NewNeedle(string(randomText(r, size)), true))})
