@@ -57,3 +57,10 @@ func FuzzEvents(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyWhatCanBeJudgedIsKeptAndWhatCannotBeReadIsCounted(t *testing.T) {
+	s := decode([]byte("\ufeff" + httpLine + head + `"event_type":"flow"}` + "\r\n\n" + "torn\n" + `{"event_type":"http"}{` + "\n" + alertLine))
+	if len(s.events) != 2 || s.unreadable != 2 || s.events[0].HTTP.URL != "/p?id=1 or 1" || s.events[0].HTTP.Headers[1].Value != "a=b" {
+		t.Errorf("%+v", s)
+	}
+}
