@@ -4,8 +4,12 @@ import "golang.org/x/sys/cpu"
 
 var hasVectors = cpu.X86.HasAVX512F && cpu.X86.HasAVX512BW
 
+func compressVectors(v *vector, s *store, blocks int) {
+	compressAVX512(v, s, blocks, &roundConstants, &byteSwap)
+}
+
 //go:noescape
-func compressVectors(v *vector, s *store, blocks int)
+func compressAVX512(v *vector, s *store, blocks int, constants *[64]uint32, swap *[16]byte)
 
 // roundConstants are those of FIPS 180-4, section 4.2.2.
 var roundConstants = [64]uint32{

@@ -91,12 +91,13 @@
 	VPADDD    (vector_state+64*word)(DI), z, z; \
 	VMOVDQU32 z, (vector_state+64*word)(DI)
 
-// func compressVectors(v *vector, s *store, blocks int)
-TEXT ·compressVectors(SB), NOSPLIT, $0-24
+// func compressAVX512(v *vector, s *store, blocks int, constants *[64]uint32, swap *[16]byte)
+TEXT ·compressAVX512(SB), NOSPLIT, $0-40
 	MOVQ            v+0(FP), DI
 	MOVQ            s+8(FP), SI
 	MOVQ            blocks+16(FP), CX
-	VBROADCASTI32X4 ·byteSwap(SB), Z15
+	MOVQ            swap+32(FP), AX
+	VBROADCASTI32X4 (AX), Z15
 	VMOVDQU32       (vector_state+64*0)(DI), Z0
 	VMOVDQU32       (vector_state+64*1)(DI), Z1
 	VMOVDQU32       (vector_state+64*2)(DI), Z2
@@ -119,7 +120,7 @@ block:
 	QUARTERS(Z17, Z21, Z25, Z29)
 	QUARTERS(Z18, Z22, Z26, Z30)
 	QUARTERS(Z19, Z23, Z27, Z31)
-	LEAQ ·roundConstants(SB), DX
+	MOVQ constants+24(FP), DX
 	MOVQ $3, R8
 
 extending:
