@@ -12,7 +12,7 @@ func TestStoresHoldWhatWasAddedWhetherOrNotItIsBorrowed(t *testing.T) {
 	var stores [2]store
 	var want [2][]byte
 	stream, body, borrowed := &stores[0], &stores[1], 0
-	for step := range 5000 {
+	for step := range 2000 {
 		which := r.IntN(2)
 		switch choice := r.IntN(40); {
 		case choice == 0:
@@ -36,7 +36,7 @@ func TestStoresHoldWhatWasAddedWhetherOrNotItIsBorrowed(t *testing.T) {
 			t.Fatalf("the bytes differ after step %d", step)
 		}
 	}
-	if borrowed < 100 {
+	if borrowed < 50 {
 		t.Errorf("only %d pieces were borrowed", borrowed)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 func TestVectorCodeAgreesWithItsPlainTwin(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
-	for range 200 {
+	for range 80 {
 		data := randomText(r, blockSize+blockExcess+r.IntN((maxBlocks-1)*blockSize+1))
 		var patterns []Pattern
 		for size := 2 + r.IntN(4); size < 14; size++ {

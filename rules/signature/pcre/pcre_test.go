@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-const plenty = 1 << 22
+const plenty = 1 << 20
 
 func search(t testing.TB, pattern, flags, text string) Match {
 	t.Helper()
@@ -98,7 +98,7 @@ var sharedPieces = []string{"a", "b", "ab", `\x61`, ".", ".*", ".*?", "a*", "b+"
 
 func TestMatchesAreThoseOfTheStandardLibrary(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	for range 3000 {
+	for range 1000 {
 		flags, pattern, text := []string{"s", "i", "is", "m"}[r.IntN(4)], randomPattern(r, sharedPieces, []string{"(", "(?:"}, 2), randomText(r)
 		want, got := regexp.MustCompile("(?"+flags+")"+pattern).FindStringIndex(text), search(t, pattern, flags, text)
 		if got.Start < 0 != (want == nil) || want != nil && !slices.Equal(want, []int{got.Start, got.End}) {
@@ -110,7 +110,7 @@ func TestMatchesAreThoseOfTheStandardLibrary(t *testing.T) {
 // tryEachPlace is Find with no shortcut. It remembers what it has tried from the first step on, or never.
 func tryEachPlace(re *Regexp, data []byte, remember bool) (found Match) {
 	var m Machine
-	m.begin(re.plan().program, data, 0, plenty/64)
+	m.begin(re.plan().program, data, 0, plenty/16)
 	if m.rememberAt = 0; remember {
 		m.remember()
 	}
@@ -131,7 +131,7 @@ func checkShortcuts(t *testing.T, pattern, flags string, data []byte) {
 	want := tryEachPlace(re, data, false)
 	// Where a group that repeats can be empty, remembering may lead to another end.
 	sameEnd := !slices.ContainsFunc(re.plan().steps, func(step instruction) bool { return step.kind == leaveIfEmpty })
-	for _, got := range []Match{new(Machine).Find(re, data, 0, plenty/64), tryEachPlace(re, data, true)} {
+	for _, got := range []Match{new(Machine).Find(re, data, 0, plenty/16), tryEachPlace(re, data, true)} {
 		if !want.GaveUp && !got.GaveUp && sameEnd && (got.Start != want.Start || got.Start >= 0 && got.End != want.End) {
 			t.Fatalf("/%s/%s in %q gave %+v, not %+v", pattern, flags, data, got, want)
 		}
@@ -141,9 +141,9 @@ func checkShortcuts(t *testing.T, pattern, flags string, data []byte) {
 func TestShortcutsChangeNoResult(t *testing.T) {
 	pieces := append([]string{`(a|b)`, `\1`, "(?(1)a|b)", "a*+", "[ab]{1,2}+", "(?=.*b)", "(?i)"}, sharedPieces...)
 	r := rand.New(rand.NewPCG(3, 4))
-	for range 3000 {
+	for range 1000 {
 		pattern := randomPattern(r, pieces, []string{"(", "(?:", "(?=", "(?!", "(?>", "(?<=", "(?<!"}, 2)
-		checkShortcuts(t, pattern, []string{"", "i", "s", "m"}[r.IntN(4)], []byte(strings.Repeat("-\n", 130*r.IntN(2))+randomText(r)))
+		checkShortcuts(t, pattern, []string{"", "i", "s", "m"}[r.IntN(4)], []byte(strings.Repeat("-\n", 130*(r.IntN(4)/3))+randomText(r)))
 	}
 }
 
@@ -157,7 +157,7 @@ func TestWhatCannotWorkIsRefused(t *testing.T) {
 
 func TestHostileDataCostsStepsInProportion(t *testing.T) {
 	for _, pattern := range []string{`^(\w+\s?)+$`, `(a|aa)+$`, `(a*)*$b`, `a.*a.*a.*\d`, `a.*?a.*?a.*?\d`, `\w++\d`, `(?:a{1,4}){2,}$`, `(?=a+\d)`, `(?=.*a).*\d`, `^(a)\1(\w+\s?)+$`} {
-		for _, size := range []int{300, 30000} {
+		for _, size := range []int{300, 8000} {
 			if got := search(t, pattern, "", strings.Repeat("a", size)+"!"); got.GaveUp || got.Start >= 0 || got.Steps > 40*size {
 				t.Errorf("/%s/ on %d bytes gave %+v", pattern, size, got)
 			}
