@@ -76,6 +76,8 @@ type control struct {
 	client  packet.Side
 	out     app.Sink
 	tls     app.Protocol
+	// proven is set once the server has answered as no mail server would.
+	proven bool
 
 	waiting []*exchange
 	count   uint64
@@ -95,8 +97,9 @@ func (c *control) Bulk(packet.Side, []byte) int { return 0 }
 func (c *control) Line(from packet.Side, line []byte) {
 	switch {
 	case from != c.client:
+		c.proven = c.proven || lines.TellsFTP(line)
 		c.reply(line)
-	case lines.BeginsMail(line):
+	case !c.proven && lines.BeginsMail(line):
 		c.session.Reconsider(from.Peer(), from, line)
 	default:
 		c.command(line)

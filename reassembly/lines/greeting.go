@@ -7,23 +7,23 @@ import (
 	"weir/reassembly/packet"
 )
 
-// FTP and SMTP greet alike, and their servers put up with each other's commands. So the opening
-// cannot settle which of them is spoken.
+// FTP and SMTP greet alike, and their servers put up with each other's commands. So a client's
+// commands tell which of them is spoken only until a reply has settled it.
 
 const greeting = 220
 
 var (
-	mailVerbs     = NewVerbs("EHLO HELO LHLO MAIL")
+	mailVerbs     = NewVerbs("EHLO HELO LHLO MAIL DATA BDAT")
 	transferVerbs = NewVerbs("USER PASV EPSV LPSV PORT EPRT LPRT")
 )
 
 // Unindent returns a command without the white space before it, which servers skip.
 func Unindent(line []byte) []byte { return bytes.TrimLeft(line, " \t\v\f\r") }
 
-// BeginsMail reports whether a line is one of the commands that must precede a message in SMTP.
+// BeginsMail reports whether a line is one of the commands that lead to a message in SMTP.
 func BeginsMail(line []byte) bool { return mailVerbs.Begin(Unindent(line)) }
 
-// BeginsTransfer reports whether a line is one of the commands that must precede a file in FTP.
+// BeginsTransfer reports whether a line is one of the commands that lead to a file in FTP.
 func BeginsTransfer(line []byte) bool { return transferVerbs.Begin(Unindent(line)) }
 
 // Greets reports whether text begins as the servers of FTP and SMTP do.

@@ -63,6 +63,8 @@ type smtp struct {
 	last  bool
 	// adrift is set once the end or the start of a message may have been missed.
 	adrift bool
+	// proven is set once the server has accepted a command.
+	proven bool
 }
 
 func (s *smtp) transaction() *message {
@@ -122,7 +124,19 @@ func (s *smtp) readDotted(data []byte) int {
 	return used
 }
 
+// suggestsFTP reports whether a line makes it likelier that the server is one of FTP.
+func (s *smtp) suggestsFTP(from packet.Side, line []byte) bool {
+	if from != s.client {
+		return lines.TellsFTP(line)
+	}
+	return !s.adrift && (s.message == nil || s.message.root == nil) && lines.BeginsTransfer(line)
+}
+
 func (s *smtp) Line(from packet.Side, line []byte) {
+	if !s.proven && s.suggestsFTP(from, line) {
+		s.session.Reconsider(s.client.Peer(), from, line)
+		return
+	}
 	if from != s.client {
 		s.reply(line)
 		return
@@ -130,9 +144,6 @@ func (s *smtp) Line(from packet.Side, line []byte) {
 	verb, argument := smtpVerbs.Cut(lines.Unindent(line))
 	certain := verb == "MAIL" && lines.HasPrefix(argument, "FROM:") || verb == "QUIT" && len(argument) == 0
 	switch {
-	case !s.adrift && s.message == nil && lines.BeginsTransfer(line):
-		s.session.Reconsider(from.Peer(), from, line)
-		return
 	case !s.adrift || certain:
 	case s.state == dotted:
 		s.readDotted(line)
@@ -189,8 +200,10 @@ func path(argument []byte) string {
 }
 
 func (s *smtp) reply(line []byte) {
+	code, _ := lines.Code(line)
+	s.proven = s.proven || code == 250
 	// With pipelining, the replies to earlier commands come after DATA too. The last is its own.
-	switch code, _ := lines.Code(line); {
+	switch {
 	case code == 354 && s.state != dotted && s.state != chunked:
 		s.state = invited
 	case code >= 400:
