@@ -10,11 +10,15 @@ import (
 type meaning struct {
 	// inspected is set if nothing was lost.
 	inspected bool
-	text      string
+	// routine is set for what nearly every capture has, which a summary leaves out.
+	routine bool
+	text    string
 }
 
 func lost(text string) meaning { return meaning{text: text} }
 func odd(text string) meaning  { return meaning{inspected: true, text: text} }
+
+func routine(text string) meaning { return meaning{inspected: true, routine: true, text: text} }
 
 // meanings holds the tables of all the explain files.
 var meanings = map[oddity.Name]meaning{}
@@ -34,7 +38,7 @@ var trafficMeanings = map[oddity.Name]meaning{
 	oddity.MalformedIP:      lost("packets with a broken IP header"),
 	oddity.MalformedHeader:  lost("packets with a broken TCP, UDP or ICMP header"),
 	oddity.SnapLength:       lost("packets that the capture kept only the start of"),
-	oddity.BadChecksum:      odd("SYNs with a wrong checksum, as offloading leaves them; their flows were read"),
+	oddity.BadChecksum:      routine("SYNs with a wrong checksum, as offloading leaves them; their flows were read"),
 	oddity.FragmentInvalid:  lost("IP fragments that are empty, nested or past 64 KiB"),
 	oddity.FragmentOverlap:  lost("IP fragments that overlap; only the first was used"),
 	oddity.FragmentsMissing: lost("datagrams whose fragments did not all come"),
@@ -45,8 +49,8 @@ var trafficMeanings = map[oddity.Name]meaning{
 	oddity.Gap:             lost("places where stream data is missing from the capture"),
 	oddity.OverlapConflict: lost("segments that contradict earlier ones, which suggests evasion"),
 	oddity.OutOfWindow:     lost("segments far outside their stream, or after its end"),
-	oddity.ResentUnchecked: odd("segments that were sent again, and could not be compared with their first copy"),
-	oddity.UrgentData:      odd("segments with urgent data"),
+	oddity.ResentUnchecked: routine("segments that came again, as after ordinary loss, and were not compared with their first copy"),
+	oddity.UrgentData:      lost("segments with an urgent byte, which a receiver may take out or leave in"),
 
 	oddity.HeadTooLarge:    lost("heads over 1 MiB or 10,000 fields; the start was judged"),
 	oddity.HeadIncomplete:  lost("heads that break off; the start was judged"),

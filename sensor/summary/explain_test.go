@@ -39,3 +39,11 @@ func TestEveryOddityIsExplainedInTheSummaryAndTheManual(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatEveryCaptureHasIsLeftOutOfTheSummary(t *testing.T) {
+	var out strings.Builder
+	printOddities(&out, nil, map[string]uint64{"packet.bad_checksum": 14, "tcp.resent_unchecked": 9, "http.malformed_header": 1})
+	if text := out.String(); strings.Contains(text, "checksum") || strings.Contains(text, "resent") || !strings.Contains(text, "http.malformed_header") {
+		t.Error(text)
+	}
+}

@@ -86,10 +86,10 @@ func printOddities(out io.Writer, blind []string, counts map[string]uint64) {
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		meaning := explain(name)
 		row := humanize.Comma(int64(counts[name])) + "\t" + name + "\t" + meaning.text
-		if meaning.inspected {
-			odd = append(odd, row)
-		} else {
+		if !meaning.inspected {
 			blind = append(blind, row)
+		} else if !meaning.routine {
+			odd = append(odd, row)
 		}
 	}
 	printTable(out, "Not inspected:", blind)
