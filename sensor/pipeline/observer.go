@@ -56,7 +56,7 @@ func (w *worker) Event(f *flow.Flow, from packet.Side, e event.Event) {
 
 func (w *worker) Oddity(f *flow.Flow, name oddity.Name, first bool) {
 	if w.tally.Oddity(string(name), 1); first {
-		w.yieldNow(&record{kind: recordOddity, flow: f, from: f.Client, oddity: name})
+		w.yield(&record{kind: recordOddity, flow: f, from: f.Client, oddity: name})
 	}
 }
 
