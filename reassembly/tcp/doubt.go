@@ -63,7 +63,8 @@ func (c *Conn) doubts(p *packet.Packet) doubt {
 	case p.TTL < h.ttl:
 		return shortTTL
 	}
-	unusual := size == 0 || size < leastBulk && h.is(spokeLast) && !h.answers || h.is(watched) && size <= maxUnmerged || p.Joined
+	unusual := size == 0 || size < leastBulk && h.is(spokeLast) && !h.answers || h.is(watched) && size <= maxUnmerged ||
+		p.Joined || p.Flags&packet.URG != 0
 	if unusual && h.is(checksummed) && p.Damaged() {
 		return badChecksum
 	}

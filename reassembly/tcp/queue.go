@@ -61,12 +61,13 @@ func (q *queue) insert(seg segment) (conflict bool) {
 	for len(seg.data) > 0 {
 		size := len(seg.data)
 		if i < len(q.segments) && distance(seg.seq, q.segments[i].seq) <= 0 {
-			held := q.segments[i].data[distance(q.segments[i].seq, seg.seq):]
+			first := &q.segments[i]
+			held := first.data[distance(first.seq, seg.seq):]
 			size = min(size, len(held))
-			conflict = conflict || !bytes.Equal(held[:size], seg.data[:size])
-			if first := &q.segments[i]; first.doubt != noDoubt && seg.doubt == noDoubt {
+			conflict = conflict || first.urgent != seg.urgent || !bytes.Equal(held[:size], seg.data[:size])
+			if first.doubt != noDoubt && seg.doubt == noDoubt {
 				copy(held, seg.data[:size])
-				first.doubt = replaced
+				first.doubt, first.urgent = replaced, first.urgent && seg.urgent
 			}
 			i++
 		} else {

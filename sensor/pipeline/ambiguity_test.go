@@ -100,6 +100,13 @@ func TestSegmentsThatNeverArriveHideNothing(t *testing.T) {
 			name + " past the request":  interrupted(decoy(asker, ack, strings.Repeat("junk", 99), spoil)),
 			name + " on a FIN":          interrupted(decoy(asker, fin, "", spoil)),
 			name + " on a server's FIN": inDownload(decoy(answerer, fin, "", spoil)),
+			name + " on an urgent copy": func(s *scene) {
+				l := s.dial(80)
+				frame := l.SegmentAt(asker, l.Next[asker], ack|packet.URG, []byte(probe))
+				frame[len(frame)-len(probe)-1] = byte(midMarker)
+				s.frames = append(s.frames, spoil(frame))
+				l.turns(asker, probe, noReply)
+			},
 			name + " after the real bytes": func(s *scene) {
 				l := s.dial(80)
 				l.emit(l.Segment(asker, ack, []byte(probe[:midMarker])))
@@ -235,24 +242,34 @@ func TestOddFileTransfersHideNothing(t *testing.T) {
 			script(s)
 		}
 	}
+	fetched := func(turns ...string) func(*scene) {
+		return func(s *scene) {
+			s.dial(21).turns(answerer, append([]string{ready}, turns...)...)
+			s.dial(5000).say(answerer, parcel).hangUp()
+		}
+	}
+	const user, welcome, passive, mail, what = "USER a\r\n", "230 Welcome\r\n", "229 Passive (|||5000|)\r\n", "MAIL FROM:<a@b>\r\n", "500 What\r\n"
 	outcomes{
 		alerted: {
+			"a sender after the login":   fetched(user, welcome, mail, what, "EPSV\r\n", passive, "RETR a\r\n"),
+			"a sender before the login":  fetched(mail, what, user, welcome, "EPSV\r\n", passive, "RETR a\r\n"),
+			"a hello behind EPSV":        fetched(user+"EPSV\r\n"+hello+"RETR a\r\n", welcome+passive+what),
+			"many hellos in FTP":         fetched(user, welcome, strings.Repeat(hello+user, 9)+"EPSV\r\n", passive, "RETR a\r\n"),
+			"many logins in SMTP":        greeted(ready, hello, "250 Hello\r\n", strings.Repeat(user+hello, 9)+envelope+"DATA\r\n"+letter+".\r\n"),
+			"a login before the message": greeted(ready, hello+envelope+user+"DATA\r\n"+letter+".\r\n"),
 			"a command before the hello": posted(ready, "NOOP\r\n"+hello, letter),
 			"blanks before the hello":    posted(ready, "\r\n  "+hello, letter),
 			"much before the hello":      bytewise(posted(ready, strings.Repeat("NOOP "+strings.Repeat("x", 99)+"\r\n", 99)+hello, letter)),
 			"FTP before the hello":       posted(ready, "USER a\r\n"+hello, letter),
-			"a hello to an FTP server": func(s *scene) {
-				s.dial(21).turns(answerer, ready, hello, "500 What\r\n", "EPSV\r\n", "229 Passive (|||5000|)\r\n", "RETR a\r\n")
-				s.dial(5000).say(answerer, parcel).hangUp()
-			},
-			"a long SMTP banner":      bytewise(posted(banner, hello, letter)),
-			"a long FTP banner":       bytewise(ftpTransfer(banner, "RETR", func(l *leg) { l.say(answerer, parcel) })),
-			"white space around BDAT": greeted(ready, hello+envelope+fmt.Sprintf(" bdat  %d\tLAST\r\n%s", len(letter), letter)),
-			"comments in MIME":        posted(ready, hello, mailOf(`(a) multipart/mixed; (b;) boundary=B (c\))`, "Content-Transfer-Encoding: (d (e)) base64")),
-			"a padded boundary":       posted(ready, hello, strings.Replace(letter, "--B\r\n", "--B \t \r\n", 1)),
-			"an odd IMAP tag":         greeted("* OK Ready\r\n", fmt.Sprintf("#%s~ APPEND a {%d+}\r\n%s\r\n", strings.Repeat("a", 40), len(letter), letter)),
-			"keep-alives before SMB":  smbRead(strings.Repeat("\x85\x00\x00\x00", 3)),
-			"an appended whole":       ftpTransfer(ready, "APPE", func(l *leg) { l.say(asker, parcel) }),
+			"a hello to an FTP server":   fetched(hello, what, "EPSV\r\n", passive, "RETR a\r\n"),
+			"a long SMTP banner":         bytewise(posted(banner, hello, letter)),
+			"a long FTP banner":          bytewise(ftpTransfer(banner, "RETR", func(l *leg) { l.say(answerer, parcel) })),
+			"white space around BDAT":    greeted(ready, hello+envelope+fmt.Sprintf(" bdat  %d\tLAST\r\n%s", len(letter), letter)),
+			"comments in MIME":           posted(ready, hello, mailOf(`(a) multipart/mixed; (b;) boundary=B (c\))`, "Content-Transfer-Encoding: (d (e)) base64")),
+			"a padded boundary":          posted(ready, hello, strings.Replace(letter, "--B\r\n", "--B \t \r\n", 1)),
+			"an odd IMAP tag":            greeted("* OK Ready\r\n", fmt.Sprintf("#%s~ APPEND a {%d+}\r\n%s\r\n", strings.Repeat("a", 40), len(letter), letter)),
+			"keep-alives before SMB":     smbRead(strings.Repeat("\x85\x00\x00\x00", 3)),
+			"an appended whole":          ftpTransfer(ready, "APPE", func(l *leg) { l.say(asker, parcel) }),
 		},
 		"mail.ambiguous_header": {
 			"two encodings":        posted(ready, hello, mailOf(mixed, "Content-Transfer-Encoding: 7bit\r\n"+inBase64)),
