@@ -14,7 +14,7 @@ import (
 // GOGC and a lower GOMEMLIMIT in the environment still apply.
 func paceCollector(c *config.Config, buffers int64) {
 	// The program's own pages are part of the process, and not of Go's limit.
-	const program, queues = 32 << 20, 96 << 20
+	const program, queues = 44 << 20, 96 << 20
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), pipeline.HeapLimit(c)+buffers-program))
 	if os.Getenv("GOGC") == "" {
 		go repace(int64(c.Memory)/8*5 + queues + buffers)

@@ -52,6 +52,12 @@ const (
 	chunksPerWorker = roundsInFlight + 3
 )
 
+// queueSize shrinks a queue, to as little as a quarter, under a budget too small to leave room for it when it is full.
+func queueSize(full int, c *config.Config) int {
+	const roomy = 384 << 20
+	return max(int(int64(full)*min(int64(c.Memory), roomy)/roomy), full/4)
+}
+
 // HeapLimit is the memory that a run needs at most: the budget, the queues, and room
 // for garbage. Without it the collector would let the heap grow to twice what is in use.
 func HeapLimit(c *config.Config) int64 {

@@ -49,7 +49,7 @@ func (r *Replay) Run(ctx context.Context) (*Report, error) {
 		return nil, err
 	}
 	defer keys.Close()
-	reader := &captureReader{feeder: newFeeder(r.Config, r.Config.WorkerCount(), replayBlocks, keys), progress: &r.Progress, warn: r.Warn}
+	reader := &captureReader{feeder: newFeeder(r.Config, r.Config.WorkerCount(), queueSize(replayBlocks, r.Config), keys), progress: &r.Progress, warn: r.Warn}
 	reader.locate = reader.position
 	s := &stages{config: r.Config, judges: r.Judges}
 	if err := s.prepare(reader.feeder, &r.Progress); err != nil {

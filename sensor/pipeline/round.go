@@ -75,10 +75,11 @@ func (rec *record) count(change int32) {
 
 // round is subjects of one worker that are judged together, and the records that wait for them.
 type round struct {
-	judges   *Judges
-	batch    *inspect.Batch
-	deferred []record
-	held     int
+	judges      *Judges
+	batch       *inspect.Batch
+	deferred    []record
+	held        int
+	maxDeferred int
 
 	// In a replay, chunk is the stretch of output that the records belong in, and done is set once they can be rendered.
 	chunk *chunk
@@ -89,7 +90,7 @@ type round struct {
 }
 
 func (r *round) full() bool {
-	return len(r.deferred) >= roundDeferred || r.held+r.batch.Held() >= roundHeld
+	return len(r.deferred) >= r.maxDeferred || r.held+r.batch.Held() >= roundHeld
 }
 
 func (r *round) postpone(rec *record, linesBefore int) {

@@ -203,7 +203,7 @@ func (w *worker) takeRound() *round {
 		w.spare = w.spare[:last]
 		return r
 	}
-	return &round{judges: w.judges, batch: w.judges.Inspector.NewBatch()}
+	return &round{maxDeferred: queueSize(roundDeferred, w.stages.config), judges: w.judges, batch: w.judges.Inspector.NewBatch()}
 }
 
 // judge sends a round to the detectors, and reports whether it has to come back through verdicts.
