@@ -5,6 +5,7 @@
 package arena
 
 import (
+	"cmp"
 	"os"
 	"runtime"
 	"slices"
@@ -38,12 +39,16 @@ type Arena struct {
 // New returns an arena of about size bytes, which take memory only once they are used.
 func New(size int) (*Arena, error) {
 	size = roundUp(size)
-	descriptor, err := unix.MemfdCreate("weir-files", unix.MFD_CLOEXEC)
+	descriptor, err := unix.MemfdCreate("weir-files", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
 		return nil, os.NewSyscallError("memfd_create", err)
 	}
 	a := &Arena{file: os.NewFile(uintptr(descriptor), "arena"), free: []span{{0, size}}}
-	if err = a.file.Truncate(int64(size)); err == nil {
+	// Whoever has a descriptor can open the file anew. It must not be for writing, nor to cut it, which would crash the sensor.
+	if err = cmp.Or(a.file.Truncate(int64(size)), a.file.Chmod(0o444)); err == nil {
+		_, err = unix.FcntlInt(uintptr(descriptor), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL)
+	}
+	if err == nil {
 		a.memory, err = unix.Mmap(descriptor, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	}
 	if err != nil {
@@ -67,7 +72,7 @@ func (a *Arena) Find(content []byte) (offset uint64, found bool) {
 	return offset, offset < uint64(len(a.memory))
 }
 
-// Close ends the lending. The memory goes when the last Loan is returned.
+// Close ends the lending. Of the memory, only what is lent stays until it is returned.
 func (a *Arena) Close() {
 	if a == nil {
 		return
@@ -77,13 +82,22 @@ func (a *Arena) Close() {
 	if !a.closed {
 		a.closed = true
 		a.file.Close()
-		a.unmapIfDone()
+		a.discard(a.free...)
 	}
 }
 
-func (a *Arena) unmapIfDone() {
-	if a.closed && slices.Equal(a.free, []span{{0, len(a.memory)}}) {
+// discard gives free memory back to the system, so that one stalled download does not keep all of a closed arena.
+func (a *Arena) discard(spans ...span) {
+	if slices.Equal(a.free, []span{{0, len(a.memory)}}) {
 		_ = unix.Munmap(a.memory) // fails only on what is not a mapping
+		return
+	}
+	// Where a page is larger than the grain, it may hold part of a loan.
+	page := os.Getpagesize()
+	for _, s := range spans {
+		if start, end := (s.start+page-1)/page*page, s.end/page*page; start < end {
+			_ = unix.Madvise(a.memory[start:end], unix.MADV_REMOVE) // failing that, it goes with the last loan
+		}
 	}
 }
 
@@ -127,7 +141,9 @@ func (a *Arena) release(s span) {
 	} else {
 		a.free = slices.Insert(a.free, i, s)
 	}
-	a.unmapIfDone()
+	if a.closed {
+		a.discard(s)
+	}
 }
 
 // Loan is the content of one file. It is not safe for concurrent use.

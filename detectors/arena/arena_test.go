@@ -3,7 +3,10 @@ package arena
 import (
 	"bytes"
 	"math/rand/v2"
+	"os"
 	"slices"
+	"strconv"
+	"syscall"
 	"testing"
 )
 
@@ -68,4 +71,41 @@ func TestContentIsFoundInTheFileAndOutlivesClose(t *testing.T) {
 	if a.Close(); string(second.Bytes()) != "two" || second.Append(make([]byte, 2*grain)) {
 		t.Error("after Close, a loan was lost or could grow")
 	}
+}
+
+func reopen(t *testing.T, a *Arena) *os.File {
+	t.Helper()
+	file, err := os.Open("/proc/self/fd/" + strconv.Itoa(int(a.File().Fd())))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { file.Close() })
+	return file
+}
+
+func TestTheFileIsReadOnlyAndCannotBeCut(t *testing.T) {
+	a := newArena(t)
+	if info, err := reopen(t, a).Stat(); err != nil || info.Mode()&0o222 != 0 || a.File().Truncate(0) == nil {
+		t.Errorf("it may be written or cut: %v", err)
+	}
+}
+
+func TestAClosedArenaKeepsOnlyWhatIsLent(t *testing.T) {
+	const size = testSize / 8
+	a := newArena(t)
+	file, content, loans := reopen(t, a), bytes.Repeat([]byte("x"), size), []*Loan{a.Lend(), a.Lend(), a.Lend()}
+	for _, loan := range loans {
+		loan.Append(content)
+	}
+	loans[0].Return()
+	a.Close()
+	loans[2].Return()
+	info, err := file.Stat()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if held := info.Sys().(*syscall.Stat_t).Blocks * 512; held > size || !bytes.Equal(loans[1].Bytes(), content) {
+		t.Errorf("%d bytes are held for a loan of %d, or that changed", held, size)
+	}
+	loans[1].Return()
 }

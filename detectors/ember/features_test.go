@@ -11,12 +11,12 @@ import (
 	"weir/detectors/pe/petest"
 )
 
-// sample has something for every group of features.
 func featuresOf(data []byte) *Vector {
 	f, _ := pe.Parse(data)
 	return extract(data, f)
 }
 
+// sample has something for every group of features.
 func sample() petest.Image {
 	return petest.Image{
 		Is64: true, DLL: true,
