@@ -108,6 +108,8 @@ type Extractor struct {
 	// leaves it unchanged is clean throughout.
 	open  int
 	limit string
+	// commented counts the values being read, one within the other, that have long comments.
+	commented int
 	// buffers[n] holds the output of the decoding step taken at depth n.
 	buffers            [maxDepth + 1][]byte
 	squeezed, stripped []byte
@@ -169,7 +171,7 @@ func (e *Extractor) key(content uint64, how reading) uint64 {
 	if how == asLeaf {
 		return bind(content, e.field.Place, how, 0)
 	}
-	return bind(content, e.field.Place, how, len(e.field.steps))
+	return bind(content, e.field.Place, how, len(e.field.steps)+e.commented<<8)
 }
 
 // spread is odd, and takes small numbers far apart.
@@ -218,12 +220,16 @@ func (e *Extractor) emit(value []byte) {
 // descend records a step, or reports that the depth limit forbids it.
 func (e *Extractor) descend(step string) bool {
 	if len(e.field.steps) >= maxDepth {
-		e.limit = LimitDepth
-		e.open++
+		e.giveUp()
 		return false
 	}
 	e.pushStep(step)
 	return true
+}
+
+func (e *Extractor) giveUp() {
+	e.limit = LimitDepth
+	e.open++
 }
 
 func (e *Extractor) pushStep(step string) { e.field.steps = append(e.field.steps, step) }

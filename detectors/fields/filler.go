@@ -21,6 +21,9 @@ var lineComments = commentKinds{false, true, true}
 // longComment is how much must be in comments for them to count as padding.
 const longComment = 64
 
+// maxCommented bounds how often the same bytes are visited for the long comments of the values around them.
+const maxCommented = 3
+
 // withoutFiller visits value once more with a space for each comment and control
 // character, if it has any: an attack can hold any amount of them between its words.
 func (e *Extractor) withoutFiller(value []byte) {
@@ -34,21 +37,26 @@ func (e *Extractor) withoutFiller(value []byte) {
 	e.pushStep("filler")
 	e.leaf(stripped)
 	e.popStep()
-	// A quoted # or -- begins no comment, and may have taken all the rest with it.
-	if bytes.IndexByte(value, '\n') >= 0 {
-		e.withoutLongComments(value)
-	}
 }
 
-// withoutLongComments visits value whole without its /* */ comments, if they are long. What stands
-// in them can make a value look like a form, or end them early once it is decoded.
-func (e *Extractor) withoutLongComments(value []byte) {
+// withoutLongComments returns value without its /* */ comments if they are long, and otherwise nil.
+func (e *Extractor) withoutLongComments(value []byte) []byte {
 	if len(value) < longComment || bytes.IndexByte(value, '*') < 0 || !bytes.Contains(value, comments[0].start) {
-		return
+		return nil
 	}
-	stripped, found := strip(e.lend(&e.stripped, len(value)), value, lineComments)
-	if found && len(value)-len(stripped) >= longComment && e.descend("filler") {
-		e.whole(stripped)
+	if stripped, found := strip(e.lend(&e.stripped, len(value)), value, lineComments); found && len(value)-len(stripped) >= longComment {
+		return stripped
+	}
+	return nil
+}
+
+// uncommented visits value whole without its long comments. What stands in them can
+// make a value look like a form, or end them early once it is decoded.
+func (e *Extractor) uncommented(value []byte) {
+	if e.commented > maxCommented {
+		e.giveUp()
+	} else if e.descend("filler") {
+		e.whole(e.withoutLongComments(value))
 		e.popStep()
 	}
 }

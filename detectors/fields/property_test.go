@@ -24,6 +24,7 @@ var pieces = []string{
 	`\u00`, `\x5c`, `"`, `{"k":`, `["`, "}", "]", ",", "<?xml ", "<a b='", "<![CDATA[", ">", "'", "!", "%21", "\x00", "\x01\x02\x03\x04",
 	b64(`{"k":"what! is this"}`), b64(b64("deeper! and deeper")), "2121212121212121",
 	"/*", "*/", "#", "\n", "{'k':", "<!--", "-->", "{\x00", "a b=", strings.Repeat("word ", 60), strings.Repeat("字", 12),
+	"/*" + strings.Repeat("x", 70) + "*/",
 }
 
 func anywhere(value string) *subject.Request {
@@ -126,6 +127,24 @@ func TestHugeRequestCostsLittleMemory(t *testing.T) {
 	}
 	runtime.KeepAlive(e)
 	runtime.KeepAlive(r)
+}
+
+func TestNestingDoesNotMultiplyAValueWithComments(t *testing.T) {
+	var text strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&text, "(%d), ", i)
+	}
+	value := "/*" + strings.Repeat("x ", 40) + "*/" + text.String()
+	for start, want := range map[string]string{
+		"/x?a=%2527":                "",
+		strings.Repeat("/x?a=", 14): fields.LimitDepth, "%" + strings.Repeat("25", 14): fields.LimitDepth,
+	} {
+		visited := 0
+		limit := fields.New(nil, true).Request(request("/", "q="+start+value), func(f *fields.Field) bool { visited += len(f.Value); return false })
+		if visited > 10*len(value) || limit != want {
+			t.Errorf("after %q: visited %d times the value, with the limit %q", start, visited/len(value), limit)
+		}
+	}
 }
 
 // BenchmarkHostile shows that the time a byte takes does not grow with the size.

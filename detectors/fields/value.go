@@ -32,20 +32,33 @@ func (e *Extractor) readValue(value []byte) {
 	if e.document(value) {
 		return
 	}
-	if e.split(value) {
-		e.withoutLongComments(value)
+	if e.withoutLongComments(value) == nil {
+		e.readText(value)
 		return
+	}
+	e.commented++
+	// A quoted # or -- begins no comment, yet withoutFiller takes the rest of its line.
+	if changed := e.readText(value); changed || bytes.IndexByte(value, '\n') >= 0 {
+		e.uncommented(value)
+	}
+	e.commented--
+}
+
+// readText reads a value that is no document, and reports whether it was split or decoded.
+func (e *Extractor) readText(value []byte) (changed bool) {
+	if e.split(value) {
+		return true
 	}
 	if decoded, ok := e.unescape(value); ok {
 		e.readValue(decoded)
 		e.popStep()
-		e.withoutLongComments(value)
-		return
+		return true
 	}
 	e.leaf(value)
 	e.withoutFiller(value)
 	e.withoutProse(value)
 	e.encodedRuns(value)
+	return false
 }
 
 // document reads the pieces of JSON or XML, and reports whether value was that.
