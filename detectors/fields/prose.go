@@ -12,7 +12,8 @@ const (
 	// proseSpaces tells prose from a token or a list of numbers.
 	proseSpaces = 4
 	// keptProse is how much stays, in whole words, where prose touches something else.
-	keptProse = 8
+	// With less, the quotes and brackets of technical text come together and look like an attack.
+	keptProse = 16
 	// leastCut is how much shorter a value must get to be worth a second look.
 	leastCut = 32
 )

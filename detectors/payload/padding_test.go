@@ -43,6 +43,20 @@ func TestPaddingAroundAnAttackHidesNothing(t *testing.T) {
 	}
 }
 
+func TestTechnicalProseIsNoAttack(t *testing.T) {
+	d := embedded(t)
+	for _, text := range []string{
+		`If the class of your widget has its own "__setattr__()" or "__delattr__()" method, this one runs and the stored values stay just as they were.`,
+		`Any text that you pass on to the two functions "exec()" and "eval()" is read in the scope of the caller, which surprises a lot of people.`,
+		`We looked at how the library calls the special methods such as "__hash__()" and "__repr__()" that every object in the program has by default.`,
+		`The "eval()" and "exec()" helpers cannot see every name that the surrounding function has, so please pass what they need as an argument.`,
+	} {
+		if alertsOn(t, d, inForm(text)) {
+			t.Errorf("%q alerts", text)
+		}
+	}
+}
+
 func TestPaddingWithinAnAttackHidesNothing(t *testing.T) {
 	d, long := embedded(t), strings.Repeat(prose, 5)
 	for _, space := range []string{

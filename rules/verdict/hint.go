@@ -12,7 +12,7 @@ var secretNames = strings.Fields("pass pwd psw secret token key auth sess cookie
 const tokenLength, cardLength = 20, 12
 
 // hintsAtSecret reports whether text names a secret, or has a run that is long enough to be one.
-// As a regular expression, this took a third of the sensor's time under a flood of attacks.
+// A regular expression would be too slow for a flood of attacks.
 func hintsAtSecret(text string) bool {
 	text = strings.ToLower(text)
 	if slices.ContainsFunc(secretNames, func(name string) bool { return strings.Contains(text, name) }) {
