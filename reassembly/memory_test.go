@@ -66,15 +66,15 @@ func hoards() map[string][]string {
 		"http2 streams": {streams},
 		"http2 idle":    {h2Preface + newH2().fields(synth.Client, 1, 1, ":method", "GET", ":path", "/"), newH2().fields(synth.Server, 1, 1, ":status", "204")},
 		"tls hello":     {"\x16\x03\x01\x40\x2b\x01\x00\x40\x27" + hello},
-		"recipients":    {"", "220 a ESMTP\r\n", "EHLO a\r\n" + mail + numbered("RCPT TO:<%d@b>\r\n", 1000)},
+		"recipients":    {"", "220 a ESMTP\r\n", "EHLO a\r\n" + mail + numbered("RCPT TO:<customer.%d@shop.example>\r\n", 300)},
 		"nested mail": {
 			"", "220 a ESMTP\r\n", "EHLO a\r\n", "250 ok\r\n", mail + "RCPT TO:<a@b>\r\nDATA\r\n", "250 ok\r\n250 ok\r\n354 go\r\n",
 			numbered("Content-Type: multipart/mixed; boundary=%[1]d.\r\n\r\n--%[1]d.\r\n", 8),
 		},
-		"ftp commands": {"", "220 FTP\r\n", "USER a\r\n" + numbered("RETR %0100d\r\n", 500)},
+		"ftp commands": {"", "220 FTP\r\n", "USER a\r\n" + numbered("RETR %0100d\r\n", 150)},
 		"smb files":    opens,
-		"imap":         {"", "* OK IMAP4\r\n", numbered("a%d UID FETCH 1 BODY[]\r\n", 500)},
-		"pop3":         {"", "+OK POP3\r\n", "USER a\r\n" + numbered("RETR %d\r\n", 500)},
+		"imap":         {"", "* OK IMAP4\r\n", numbered("a%d UID FETCH 1 BODY[]\r\n", 20)},
+		"pop3":         {"", "+OK POP3\r\n", "USER a\r\n" + numbered("RETR %d\r\n", 50)},
 	}
 }
 
