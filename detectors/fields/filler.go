@@ -41,7 +41,7 @@ func (e *Extractor) withoutFiller(value []byte) {
 
 // withoutLongComments returns value without its /* */ comments if they are long, and otherwise nil.
 func (e *Extractor) withoutLongComments(value []byte) []byte {
-	if len(value) < longComment || bytes.IndexByte(value, '*') < 0 || !bytes.Contains(value, comments[0].start) {
+	if bytes.IndexByte(value, '*') < 0 || !bytes.Contains(value, comments[0].start) {
 		return nil
 	}
 	if stripped, found := strip(e.lend(&e.stripped, len(value)), value, lineComments); found && len(value)-len(stripped) >= longComment {

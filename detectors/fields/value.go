@@ -32,7 +32,7 @@ func (e *Extractor) readValue(value []byte) {
 	if e.document(value) {
 		return
 	}
-	if e.withoutLongComments(value) == nil {
+	if len(value) < longComment || e.withoutLongComments(value) == nil {
 		e.readText(value)
 		return
 	}
