@@ -171,6 +171,9 @@ func (e *Engine) Flush() {
 // Recycle takes back a finished transaction that is no longer used.
 func (e *Engine) Recycle(tx *http1.Transaction) { e.http.Recycle(tx) }
 
+// RecycleFile takes back a released file that is no longer used.
+func (e *Engine) RecycleFile(file *subject.File) { e.http.Carver.Recycle(file) }
+
 // inOrder yields each of the sessions once, by their first packets. They have been idle, and so
 // are far from the processor: they are sorted by a copy of their rank, and fetched ahead.
 func inOrder(sessions []*session) iter.Seq[*session] {

@@ -34,6 +34,9 @@ type Case int32
 
 const cleanCase Case = -1
 
+// Remembered reports whether the Docket refers to the subject until its Reset.
+func (c Case) Remembered() bool { return c != cleanCase }
+
 type entry struct {
 	// One of these is set.
 	request *subject.Request

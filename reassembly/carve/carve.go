@@ -18,6 +18,7 @@ const MaxName = 4096
 
 const (
 	maxIdleWriters = 256
+	maxSpentFiles  = 512
 	writerOverhead = sniffLength + 512
 )
 
@@ -39,6 +40,7 @@ type Options struct {
 type Carver struct {
 	options Options
 	idle    []*Writer
+	spent   []*subject.File
 	review  *review
 }
 
@@ -51,6 +53,23 @@ func New(options Options) *Carver {
 
 // Disk is where large content goes.
 func (c *Carver) Disk() spool.Disk { return c.options.Disk }
+
+// Recycle takes back a released file to which nothing refers any more.
+func (c *Carver) Recycle(file *subject.File) {
+	if len(c.spent) < maxSpentFiles {
+		*file = subject.File{}
+		c.spent = append(c.spent, file)
+	}
+}
+
+func (c *Carver) newFile() (file *subject.File) {
+	last := len(c.spent) - 1
+	if last < 0 {
+		return new(subject.File)
+	}
+	file, c.spent = c.spent[last], c.spent[:last]
+	return file
+}
 
 // Writer receives one file.
 type Writer struct {
@@ -171,7 +190,8 @@ func (w *Writer) Close(name string, incomplete oddity.Name) (*subject.File, erro
 	} else if w.listed {
 		incomplete = ""
 	}
-	file := &subject.File{Name: name[:min(len(name), MaxName)], MediaType: w.mediaType, Size: w.size, Incomplete: string(incomplete), Gaps: w.gaps}
+	file := w.carver.newFile()
+	file.Name, file.MediaType, file.Size, file.Incomplete, file.Gaps = name[:min(len(name), MaxName)], w.mediaType, w.size, string(incomplete), w.gaps
 	file.SecondType, file.LateType, w.marks = w.second, w.marks.mediaType(), marks{}
 	w.sha256.Finish(&file.SHA256)
 	if sha1, md5 := takeSum(w.sha1), takeSum(w.md5); !w.gaps {

@@ -11,6 +11,9 @@ import (
 
 const noFrame = -1
 
+// leastSteps is room for a block of frames of a usual size.
+const leastSteps = 768
+
 // step is a packet for one worker.
 type step struct {
 	packet packet.Packet
@@ -55,7 +58,7 @@ type block struct {
 // draft returns the place of the next step, which counts once it is assigned.
 func (b *block) draft() *step {
 	if len(b.steps) == cap(b.steps) {
-		b.steps = slices.Grow(b.steps, 1)
+		b.steps = slices.Grow(b.steps, max(len(b.steps), leastSteps))
 	}
 	return &b.steps[:len(b.steps)+1][len(b.steps)]
 }

@@ -13,7 +13,7 @@ import (
 // it ends. When a window ends, the feeder has every worker give one for each open flow, and then a mark.
 
 // chunkRecords bounds the records in one chunk.
-const chunkRecords = 4096
+const chunkRecords = 2048
 
 // passTime ends the window if a frame's time is past it or, after a tick, before it.
 func (f *feeder) passTime(time int64, ticked bool) {
@@ -62,6 +62,9 @@ func (r *renderer) meter(at position, f *flow.Flow, totals flow.Totals) {
 		// The kernel's counts of a flow are gone if it has dropped it from its table.
 		record.Packets[i] = totals.Packets[side] - min(totals.Packets[side], f.Metered.Packets[side])
 		record.Bytes[i] = totals.Bytes[side] - min(totals.Bytes[side], f.Metered.Bytes[side])
+	}
+	if r.out.metered == nil {
+		r.out.metered = make([]usage.Record, 0, chunkRecords)
 	}
 	f.Metered, r.out.metered = totals, append(r.out.metered, record)
 	r.out.lines = append(r.out.lines, line{position: at, metered: int32(len(r.out.metered))})

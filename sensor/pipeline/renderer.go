@@ -36,7 +36,7 @@ type renderer struct {
 	store                                  *store.Store
 	locate                                 func(serial uint64) eve.Position
 	interfaces                             []string
-	recycleTransaction                     func(*http1.Transaction)
+	owner                                  *worker
 	// gate is nil unless the run is inline.
 	gate *gate
 	// meters is set if hosts are watched.
@@ -53,7 +53,7 @@ func newRenderer(s *stages, w *worker) renderer {
 	c := s.config
 	r := renderer{
 		config: c, logAlerts: c.Logs("alert"), logHTTP: c.Logs("http"), logFiles: c.Logs("fileinfo"), logFlows: c.Logs("flow"),
-		store: s.store, locate: s.feeder.locate, recycleTransaction: func(tx *http1.Transaction) { w.engine.Recycle(tx) },
+		store: s.store, locate: s.feeder.locate, owner: w,
 		held: map[*http1.Transaction]heldAlerts{}, maxHeld: int(c.Memory) / c.WorkerCount() / budgetPerHeld,
 	}
 	if s.live != nil {
@@ -73,7 +73,9 @@ func (r *renderer) render(rec *record, batch *inspect.Batch) {
 			r.alerts(rec, rec, alerts, rec.about())
 		}
 	case recordFile:
-		r.file(rec, batch)
+		if r.file(rec, batch); !rec.ticket.Remembered() && r.gate == nil {
+			r.owner.engine.RecycleFile(rec.file)
+		}
 	case recordPreview:
 		r.conclude(rec, batch)
 	case recordTransaction:
@@ -83,7 +85,7 @@ func (r *renderer) render(rec *record, batch *inspect.Batch) {
 		}
 	case recordRelease:
 		r.release(rec, rec.tx)
-		r.recycleTransaction(rec.tx)
+		r.owner.engine.Recycle(rec.tx)
 	case recordEvent:
 		if r.config.Logs(rec.event.Type()) {
 			r.out.Event(r.origin(rec), rec.event)
