@@ -104,15 +104,17 @@ func NewParser(options carve.Options) *Parser {
 
 // Recycle takes back a finished transaction that is no longer used.
 func (p *Parser) Recycle(tx *Transaction) {
-	const maxIdle, maxIdleSize = 1024, 8 << 10
+	const maxIdle, maxIdleSize = 1024, 12 << 10
 	spool.Recycle(tx.Request.Body)
 	if tx.Request.Body, tx.inspected = nil, 0; len(p.idle) == maxIdle {
 		return
 	}
-	if tx.Held() > maxIdleSize {
-		*tx = Transaction{}
+	var request, response head
+	if tx.Held() <= maxIdleSize {
+		request, response = tx.request.emptied(), tx.response.emptied()
 	}
-	*tx = Transaction{request: tx.request.emptied(), response: tx.response.emptied()}
+	*tx = Transaction{}
+	tx.request, tx.response = request, response
 	p.idle = append(p.idle, tx)
 }
 

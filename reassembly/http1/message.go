@@ -114,11 +114,29 @@ func (f *framing) addLength(value []byte) {
 	}
 }
 
+// readNames are all the fields that readHead looks at.
+var readNames = [...]string{
+	"content-length", "content-type", "content-encoding", "transfer-encoding", "host", "user-agent", "referer", "x-forwarded-for", "expect",
+	"location", "content-disposition", "etag", "content-range",
+}
+
+// readLengths has, by the low bits of their first letter, a bit for the length of each of readNames.
+var readLengths = func() (lengths [32]uint32) {
+	for _, name := range readNames {
+		lengths[name[0]%32] |= 1 << len(name)
+	}
+	return lengths
+}()
+
+// mayBeRead turns most other names away with one test.
+func mayBeRead(name []byte) bool { return len(name) > 0 && readLengths[name[0]%32]>>len(name)&1 != 0 }
+
 // readHead picks out the fields that are logged and those that frame the body.
 func (r *reader) readHead() (f framing) {
 	headers := r.head().headers
 	for i := range headers {
 		switch h := &headers[i]; {
+		case !mayBeRead(h.Name):
 		case h.Is("content-length"):
 			f.addLength(h.Value)
 		case h.Is("content-type"):

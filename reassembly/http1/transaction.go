@@ -141,6 +141,9 @@ func (t *Transaction) Held() int {
 	return overhead + t.request.held() + t.response.held() + max(t.inspected, cap(t.Request.Body)) + cap(t.Request.Residue)
 }
 
+// leastText spares a new head its first few doublings.
+const leastText = 128
+
 // head stores a start line and header fields. When text grows, earlier slices
 // stay valid, since they keep the old array.
 type head struct {
@@ -159,7 +162,9 @@ func (h *head) held() int {
 }
 
 func (h *head) emptied() head {
-	clear(h.headers)
+	if h.outgrown > 0 {
+		clear(h.headers) // or they would keep the old arrays
+	}
 	return head{text: h.text[:0], headers: h.headers[:0], raw: h.raw[:0]}
 }
 
@@ -167,7 +172,7 @@ func (h *head) keep(text []byte) []byte {
 	start := len(h.text)
 	if start+len(text) > cap(h.text) {
 		// Doubling keeps the old arrays together smaller than the new one.
-		h.outgrown, h.text = h.outgrown+cap(h.text), slices.Grow(h.text, max(len(text), start))
+		h.outgrown, h.text = h.outgrown+cap(h.text), slices.Grow(h.text, max(len(text), start, leastText))
 	}
 	h.text = append(h.text, text...)
 	return h.text[start:len(h.text):len(h.text)]

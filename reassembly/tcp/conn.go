@@ -134,7 +134,7 @@ func (c *Conn) Add(p *packet.Packet, now int64, out Handler) (taken bool) {
 			seg = c.acceptAround(at, p.From, seg, out)
 		}
 	}
-	taken = len(seg.data) == 0 && !fin || c.accept(p.From, seg, fin, p.Missing, out)
+	taken = len(seg.data) == 0 && !fin || c.accept(p.From, &seg, fin, p.Missing, out)
 	if c.Waiting() {
 		if c.drain(out); c.Inline {
 			c.Tick(now, out)
@@ -156,13 +156,13 @@ func (h *half) acknowledge(ack uint32, peer *half) {
 	}
 }
 
-func (c *Conn) accept(from packet.Side, seg segment, fin bool, missing uint32, out Handler) (taken bool) {
+func (c *Conn) accept(from packet.Side, seg *segment, fin bool, missing uint32, out Handler) (taken bool) {
 	h := &c.half[from]
-	if (h.mayRewind || !near(h.next, seg.seq)) && !c.relocate(from, &seg, out) {
+	if (h.mayRewind || !near(h.next, seg.seq)) && !c.relocate(from, seg, out) {
 		out.Oddity(oddity.OutOfWindow)
 		return false
 	}
-	if h.strays = 0; c.Inline && len(seg.data) > 0 && !c.admits(from, &seg, out) {
+	if h.strays = 0; c.Inline && len(seg.data) > 0 && !c.admits(from, seg, out) {
 		return false
 	}
 	if end := seg.end() + missing; fin && !h.ended && distance(h.next, end) >= 0 {
@@ -170,15 +170,15 @@ func (c *Conn) accept(from packet.Side, seg segment, fin bool, missing uint32, o
 		h.mark(doubtedFIN, seg.doubt != noDoubt)
 	}
 	if old := distance(seg.seq, h.next); old > 0 {
-		c.trimRetransmitted(from, &seg, old, out)
+		c.trimRetransmitted(from, seg, old, out)
 	}
 	if len(seg.data) == 0 {
 		return true
 	}
 	c.reset, c.exactReset = false, false
-	if h.queue.empty() && c.deliverable(from, &seg) {
+	if h.queue.empty() && c.deliverable(from, seg) {
 		c.deliver(from, seg, out)
-	} else if conflict := h.queue.insert(seg); conflict {
+	} else if conflict := h.queue.insert(*seg); conflict {
 		out.Oddity(oddity.OverlapConflict)
 		return false
 	}
@@ -252,7 +252,7 @@ func (c *Conn) deliverable(from packet.Side, seg *segment) bool {
 	return peer.synced && (unseen <= 0 || unseen >= window)
 }
 
-func (c *Conn) deliver(from packet.Side, seg segment, out Handler) {
+func (c *Conn) deliver(from packet.Side, seg *segment, out Handler) {
 	h, peer := &c.half[from], &c.half[from.Peer()]
 	if h.next = seg.end(); c.Inline {
 		h.unconfirmed.add(seg.data, maxInFlight)
@@ -260,7 +260,7 @@ func (c *Conn) deliver(from packet.Side, seg segment, out Handler) {
 		h.unconfirmed.add(seg.data, maxUnconfirmed)
 	}
 	if seg.doubt != noDoubt && peer.received(seg.end()) {
-		h.trust(&seg)
+		h.trust(seg)
 		h.unconfirmed.confirm(0)
 	}
 	if h.ended {
@@ -286,7 +286,8 @@ func (c *Conn) deliverNext(side packet.Side, out Handler) bool {
 	h, peer := &c.half[side], &c.half[side.Peer()]
 	switch {
 	case !h.queue.empty() && c.deliverable(side, h.queue.head()):
-		c.deliver(side, h.queue.pop(), out)
+		seg := h.queue.pop()
+		c.deliver(side, &seg, out)
 	case h.hasFIN && h.next == h.fin && h.is(doubtedFIN) && !peer.received(h.fin+1) && !h.stoppedWaiting:
 		return false
 	case h.hasFIN && h.synced && distance(h.next, h.fin) <= 0:

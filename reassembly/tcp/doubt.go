@@ -97,7 +97,7 @@ func (c *Conn) acceptAround(at int, from packet.Side, seg segment, out Handler) 
 	before.data = seg.data[:at]
 	urgent.seq, urgent.data, urgent.urgent = before.end(), seg.data[at:at+1], true
 	rest.seq, rest.data = urgent.end(), seg.data[at+1:]
-	c.accept(from, before, false, 0, out)
-	c.accept(from, urgent, false, 0, out)
+	c.accept(from, &before, false, 0, out)
+	c.accept(from, &urgent, false, 0, out)
 	return rest
 }

@@ -35,7 +35,7 @@ const (
 	blockSize = 512 << 10
 	// A replay reads far ahead, so that one worker can go on while another waits for a verdict.
 	// Live, the kernel's ring does that.
-	replayBlocks = 24
+	replayBlocks = 16
 	liveBlocks   = 8
 
 	// A round is judged when it is full, or else after roundDelay. Each costs a call to
