@@ -66,6 +66,10 @@ func (s *store) moveTo(room []byte) {
 
 // resize moves to a new room with space for more bytes.
 func (s *store) resize(spare *rooms, more int) {
+	// A borrower that has fallen behind would keep all that follows it in memory.
+	if b := s.borrower; b != nil && s.start(b.data)+len(b.data) < len(s.room) {
+		b.own(spare, 0)
+	}
 	old, size := s.room, len(s.room)-s.firstInUse()+more
 	if s.borrower != nil && size > roomSizes[2] {
 		size = max(size, bodyRoom)

@@ -40,3 +40,19 @@ func TestStoresHoldWhatWasAddedWhetherOrNotItIsBorrowed(t *testing.T) {
 		t.Errorf("only %d pieces were borrowed", borrowed)
 	}
 }
+
+// In HTTP/2 and SMB, one body can wait while any amount of others passes.
+func TestAWaitingBodyDoesNotKeepItsStreamInMemory(t *testing.T) {
+	var spare rooms
+	var stream, body store
+	if stream.add(&spare, []byte("first")); !body.borrow(&stream, 5, 5) {
+		t.Fatal("nothing was borrowed")
+	}
+	for range 1000 {
+		stream.add(&spare, make([]byte, 1400))
+		stream.keep(1400)
+	}
+	if held := cap(stream.room) + cap(body.room); held > messageRoom || string(body.data) != "first" {
+		t.Errorf("%d bytes are held, and the body is %q", held, body.data)
+	}
+}
