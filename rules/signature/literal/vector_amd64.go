@@ -9,7 +9,7 @@ func findPair(first, second []byte, a, b, fold byte) int {
 	return findPairAVX2(first, second[:len(first)], a, b, fold)
 }
 
-var hasAVX512 = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI && cpu.X86.HasBMI2
+var hasAVX512 = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VL && cpu.X86.HasAVX512VBMI && cpu.X86.HasBMI2
 
 func markSieved(s *short, data []byte, blocks []uint64) uint32 {
 	switch {
