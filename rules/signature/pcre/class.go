@@ -102,6 +102,9 @@ func (p *parser) classItem() (c byte, named byteSet, isNamed bool) {
 		if named = ranges(posixClasses[name]); named == (byteSet{}) {
 			p.fail("there is no class [:%s:]", name)
 		}
+		if p.fold {
+			named = named.folded()
+		}
 		if negated {
 			named = named.negated()
 		}

@@ -25,6 +25,14 @@ type Machine struct {
 	rowSize int
 	// furthest is the last place that has been noted.
 	furthest int
+	// latest is what a repeat with a large count has last passed over.
+	latest stretch
+}
+
+// stretch is some of the data that holds only bytes of a set.
+type stretch struct {
+	set      *byteSet
+	from, to int
 }
 
 // alternative is what is left to try: a step at a place or, in a repeat, at the places from there to last.
@@ -35,7 +43,7 @@ const noPlace = -1
 
 func (m *Machine) begin(p *program, data []byte, from, steps int) {
 	m.program, m.data, m.from, m.left, m.rememberAt = p, data, from, steps, max(steps-256-len(data), 0)
-	m.choices, m.tried, m.places = m.choices[:0], m.tried[:0], m.places[:0]
+	m.choices, m.tried, m.places, m.latest = m.choices[:0], m.tried[:0], m.places[:0], stretch{}
 	for range p.slots {
 		m.places = append(m.places, noPlace)
 	}
@@ -99,6 +107,10 @@ func (m *Machine) run(at int32, place, goal int) (end int) {
 				at = step.to
 			} else if ok {
 				m.push(step.to, place, noPlace)
+			}
+		case peek:
+			if place == len(data) || !step.set.has(data[place]) {
+				at = step.to
 			}
 		case jump:
 			at = step.to
@@ -183,11 +195,26 @@ func (m *Machine) span(set *byteSet, from, limit int) int {
 	return place
 }
 
+// isAll reports whether a set has each byte between two places. A search asks that of one
+// place after another, so a long stretch is not read again.
+func (m *Machine) isAll(set *byteSet, from, to int) bool {
+	const long = 32
+	if to-from < long {
+		return m.span(set, from, to) == to
+	}
+	known := from
+	if s := &m.latest; s.set == set && s.from <= from {
+		known = min(max(from, s.to), to)
+	}
+	m.latest = stretch{set, from, m.span(set, known, to)}
+	return m.latest.to == to
+}
+
 // enterRepeat returns the first place from which to go on after the repeat of a class.
 func (m *Machine) enterRepeat(at int32, place int) (int, bool) {
 	step := &m.steps[at]
 	least, limit := place+int(step.min), min(place+int(step.max), len(m.data))
-	if least > limit || m.span(&step.set, place, least) < least {
+	if least > limit || !m.isAll(&step.set, place, least) {
 		return 0, false
 	}
 	if step.greed == reluctant {

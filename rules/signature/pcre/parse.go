@@ -159,12 +159,20 @@ func (p *parser) edge(c byte) kind {
 	return atLastLineEnd
 }
 
+// skipBlanks passes over what means nothing, such as comments.
 func (p *parser) skipBlanks() {
-	for p.extended {
-		if p.rest = strings.TrimLeft(p.rest, " \t\n\v\f\r"); !p.accept("#") {
+	for {
+		if p.extended {
+			p.rest = strings.TrimLeft(p.rest, " \t\n\v\f\r")
+		}
+		switch {
+		case p.extended && p.accept("#"):
+			_, p.rest, _ = strings.Cut(p.rest, "\n")
+		case strings.HasPrefix(p.rest, "(?#") && strings.Contains(p.rest, ")"):
+			_, p.rest, _ = strings.Cut(p.rest, ")")
+		case !p.accept(`\E`):
 			return
 		}
-		_, p.rest, _ = strings.Cut(p.rest, "\n")
 	}
 }
 
@@ -223,7 +231,8 @@ func (p *parser) repeat(s *node, fewest, most int32) {
 		body = body.parts[0]
 	}
 	n := newNode(repeat, body)
-	if n.min, n.max = fewest, most; p.accept("+") {
+	n.min, n.max = fewest, most
+	if p.skipBlanks(); p.accept("+") {
 		n.greed = possessive
 	} else if p.accept("?") != p.ungreedy {
 		n.greed = reluctant
@@ -237,7 +246,7 @@ var groupOpenings = [...]struct {
 	negated bool
 }{{"?:", sequence, false}, {"?>", atomic, false}, {"?=", lookAhead, false}, {"?!", lookAhead, true}, {"?<=", lookBehind, false}, {"?<!", lookBehind, true}}
 
-// group reads what follows a "(". It returns nil for a comment or a change of modes.
+// group reads what follows a "(". It returns nil for a change of modes.
 func (p *parser) group() *node {
 	for _, opening := range groupOpenings {
 		if p.accept(opening.text) {
@@ -267,8 +276,6 @@ func (p *parser) group() *node {
 		if p.set(off, false); strings.HasSuffix(change, ":") {
 			return p.groupBody(outer)
 		}
-	} else if end := strings.IndexByte(p.rest, ')'); end > 0 && strings.HasPrefix(p.rest, "?#") {
-		p.rest = p.rest[end+1:]
 	} else {
 		p.fail("a group that begins %q is not supported", "("+p.rest[:min(len(p.rest), 3)])
 	}
@@ -353,7 +360,7 @@ func (p *parser) escape(s *node) {
 		for _, c := range []byte(quoted) {
 			p.literal(s, c)
 		}
-	case c != 'E':
+	default:
 		p.literal(s, p.escapedByte(c))
 	}
 }

@@ -30,6 +30,9 @@ func TestPatternsMeanWhatTheyMeanInPCRE(t *testing.T) {
 		{`[]a-]+`, "", "b]-a", "]-a"},
 		{`[a-z-[b]]`, "", "b]", "b]"},
 		{`[[:upper:][:digit:]]+`, "", "aB1c", "B1"},
+		{`[[:^upper:]]`, "i", "aA1", "1"},
+		{`a+ ?`, "x", "aa", "a"},
+		{`a+(?#note)\E+a`, "", "aa", "none"},
 		{`a$`, "", "a\n", "a"},
 		{`a$`, "E", "a\n", "none"},
 		{`^b.c`, "ms", "a\nb\nc", "b\nc"},
@@ -94,7 +97,8 @@ func randomText(r *rand.Rand) (text string) {
 	return text + "-"
 }
 
-var sharedPieces = []string{"a", "b", "ab", `\x61`, ".", ".*", ".*?", "a*", "b+", "b?", "a{2}", "a{1,3}", "[ab]{0,2}?", "[^b]+?", `\n`, "^", "$", "|", `\b`, `\B`}
+var sharedPieces = []string{"a", "b", "ab", `\x61`, ".", ".*", ".*?", "a*", "b+", "b?", "a{2}", "a{1,3}", "[ab]{0,2}?", "[^b]+?", `\n`, "^", "$", "|", `\b`, `\B`,
+	`(?:ba|a|\n|ab|\bb|A|[ab]a|-)`, `(?:b|ab|A|a|\na|bb|)`}
 
 func TestMatchesAreThoseOfTheStandardLibrary(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
@@ -148,7 +152,7 @@ func TestShortcutsChangeNoResult(t *testing.T) {
 }
 
 func TestWhatCannotWorkIsRefused(t *testing.T) {
-	for _, pattern := range []string{`(a`, `a)`, `[a`, `a\`, `*a`, `(?R)`, `(a)(?1)`, `(*SKIP)`, `a\Kb`, `\p{L}`, `\x{100}`, `[z-a]`, `\2`, `(?P=none)`, `(?|a)`, `[[:no:]]`, `a**`, `a{2,1}`, `((ab){999}){999}`, strings.Repeat("(", 9999)} {
+	for _, pattern := range []string{`(a`, `a)`, `[a`, `a\`, `*a`, `(?R)`, `(a)(?1)`, `(*SKIP)`, `a\Kb`, `\p{L}`, `\x{100}`, `[z-a]`, `\2`, `(?P=none)`, `(?|a)`, `[[:no:]]`, `a**`, `a(?#`, `a{2,1}`, `((ab){999}){999}`, strings.Repeat("(", 9999)} {
 		if _, err := Parse(pattern, ""); err == nil {
 			t.Errorf("%s was accepted", pattern)
 		}
@@ -168,6 +172,27 @@ func TestHostileDataCostsStepsInProportion(t *testing.T) {
 	}
 }
 
+func TestOrdinaryPatternsAreCheapOnOrdinaryData(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	words := make([]string, 1500)
+	for i := range words {
+		for range 8 {
+			words[i] += string(rune('a' + r.IntN(26)))
+		}
+	}
+	prose := strings.Join(words[500:], " ")
+	for _, c := range [][3]string{
+		{strings.Join(words[:500], "|"), prose + " ", words[499]},
+		{`(?:\d+|` + strings.Join(words[:500], "|") + `)\b`, prose + " ", strings.ToUpper(words[250])},
+		{`[a-z\d+/]{5000,}`, strings.Repeat(strings.Repeat("a", 4900)+" ", 2), strings.Repeat("a", 5000)},
+		{`(?=.*a)(?=.*\d)`, prose + "\n", "a1"},
+	} {
+		if got := search(t, c[0], "i", c[1]+c[2]); got.Start != len(c[1]) || got.Steps > 64*len(c[1]) {
+			t.Errorf("/%.30s/ gave %+v", c[0], got)
+		}
+	}
+}
+
 func TestEndlessBacktrackingIsGivenUp(t *testing.T) {
 	if got := search(t, `^(\w+\s?)+\1$`, "", strings.Repeat("a", 100)+"!"); !got.GaveUp || got.Steps > plenty+100 {
 		t.Errorf("%+v", got)
@@ -177,6 +202,7 @@ func TestEndlessBacktrackingIsGivenUp(t *testing.T) {
 func FuzzSearch(f *testing.F) {
 	f.Add(`^(?P<a>[^\x00-\x20\d]+?)\s*(?P=a){2,}$`, []byte("ab abAB"))
 	f.Add(`(?=.*b)(?<!c|dd)(?>a|\R)++(<)?(?(1)>|[[:punct:]]{1,3}?)\b`, []byte("a\r\n<>b"))
+	f.Add(`(?:ab|c|a|\bd|e|\w!|f)[a-f]{70,}`, []byte(strings.Repeat("abc", 30)))
 	f.Fuzz(func(t *testing.T, pattern string, data []byte) { checkShortcuts(t, pattern, "i", data) })
 }
 

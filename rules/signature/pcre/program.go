@@ -7,7 +7,7 @@ type instruction struct {
 	item
 	// follows, in a repeat, holds the bytes that what comes after it can begin with.
 	follows byteSet
-	// to is where a jump leads, where a fork, a condition or leaveIfEmpty may go, and what comes after an
+	// to is where a jump leads, where a fork, a peek, a condition or leaveIfEmpty may go, and what comes after an
 	// atomic group or a lookaround. A reluctant fork goes there first.
 	to int32
 	// slot is the place that save writes and others read. A group has three: its start and end, and its start while it is open.
@@ -108,9 +108,9 @@ func (c *compiler) emit(n *node) {
 			c.emit(part)
 		}
 	case choice:
-		c.emitBranches(n.parts, fork, 0)
-	case condition:
-		c.emitBranches(n.parts, condition, slot)
+		c.emitBranches(sortBranches(n.parts), instruction{item: item{kind: fork}})
+	case condition, peek:
+		c.emitBranches(n.parts, instruction{item: n.item, slot: slot})
 	case capture:
 		if isRead {
 			c.addPlain(save, slot+2)
@@ -127,10 +127,10 @@ func (c *compiler) emit(n *node) {
 	}
 }
 
-func (c *compiler) emitBranches(branches []*node, chooser kind, slot int32) {
+func (c *compiler) emitBranches(branches []*node, chooser instruction) {
 	var exits []int
 	for _, branch := range branches[:len(branches)-1] {
-		choose := c.addPlain(chooser, slot)
+		choose := c.add(chooser)
 		c.emit(branch)
 		exits = append(exits, c.addPlain(jump, 0))
 		c.land(choose)

@@ -35,8 +35,9 @@ const (
 	atLineEnd
 	atWordEdge
 
-	// These are only in programs.
+	// These come about only in compiling.
 	fork
+	peek
 	jump
 	save
 	leaveIfEmpty
@@ -142,7 +143,7 @@ func (n *node) isAnchored() bool {
 	return n.kind == atStart || n.kind == atSearchStart
 }
 
-// skipsAhead reports whether a sequence begins with ".*", and so does each lookahead before that. Such
+// skipsAhead reports whether each of a sequence's leading lookaheads begins with ".*", and so does any rest. Such
 // a pattern first matches at a line's start or nowhere in it, and trying each place would take square time.
 func (n *node) skipsAhead() bool {
 	for _, part := range n.parts {
@@ -151,10 +152,10 @@ func (n *node) skipsAhead() bool {
 				part.parts[0].kind == class && part.parts[0].set.union(notNewline) == part.parts[0].set
 		}
 		if part.negated || !part.parts[0].skipsAhead() {
-			break
+			return false
 		}
 	}
-	return false
+	return len(n.parts) > 0
 }
 
 // appendWords appends the texts that every match has.
