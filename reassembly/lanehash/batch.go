@@ -5,12 +5,11 @@ import (
 	"encoding"
 	"encoding/binary"
 	"hash"
+	"slices"
 )
 
 const (
 	lanes = 16
-	// fewestLanes take as long as hashing their streams one after another.
-	fewestLanes = 4
 	// The blocks of a full Batch are still in the processor's cache when they are hashed.
 	maxBlocks = 4096
 	maxJobs   = 512
@@ -37,29 +36,37 @@ type vector struct {
 	at    [lanes]uint16
 }
 
+// kernel is a way to hash several streams at once.
+type kernel struct {
+	// With fewer streams than fewest, the next kernel, or the library, is as fast.
+	lanes, fewest int
+	// compress hashes the next blocks of each of its lanes.
+	compress func(v *vector, s *store, blocks int)
+}
+
 // Batch collects the work of Hashes. It is not safe for concurrent use.
 type Batch struct {
 	store
-	used int
-	jobs []job
+	vector vector
+	used   int
+	jobs   []job
 
-	// compress hashes the next blocks of every lane.
-	compress func(v *vector, s *store, blocks int)
-	plain    hash.Hash
-	saved    []byte
-	order    []*job
+	kernels []kernel
+	plain   hash.Hash
+	saved   []byte
+	order   []*job
 }
 
 // NewBatch returns nil on a processor where one would be no faster.
 func NewBatch() *Batch {
-	if !hasVectors {
-		return nil
+	if usable := kernels(); len(usable) > 0 {
+		return newBatch(usable...)
 	}
-	return newBatch(compressVectors)
+	return nil
 }
 
-func newBatch(compress func(*vector, *store, int)) *Batch {
-	return &Batch{used: 1, jobs: make([]job, 0, maxJobs), compress: compress, plain: sha256.New()}
+func newBatch(kernels ...kernel) *Batch {
+	return &Batch{used: 1, jobs: make([]job, 0, maxJobs), kernels: kernels, plain: sha256.New()}
 }
 
 // add takes whole blocks.
@@ -95,45 +102,55 @@ func (b *Batch) Settle() {
 	if b == nil || len(b.jobs) == 0 {
 		return
 	}
-	var (
-		v       vector
-		running [lanes]*job
-		// ends holds the step at which each lane's job is done.
-		ends [lanes]int
-	)
 	waiting := b.longFirst()
-	for step := 0; ; {
-		busy, soonest := 0, maxBlocks
-		for lane := range running {
-			if ends[lane] == step {
-				if running[lane] != nil {
-					v.unload(lane, running[lane])
-					running[lane].deliver()
-				}
-				if running[lane] = nil; len(waiting) > 0 {
-					running[lane], ends[lane], waiting = waiting[0], step+int(waiting[0].blocks), waiting[1:]
-					v.load(lane, running[lane])
-				}
-			}
-			if running[lane] != nil {
-				busy, soonest = busy+1, min(soonest, ends[lane])
-			}
-		}
-		if busy < fewestLanes {
-			break
-		}
-		b.compress(&v, &b.store, soonest-step)
-		step = soonest
+	for i := range b.kernels {
+		waiting = b.run(&b.kernels[i], waiting)
 	}
-	for lane, j := range running {
-		if j != nil {
-			v.unload(lane, j)
-			b.finishAlone(j)
-			j.deliver()
-		}
+	for _, j := range waiting {
+		b.finishAlone(j)
+		j.deliver()
 	}
 	clear(b.jobs)
 	b.used, b.jobs = 1, b.jobs[:0]
+}
+
+// run keeps a kernel's lanes filled for as long as that pays, and returns the jobs that are not done, the longest first.
+func (b *Batch) run(k *kernel, jobs []*job) (left []*job) {
+	var all [lanes]*job
+	v, running, waiting := &b.vector, all[:k.lanes], jobs
+	for busy := 0; busy+len(waiting) >= k.fewest; {
+		blocks := uint16(maxBlocks)
+		for lane := range running {
+			if running[lane] == nil && len(waiting) > 0 {
+				running[lane], waiting, busy = waiting[0], waiting[1:], busy+1
+				v.load(lane, running[lane])
+			}
+			if running[lane] != nil {
+				blocks = min(blocks, running[lane].blocks)
+			}
+		}
+		k.compress(v, &b.store, int(blocks))
+		for lane, j := range running {
+			if j == nil {
+				continue
+			}
+			if j.blocks -= blocks; j.blocks == 0 {
+				v.unload(lane, j)
+				j.deliver()
+				running[lane], busy = nil, busy-1
+			}
+		}
+	}
+	left = jobs[:0] // each lane's job has left a place there
+	for lane, j := range running {
+		if j != nil {
+			v.unload(lane, j)
+			left, v.at[lane] = append(left, j), 0
+		}
+	}
+	left = append(left, waiting...)
+	slices.SortFunc(left, func(a, b *job) int { return int(b.blocks) - int(a.blocks) })
+	return left
 }
 
 // longFirst orders the jobs so that the lanes run dry at about the same time.

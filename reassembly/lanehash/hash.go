@@ -1,7 +1,8 @@
 // Package lanehash computes the SHA-256 of many streams at once.
 //
 // One stream cannot be hashed faster than its rounds follow each other, but sixteen fit side by
-// side in a vector register. So the bytes of all open files wait in a Batch until there are enough.
+// side in a vector register, and two in the processor's own SHA unit. So the bytes of all open
+// files wait in a Batch until there are enough.
 package lanehash
 
 import (

@@ -9,7 +9,7 @@ import (
 
 // compressPlainly is the twin of the vector code.
 func compressPlainly(v *vector, s *store, blocks int) {
-	library := newBatch(nil)
+	library := newBatch()
 	for lane := range lanes {
 		var j job
 		v.unload(lane, &j)
@@ -26,9 +26,9 @@ func compressPlainly(v *vector, s *store, blocks int) {
 }
 
 func batches() map[string]*Batch {
-	all := map[string]*Batch{"none": nil, "plain": newBatch(compressPlainly)}
-	if b := NewBatch(); b != nil {
-		all["vectors"] = b
+	all := map[string]*Batch{"none": nil, "twin": newBatch(kernel{lanes, 4, compressPlainly}), "default": NewBatch()}
+	for _, k := range kernels() {
+		all[fmt.Sprint(k.lanes, " lanes")] = newBatch(k)
 	}
 	return all
 }
@@ -95,8 +95,11 @@ func TestPeekAndForkLeaveTheStreamAsItIs(t *testing.T) {
 
 func BenchmarkStreams(b *testing.B) {
 	segment := make([]byte, 1448)
-	for name, batch := range map[string]*Batch{"alone": nil, "batched": NewBatch()} {
-		for _, streams := range []int{1, 8, 50} {
+	for name, batch := range batches() {
+		if name == "twin" {
+			continue
+		}
+		for _, streams := range []int{1, 4, 12, 50} {
 			b.Run(fmt.Sprint(name, "/", streams), func(b *testing.B) {
 				hashes, random := make([]Hash, streams), rand.New(rand.NewPCG(1, 1))
 				for i := range hashes {

@@ -1,12 +1,26 @@
 package lanehash
 
-import "golang.org/x/sys/cpu"
+import "github.com/klauspost/cpuid/v2"
 
-var hasVectors = cpu.X86.HasAVX512F && cpu.X86.HasAVX512BW
-
-func compressVectors(v *vector, s *store, blocks int) {
-	compressAVX512(v, s, blocks, &roundConstants, &byteSwap)
+// kernels returns those that the processor has, the widest first.
+func kernels() (usable []kernel) {
+	wide := kernel{lanes: lanes, fewest: 2, compress: func(v *vector, s *store, blocks int) {
+		compressAVX512(v, s, blocks, &roundConstants, &byteSwap)
+	}}
+	if cpuid.CPU.Supports(cpuid.SHA, cpuid.SSE4, cpuid.SSSE3) {
+		wide.fewest = lanes / 2
+		usable = []kernel{{lanes: 2, fewest: 2, compress: func(v *vector, s *store, blocks int) {
+			compressPair(v, s, blocks, &roundConstants, &byteSwap)
+		}}}
+	}
+	if cpuid.CPU.Supports(cpuid.AVX512F, cpuid.AVX512BW) {
+		usable = append([]kernel{wide}, usable...)
+	}
+	return usable
 }
+
+//go:noescape
+func compressPair(v *vector, s *store, blocks int, constants *[64]uint32, swap *[16]byte)
 
 //go:noescape
 func compressAVX512(v *vector, s *store, blocks int, constants *[64]uint32, swap *[16]byte)

@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package lanehash
+
+func kernels() []kernel { return nil }
