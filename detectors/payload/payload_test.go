@@ -158,13 +158,19 @@ func FuzzJudge(f *testing.F) {
 		// The same value before and after another shows that nothing is carried over.
 		batch := &plugin.Batch{Values: [][]byte{value, []byte("' or 1=1--"), value}, Places: make([]plugin.Place, 3)}
 		findings, err := d.Judge(t.Context(), batch)
-		if err != nil || len(findings)%2 != 1 {
+		var byValue [3][]*plugin.Finding
+		for _, found := range findings {
+			byValue[found.Index] = append(byValue[found.Index], found)
+		}
+		if err != nil || len(byValue[1]) == 0 || len(byValue[0]) != len(byValue[2]) {
 			t.Fatalf("%v, %v", findings, err)
 		}
-		first, last := findings[0], findings[len(findings)-1]
-		if first.Score != last.Score || !slices.Equal(first.Reasons, last.Reasons) || first.Start > first.End ||
-			int(first.End) > len(batch.Values[first.Index]) || first.Score > 1 {
-			t.Errorf("%v and %v", first, last)
+		for i, first := range byValue[0] {
+			last := byValue[2][i]
+			if first.Class != last.Class || first.Score != last.Score || first.Reserve != last.Reserve || !slices.Equal(first.Reasons, last.Reasons) ||
+				first.Start > first.End || int(first.End) > len(value) || first.Score > 1 {
+				t.Errorf("%v and %v", first, last)
+			}
 		}
 	})
 }
