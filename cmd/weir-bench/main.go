@@ -90,6 +90,11 @@ func replays(weir, suricata, folder string, captures []string, runs, megabytes i
 				t.net.Seconds(), t.startUp.Seconds(), ratio(t.net, timings[0].net), humanize.Bytes(t.peakMemory), humanize.Bytes(t.summedPeaks),
 				t.events["http"], t.events["fileinfo"], t.events["flow"], t.events["alert"])
 		}
+		least, err := floor(capture, timings[0].events[fileBytes], runs)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(table, "%s\treading and hashing alone\t%.3f\t\t%.2fx\t\t\t\t\t\t\n", filepath.Base(capture), least.Seconds(), float64(least)/float64(timings[0].net))
 	}
 	return nil
 }

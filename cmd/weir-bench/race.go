@@ -155,6 +155,9 @@ func family(pid int) []int {
 	return pids
 }
 
+// fileBytes stands among the counts of events for the sizes of all files.
+const fileBytes = "bytes of files"
+
 func countEvents(path string) (map[string]int, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -165,7 +168,12 @@ func countEvents(path string) (map[string]int, error) {
 	for lines.Buffer(nil, 64<<20); lines.Scan(); {
 		_, rest, _ := bytes.Cut(lines.Bytes(), []byte(`"event_type":"`))
 		kind, _, _ := bytes.Cut(rest, []byte(`"`))
-		counts[string(kind)]++
+		if counts[string(kind)]++; string(kind) == "fileinfo" {
+			size := rest[bytes.LastIndex(rest, []byte(`"size":`))+1:]
+			var n int
+			_, _ = fmt.Sscanf(string(size), `size":%d`, &n)
+			counts[fileBytes] += n
+		}
 	}
 	return counts, lines.Err()
 }
