@@ -18,7 +18,8 @@ func (r *reader) head() *head {
 
 func (r *reader) begin(tx *Transaction, isRequest bool) {
 	r.tx, r.isRequest, r.state, r.probeLeft = tx, isRequest, inHeaders, 0
-	r.head().size = int(r.offset - r.lineStart)
+	h := r.head()
+	h.size, h.bareCR = int(r.offset-r.lineStart), bytes.IndexByte(h.text, '\r') >= 0
 	// The peer speaks HTTP too, whatever it sent before.
 	peer := r.peer()
 	if peer.probeLeft = 0; peer.state == foreign {
@@ -229,7 +230,7 @@ func (r *reader) endHead() {
 	if r.conn.out.Head(tx, r.side); f.ambiguous || f.chunked && f.hasLength {
 		r.conn.out.Oddity(oddity.AmbiguousLength)
 	}
-	if bytes.IndexByte(r.head().text, '\r') >= 0 {
+	if r.head().bareCR {
 		r.conn.out.Oddity(oddity.MalformedField) // some receivers begin another field there
 	}
 	if !r.isRequest && !r.responseHasBody() {

@@ -84,6 +84,9 @@ func (r *reader) feed(data []byte) {
 		case peeking:
 			data = r.peek(data)
 		default:
+			if r.state == inHeaders && len(r.partial) == 0 {
+				data = r.readUsualFields(data)
+			}
 			data = r.readLine(data)
 		}
 	}

@@ -154,6 +154,8 @@ type head struct {
 	size int
 	// outgrown counts those old arrays.
 	outgrown int
+	// bareCR is set if a line holds a CR that does not end it.
+	bareCR bool
 }
 
 func (h *head) held() int {
@@ -181,6 +183,7 @@ func (h *head) keep(text []byte) []byte {
 // addField adds a non-empty header line and reports whether it was well formed.
 // One that is not is kept all the same, so that it is inspected.
 func (h *head) addField(line []byte) bool {
+	h.bareCR = h.bareCR || bytes.IndexByte(line, '\r') >= 0
 	if last := len(h.headers) - 1; last >= 0 && isBlank(line[0]) {
 		start := len(h.text) - len(h.headers[last].Value)
 		if start < len(h.text) {

@@ -62,11 +62,17 @@ func (u *unconfirmed) confirm(outstanding int) {
 }
 
 func (u *unconfirmed) forget() {
-	if c := u.kept; c != nil {
-		spool.Recycle(c.buffer)
-		*c, u.kept = streamCopy{}, nil
-		spareCopies.Put(c)
+	const usualRequest = 2 << 10
+	c := u.kept
+	if c == nil {
+		return
 	}
+	if cap(c.buffer) > usualRequest {
+		spool.Recycle(c.buffer)
+		c.buffer = nil
+	}
+	c.buffer, c.size, u.kept = c.buffer[:0], 0, nil
+	spareCopies.Put(c)
 }
 
 // contradiction compares data, which begins old bytes before the stream's position, with

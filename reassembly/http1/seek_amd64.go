@@ -1,0 +1,4 @@
+package http1
+
+//go:noescape
+func seekLineEnd(data []byte) (colon, end int)
