@@ -15,6 +15,11 @@ import (
 func paceCollector(c *config.Config, buffers int64) {
 	// The program's own pages are part of the process, and not of Go's limit.
 	const program, queues = 44 << 20, 96 << 20
+	// signatures is room for a set of the size of ET Open, which a small budget would not leave.
+	const signatures = 64 << 20
+	if len(c.Rules.Files) > 0 {
+		buffers += signatures
+	}
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), pipeline.HeapLimit(c)+buffers-program))
 	if os.Getenv("GOGC") == "" {
 		go repace(int64(c.Memory)/8*5 + queues + buffers)

@@ -2,6 +2,7 @@ package http1
 
 import (
 	"io"
+	"slices"
 
 	"weir/reassembly/carve"
 	"weir/reassembly/coding"
@@ -40,6 +41,9 @@ type body struct {
 	partName []byte
 	partFile *carve.Writer
 
+	// tail ends with the latest bytes of a request that were over the limit.
+	tail []byte
+
 	partIsField bool
 	files       int
 
@@ -51,7 +55,7 @@ type body struct {
 }
 
 func (b *body) held() int {
-	return b.coded.Held() + b.stream.Held() + b.file.Held() + b.parts.Held() + b.partFile.Held() + b.partial.held()
+	return cap(b.tail) + b.coded.Held() + b.stream.Held() + b.file.Held() + b.parts.Held() + b.partFile.Held() + b.partial.held()
 }
 
 func (r *reader) beginBody(f *framing) {
@@ -105,6 +109,17 @@ func (r *reader) keepResidue(data []byte) {
 	}
 }
 
+// keepTail takes what is over the limit, so that padding in front does not hide a request's last fields.
+func (b *body) keepTail(data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	if len(b.tail) >= 2*tailInspected {
+		b.tail = b.tail[:copy(b.tail, b.tail[len(b.tail)-tailInspected:])]
+	}
+	b.tail = append(b.tail, data[max(len(data)-tailInspected, 0):]...)
+}
+
 func (r *reader) reportTooLarge() {
 	if !r.body.overLimit {
 		r.body.overLimit = true
@@ -140,6 +155,9 @@ func (r *reader) endBody(incomplete oddity.Name) {
 		b.parts.Close()
 		// Without a closing boundary, a complete body's end is its last part's end.
 		r.closePart(incomplete)
+	}
+	if request := &r.tx.Request; len(b.tail) > 0 {
+		request.Residue = append(append(request.Residue, '&'), b.tail[max(len(b.tail)-tailInspected, 0):]...)
 	}
 	if b.tap != nil {
 		b.tap.Close()
@@ -207,7 +225,9 @@ func (c content) Outside(data []byte) {
 	}
 	if c.r.isRequest {
 		request := &c.r.tx.Request
-		request.Body = spool.Append(request.Body, data[:c.admit(len(data))])
+		size := c.admit(len(data))
+		request.Body = spool.Append(request.Body, data[:size])
+		c.r.body.keepTail(data[size:])
 	}
 }
 
@@ -237,6 +257,8 @@ func (c content) BeginPart(disposition []byte, cut bool) {
 	}
 	if size := partOverhead + len(disposition); c.admit(size) == size {
 		c.r.tx.Request.Parts = append(c.r.tx.Request.Parts, part)
+	} else {
+		b.keepTail(slices.Concat([]byte("&"), filename, []byte("&"), part.Name, []byte("=")))
 	}
 }
 
@@ -247,7 +269,8 @@ func (c content) PartData(data []byte) {
 	if !c.r.body.partIsField {
 		return
 	}
-	if size := c.admit(len(data)); size > 0 {
+	size := c.admit(len(data))
+	if c.r.body.keepTail(data[size:]); size > 0 {
 		part := &c.r.tx.Request.Parts[len(c.r.tx.Request.Parts)-1]
 		part.Value = append(part.Value, data[:size]...)
 	}

@@ -25,6 +25,8 @@ const (
 	maxUnanswered = 256
 	// maxInspected bounds the request body kept for detectors. Files are hashed beyond it.
 	maxInspected = 8 << 20
+	// tailInspected is how much of a longer body's end is kept too.
+	tailInspected = 64 << 10
 	// probeLength is how far into a stream HTTP may begin, after a proxy's preamble.
 	probeLength = 2048
 )

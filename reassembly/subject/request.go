@@ -24,7 +24,8 @@ type Request struct {
 	Body  []byte
 	Parts []Part
 	// Residue is what a server that reads the body another way would also see: the raw
-	// bytes of a coded or ambiguously typed body, or else the headers of its parts.
+	// bytes of a coded or ambiguously typed body, or else the headers of its parts. It ends with
+	// the last of a body that is over the limit.
 	Residue []byte
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // Scope says which alerts are silenced. It has one of four shapes:
@@ -52,7 +53,7 @@ const maxText = 8 << 10
 
 // normal returns the scope in the spelling that is compared, or why it is of no shape.
 func (s Scope) normal() (Scope, error) {
-	s.Site, s.Class, s.SHA256 = siteName(strings.TrimSpace(s.Site)), strings.ToLower(strings.TrimSpace(s.Class)), strings.ToLower(strings.TrimSpace(s.SHA256))
+	s.Site, s.Class, s.SHA256 = siteName(s.Site), strings.ToLower(strings.TrimSpace(s.Class)), strings.ToLower(strings.TrimSpace(s.SHA256))
 	if s.Measures = slices.Compact(slices.Sorted(slices.Values(s.Measures))); strings.HasPrefix(strings.ToLower(s.Field), "header:") {
 		s.Field = strings.ToLower(s.Field)
 	}
@@ -81,12 +82,20 @@ func (s Scope) normal() (Scope, error) {
 	return s, nil
 }
 
-// siteName is a host without its port, in lower case.
+// siteName is a host without its port, in lower case. A second call changes nothing, or what
+// is stored for a crafted host would be read back as something else.
 func siteName(host string) string {
-	if name, port, err := net.SplitHostPort(host); err == nil && strings.Trim(port, "0123456789") == "" {
+	for {
+		name, port, err := net.SplitHostPort(strings.TrimSpace(host))
+		if err != nil || strings.Trim(port, "0123456789") != "" {
+			name = host
+		}
+		name = strings.ToLower(strings.TrimFunc(name, func(r rune) bool { return r == '[' || r == ']' || unicode.IsSpace(r) }))
+		if name == host {
+			return name
+		}
 		host = name
 	}
-	return strings.ToLower(strings.Trim(host, "[]"))
 }
 
 // id is the same for equal scopes, so that marking an alert twice stores it once.

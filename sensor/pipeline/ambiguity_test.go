@@ -283,3 +283,20 @@ func TestOddFileTransfersHideNothing(t *testing.T) {
 		}},
 	}.check(t)
 }
+
+func TestAnAttackAtTheEndOfAnOversizedBodyAlerts(t *testing.T) {
+	padding := strings.Repeat("a", 8<<20+200_000)
+	post := func(contentType, body string) func(*scene) {
+		return func(s *scene) {
+			l := s.dial(80)
+			for piece := range slices.Chunk(fmt.Appendf(nil, "POST / HTTP/1.1\r\nContent-Type: %s\r\nContent-Length: %d\r\n\r\n%s", contentType, len(body), body), 60_000) {
+				l.say(asker, string(piece))
+			}
+		}
+	}
+	const field = "--B\r\nContent-Disposition: form-data; name=q\r\n\r\n"
+	outcomes{alerted: {
+		"a form": post("application/x-www-form-urlencoded", "p="+padding+"&q="+marker),
+		"parts":  post("multipart/form-data; boundary=B", field+padding+"\r\n"+field+marker+"\r\n--B--\r\n"),
+	}}.check(t)
+}

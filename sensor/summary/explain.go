@@ -60,7 +60,7 @@ var trafficMeanings = map[oddity.Name]meaning{
 	oddity.UnexpectedData:  lost("places where something else stood instead of a message"),
 	oddity.NoRequest:       lost("responses that could not be paired with a request"),
 	oddity.TooManyRequests: odd("requests logged without a response, as 256 more were waiting"),
-	oddity.RequestTooLarge: lost("request bodies whose fields past 8 MiB were not judged"),
+	oddity.RequestTooLarge: lost("request bodies of which only the first 8 MiB and the last 64 KiB were judged"),
 	oddity.Upgraded:        lost("tunnels, upgrades and WebSockets that carry no known protocol"),
 	oddity.TooManyFiles:    lost("uploads whose files after the first 2,048 were not carved"),
 	oddity.PartHeadLimit:   odd("multipart headers over 64 KiB; the rest was taken as content"),
