@@ -2,7 +2,7 @@ package http1
 
 import (
 	"bytes"
-	"slices"
+	"math/bits"
 	"strconv"
 	"unsafe"
 
@@ -173,8 +173,9 @@ func (h *head) emptied() head {
 func (h *head) keep(text []byte) []byte {
 	start := len(h.text)
 	if start+len(text) > cap(h.text) {
-		// Doubling keeps the old arrays together smaller than the new one.
-		h.outgrown, h.text = h.outgrown+cap(h.text), slices.Grow(h.text, max(len(text), start, leastText))
+		// Powers of two keep the old arrays together smaller than the new one, and end at the limit on a head.
+		size := 1 << bits.Len(uint(max(start+len(text), leastText)-1))
+		h.outgrown, h.text = h.outgrown+cap(h.text), append(make([]byte, 0, size), h.text...)
 	}
 	h.text = append(h.text, text...)
 	return h.text[start:len(h.text):len(h.text)]
