@@ -80,7 +80,8 @@ def preorder(tree: dict[str, list[str]]) -> NDArray[np.void]:
         if node < 0:
             nodes[at] = (share, LEAF, 0, round(share * 255))
         else:
-            nodes[at] = (float(tree["threshold"][node]), int(tree["split_feature"][node]), 0, round(share * 255))
+            threshold = rounded_down(float(tree["threshold"][node]))
+            nodes[at] = (threshold, int(tree["split_feature"][node]), 0, round(share * 255))
             pending += [(int(tree["right_child"][node]), at), (int(tree["left_child"][node]), None)]
     return nodes
 
@@ -106,6 +107,12 @@ def grow(x: sparse.csr_matrix, examples: Sequence[Example], settings: Settings) 
     labels = labels_of(examples)
     weights = np.where(labels, 1, settings.benign_weight) * weights_of(examples)
     return lightgbm.train(parameters, lightgbm.Dataset(x, labels, weight=weights), settings.trees)
+
+
+def rounded_down(threshold: float) -> np.float32:
+    """The threshold that the same 32-bit inputs are above."""
+    nearest = np.float32(threshold)
+    return np.nextafter(nearest, np.float32(-np.inf)) if float(nearest) > threshold else nearest
 
 
 def score(forest: lightgbm.Booster, x: sparse.csr_matrix) -> NDArray[np.float64]:

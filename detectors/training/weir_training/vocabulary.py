@@ -13,6 +13,15 @@ from weir_training.corpus import Value
 MIN_DOCUMENTS = 3
 
 
+def repeated_sums(weights: NDArray[np.float32], times: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Each weight added so many times, as the sensor does. A product rounds otherwise, which shows at a threshold."""
+    sums, adding, done = np.zeros_like(weights), np.arange(len(weights)), 0
+    while (adding := adding[times[adding] > done]).size:
+        sums[adding] += weights[adding]
+        done += 1
+    return sums
+
+
 def term_counts(values: Sequence[Value], hashes: NDArray[np.uint32]) -> sparse.csr_array:
     """How often each of the sorted hashes occurs in each value."""
     terms = np.concatenate([value.terms for value in values])
@@ -57,7 +66,8 @@ class Vocabulary:
     def matrix(self, values: Sequence[Value]) -> sparse.csr_matrix:
         """The counts, then TF-IDF. Rows are not scaled to unit length, or padding would dilute an attack."""
         counts = sparse.csr_array(np.array([value.counts for value in values], dtype=np.float32))
-        weighted = term_counts(values, self.hashes) @ sparse.diags_array(self.idf)
+        weighted = sparse.csr_array(term_counts(values, self.hashes), dtype=np.float32)
+        weighted.data = repeated_sums(self.idf[weighted.indices], weighted.data)
         return sparse.csr_matrix(sparse.hstack([counts, weighted], format="csr"))
 
     def encode(self) -> bytes:
