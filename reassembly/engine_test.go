@@ -88,6 +88,7 @@ func (b *bench) Oddity(_ *flow.Flow, name oddity.Name, _ bool) { b.oddities[name
 
 func (b *bench) Transaction(f *flow.Flow, tx *http1.Transaction) {
 	b.transactions = append(b.transactions, fmt.Sprintf("%s %s %d", f.Key.IP(tx.Client), tx.Request.Target, tx.Status))
+	b.engine.Recycle(tx)
 }
 
 func (b *bench) FlowEnd(f *flow.Flow) {
@@ -155,14 +156,22 @@ func TestFloodsPushOutThemselvesAndNotANeighbour(t *testing.T) {
 		"holes": func(c *synth.Conn) [][]byte { return slices.Delete(c.Exchange(strings.Repeat("x", 9000))[:9], 3, 4) },
 		"heads": func(c *synth.Conn) [][]byte { return c.Exchange("GET /" + strings.Repeat("x", 9000))[:9] },
 	} {
-		b, neighbour := newBench(1<<20), synth.NewConn(1)
-		b.add(append(neighbour.Open(), neighbour.Send(synth.Client, []byte(request[:9]))...)...)
+		var frames [][]byte
 		for n := range uint32(5000) {
-			b.add(flood(synth.NewConn(2 + n))...)
+			frames = append(frames, flood(synth.NewConn(2+n))...)
 		}
-		b.add(append(neighbour.Send(synth.Client, []byte(request[9:])), neighbour.Send(synth.Server, []byte(response))...)...)
-		if b.oddities[oddity.FlowEvicted] < 3000 || !slices.Contains(b.transactions, "10.0.0.1 /page 200") {
-			t.Errorf("%s flood: %v", name, b.oddities)
+		// The neighbour takes over the buffers of an earlier request, whose size must not make it look like the flood.
+		for _, earlier := range []int{0, 1500, 3000, 6000} {
+			for _, cut := range []int{len("GET /page"), len("GET /page HTTP/1.1\r\nHo")} {
+				b, neighbour := newBench(1<<20), synth.NewConn(1)
+				b.add(synth.NewConn(0).Exchange("GET /"+strings.Repeat("x", earlier)+" HTTP/1.1\r\n\r\n", response)...)
+				b.add(append(neighbour.Open(), neighbour.Send(synth.Client, []byte(request[:cut]))...)...)
+				b.add(frames...)
+				b.add(append(neighbour.Send(synth.Client, []byte(request[cut:])), neighbour.Send(synth.Server, []byte(response))...)...)
+				if b.oddities[oddity.FlowEvicted] < 3000 || !slices.Contains(b.transactions, "10.0.0.1 /page 200") {
+					t.Errorf("%s flood after %d bytes, cut at %d: %v", name, earlier, cut, b.oddities)
+				}
+			}
 		}
 	}
 }

@@ -24,9 +24,8 @@ type session struct {
 	reported *reported
 
 	listing
-	kind kind
-	// resting is set if the flow holds no part of a message.
-	resting bool
+	kind  kind
+	shape shape
 
 	// spent is set once no parser needs the payload, and ignored once no Tap does either.
 	rolesKnown, spent, ignored bool
@@ -170,14 +169,20 @@ func (s *session) finished() bool {
 	return s.State == flow.Closed && !s.tcp.Waiting() && !s.doubtsReset
 }
 
-// footprint returns what the flow holds, and notes whether it is resting.
+// footprint returns what the flow holds, and notes its shape.
 func (s *session) footprint() int {
-	held := sessionOverhead + s.tcp.Held() + s.top.Held()
-	s.resting = held < sessionOverhead+restingBytes || s.open != nil && !s.inMessage(0) && !s.inMessage(1)
+	held := s.tcp.Held() + s.top.Held()
+	resting := held < restingBytes || s.open != nil && !s.inMessage(0) && !s.inMessage(1)
 	if tap := s.engine.tap; tap != nil {
 		held += tap.Held(&s.Flow)
 	}
-	return held
+	// Recycled buffers are as large as other flows made them, which must not group this one with a flood.
+	unused := s.tcp.Unused()
+	if open := s.open.all(); len(open) > 0 {
+		unused += open[len(open)-1].tx.Unused()
+	}
+	s.shape = shapeOf(max(held-unused, 0), resting)
+	return sessionOverhead + held
 }
 
 func (s *session) close() {

@@ -44,14 +44,18 @@ const (
 	restingBytes = 128
 )
 
-func kindOf(class flow.State, s *session) kind {
-	size := (bits.Len(uint(s.held-sessionOverhead)/smallBytes) + 1) / 2
-	k := (kind(class)*sizes + kind(min(size, sizes-1))) * 2
-	if s.resting {
-		k++
+// shape is the part of a kind that follows from what a flow holds.
+type shape uint8
+
+func shapeOf(bytes int, resting bool) shape {
+	s := 2 * shape(min((bits.Len(uint(bytes)/smallBytes)+1)/2, sizes-1))
+	if resting {
+		s++
 	}
-	return k
+	return s
 }
+
+func kindOf(class flow.State, s *session) kind { return kind(class)*sizes*2 + kind(s.shape) }
 
 func (k kind) timeoutClass() flow.State { return flow.State(k / (sizes * 2)) }
 func (k kind) resting() bool            { return k%2 == 1 }

@@ -141,6 +141,9 @@ func (t *Transaction) Held() int {
 	return overhead + t.request.held() + t.response.held() + max(t.inspected, cap(t.Request.Body)) + cap(t.Request.Residue)
 }
 
+// Unused returns how much of Held is empty room in the heads, which may have been another transaction's.
+func (t *Transaction) Unused() int { return t.request.unused() + t.response.unused() }
+
 // leastText spares a new head its first few doublings.
 const leastText = 128
 
@@ -158,9 +161,12 @@ type head struct {
 	bareCR bool
 }
 
-func (h *head) held() int {
-	const headerSize = 48
-	return h.outgrown + cap(h.text) + cap(h.raw) + cap(h.headers)*headerSize
+const headerSize = int(unsafe.Sizeof(subject.Header{}))
+
+func (h *head) held() int { return h.outgrown + cap(h.text) + cap(h.raw) + cap(h.headers)*headerSize }
+
+func (h *head) unused() int {
+	return h.held() - h.outgrown - len(h.text) - len(h.raw) - len(h.headers)*headerSize
 }
 
 func (h *head) emptied() head {

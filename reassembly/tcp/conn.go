@@ -353,6 +353,9 @@ func (c *Conn) Spoke(side packet.Side) bool { return c.half[side].spoke }
 // Held returns the bytes of memory that copies of data take.
 func (c *Conn) Held() int { return c.half[0].held() + c.half[1].held() }
 
+// Unused returns how much of Held is empty room in recycled buffers.
+func (c *Conn) Unused() int { return c.half[0].unconfirmed.unused() + c.half[1].unconfirmed.unused() }
+
 func (h *half) held() int {
 	if h.queue.empty() {
 		return h.unconfirmed.held()

@@ -38,6 +38,13 @@ func (u *unconfirmed) held() int {
 	return int(unsafe.Sizeof(*u.kept)) + cap(u.kept.buffer)
 }
 
+func (u *unconfirmed) unused() int {
+	if u.kept == nil {
+		return 0
+	}
+	return cap(u.kept.buffer) - len(u.kept.buffer)
+}
+
 func (u *unconfirmed) add(data []byte, limit int) {
 	if u.kept == nil {
 		u.kept = spareCopies.Get().(*streamCopy)
