@@ -17,6 +17,7 @@ import (
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
 	"weir/reassembly/prefetch"
+	"weir/reassembly/spare"
 	"weir/reassembly/subject"
 	"weir/reassembly/tls"
 )
@@ -66,7 +67,7 @@ type Engine struct {
 	search    *search
 	http      *http1.Parser
 	// spareOpen holds what idle sessions have given back.
-	spareOpen []*openTransactions
+	spareOpen spare.List[openTransactions]
 	table     table
 	now       int64
 	memory    account

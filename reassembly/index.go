@@ -54,7 +54,7 @@ func (x *index) mask() uint32 { return uint32(len(x.hashes) - 1) }
 func (x *index) find(key *packet.Key) *session {
 	hash, mask := x.hash(key), x.mask()
 	for i := hash & mask; x.hashes[i] != 0; i = (i + 1) & mask {
-		if x.hashes[i] == hash && x.sessions[i].Key == *key {
+		if x.hashes[i] == hash && x.sessions[i].Key.Is(key) {
 			return x.sessions[i]
 		}
 	}

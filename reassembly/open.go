@@ -24,26 +24,22 @@ func (o *openTransactions) all() []openTransaction {
 }
 
 func (s *session) noteOpen(tx *http1.Transaction) {
-	switch e, last := s.engine, len(s.engine.spareOpen)-1; {
-	case s.open != nil:
-	case last >= 0:
-		s.open, e.spareOpen = e.spareOpen[last], e.spareOpen[:last]
-	default:
-		s.open = new(openTransactions)
+	if s.open == nil {
+		s.open = s.engine.spareOpen.Take()
 	}
 	*s.open = append(*s.open, openTransaction{tx: tx})
 }
 
 func (s *session) noteFinished(tx *http1.Transaction) {
-	const maxSpare, maxSpareSize = 1024, 8
+	const maxSpareSize = 8
 	if s.open == nil {
 		return
 	}
 	if *s.open = slices.DeleteFunc(*s.open, func(o openTransaction) bool { return o.tx == tx }); len(*s.open) > 0 {
 		return
 	}
-	if e := s.engine; len(e.spareOpen) < maxSpare && cap(*s.open) <= maxSpareSize {
-		e.spareOpen = append(e.spareOpen, s.open)
+	if cap(*s.open) <= maxSpareSize {
+		s.engine.spareOpen.Give(s.open)
 	}
 	s.open = nil
 }

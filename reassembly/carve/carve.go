@@ -9,6 +9,7 @@ import (
 
 	"weir/reassembly/lanehash"
 	"weir/reassembly/oddity"
+	"weir/reassembly/spare"
 	"weir/reassembly/spool"
 	"weir/reassembly/subject"
 )
@@ -16,11 +17,7 @@ import (
 // MaxName is how much of a file's name is kept.
 const MaxName = 4096
 
-const (
-	maxIdleWriters = 256
-	maxSpentFiles  = 512
-	writerOverhead = sniffLength + 512
-)
+const writerOverhead = sniffLength + 512
 
 // Options say what to work out for each file, beyond its type and SHA-256.
 type Options struct {
@@ -39,8 +36,8 @@ type Options struct {
 // Carver makes Writers. It is not safe for concurrent use.
 type Carver struct {
 	options Options
-	idle    []*Writer
-	spent   []*subject.File
+	idle    spare.List[Writer]
+	spent   spare.List[subject.File]
 	review  *review
 }
 
@@ -56,19 +53,8 @@ func (c *Carver) Disk() spool.Disk { return c.options.Disk }
 
 // Recycle takes back a released file to which nothing refers any more.
 func (c *Carver) Recycle(file *subject.File) {
-	if len(c.spent) < maxSpentFiles {
-		*file = subject.File{}
-		c.spent = append(c.spent, file)
-	}
-}
-
-func (c *Carver) newFile() (file *subject.File) {
-	last := len(c.spent) - 1
-	if last < 0 {
-		return new(subject.File)
-	}
-	file, c.spent = c.spent[last], c.spent[:last]
-	return file
+	*file = subject.File{}
+	c.spent.Give(file)
 }
 
 // Writer receives one file.
@@ -89,12 +75,11 @@ type Writer struct {
 
 // Open begins a file.
 func (c *Carver) Open() *Writer {
-	if last := len(c.idle) - 1; last >= 0 {
-		w := c.idle[last]
-		c.idle = c.idle[:last]
+	w := c.idle.Take()
+	if w.carver != nil {
 		return w
 	}
-	w := &Writer{carver: c}
+	w.carver = c
 	w.sha256.Join(c.options.Batch)
 	if c.options.SHA1 {
 		w.sha1 = sha1.New()
@@ -190,7 +175,7 @@ func (w *Writer) Close(name string, incomplete oddity.Name) (*subject.File, erro
 	} else if w.listed {
 		incomplete = ""
 	}
-	file := w.carver.newFile()
+	file := w.carver.spent.Take()
 	file.Name, file.MediaType, file.Size, file.Incomplete, file.Gaps = name[:min(len(name), MaxName)], w.mediaType, w.size, string(incomplete), w.gaps
 	file.SecondType, file.LateType, w.marks = w.second, w.marks.mediaType(), marks{}
 	w.sha256.Finish(&file.SHA256)
@@ -200,9 +185,7 @@ func (w *Writer) Close(name string, incomplete oddity.Name) (*subject.File, erro
 	err := w.content.MoveTo(file, w.carver.options.Disk)
 
 	w.size, w.keep, w.gaps, w.tee, w.grown, w.listed = 0, false, false, nil, false, false
-	if len(w.carver.idle) < maxIdleWriters {
-		w.carver.idle = append(w.carver.idle, w)
-	}
+	w.carver.idle.Give(w)
 	return file, err
 }
 

@@ -14,6 +14,7 @@ import (
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
 	"weir/reassembly/prefetch"
+	"weir/reassembly/spare"
 	"weir/reassembly/spool"
 	"weir/reassembly/subject"
 )
@@ -94,9 +95,9 @@ type Parser struct {
 	KeepRaw bool
 
 	decoder coding.Decoder
-	idle    []*Transaction
-	retired []*Conn
-	readers []*[2]reader
+	idle    spare.List[Transaction]
+	retired spare.List[Conn]
+	readers spare.List[[2]reader]
 }
 
 // NewParser returns a Parser whose files are carved as options say.
@@ -106,27 +107,23 @@ func NewParser(options carve.Options) *Parser {
 
 // Recycle takes back a finished transaction that is no longer used.
 func (p *Parser) Recycle(tx *Transaction) {
-	const maxIdle, maxIdleSize = 1024, 12 << 10
+	const maxIdleSize = 12 << 10
 	spool.Recycle(tx.Request.Body)
-	if tx.Request.Body, tx.inspected = nil, 0; len(p.idle) == maxIdle {
-		return
-	}
+	tx.Request.Body, tx.inspected = nil, 0
 	var request, response head
 	if tx.Held() <= maxIdleSize {
 		request, response = tx.request.emptied(), tx.response.emptied()
 	}
 	*tx = Transaction{}
 	tx.request, tx.response = request, response
-	p.idle = append(p.idle, tx)
+	p.idle.Give(tx)
 }
 
 // Retire takes back a closed connection that is no longer used.
 func (p *Parser) Retire(c *Conn) {
-	const maxRetired = 256
-	if c.giveReadersBack(); len(p.retired) < maxRetired {
-		*c = Conn{}
-		p.retired = append(p.retired, c)
-	}
+	c.giveReadersBack()
+	*c = Conn{}
+	p.retired.Give(c)
 }
 
 // Conn is the HTTP on one connection.
@@ -145,12 +142,7 @@ type Conn struct {
 // NewConn begins a connection. Unless it is seen from its start, it is searched
 // for HTTP throughout.
 func (p *Parser) NewConn(fromStart bool, out Handler) *Conn {
-	var c *Conn
-	if last := len(p.retired) - 1; last >= 0 {
-		c, p.retired = p.retired[last], p.retired[:last]
-	} else {
-		c = new(Conn)
-	}
+	c := p.retired.Take()
 	c.parser, c.out = p, out
 	c.wake()
 	for side := range packet.Side(2) {
@@ -229,12 +221,7 @@ func (c *Conn) Held() int {
 }
 
 func (c *Conn) newTransaction(client packet.Side) *Transaction {
-	var tx *Transaction
-	if last := len(c.parser.idle) - 1; last >= 0 {
-		tx, c.parser.idle = c.parser.idle[last], c.parser.idle[:last]
-	} else {
-		tx = &Transaction{}
-	}
+	tx := c.parser.idle.Take()
 	prefetch.Capacity(tx.request.text)
 	prefetch.Capacity(tx.request.headers)
 	tx.ID, tx.Client = c.nextID, client

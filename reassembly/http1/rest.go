@@ -18,13 +18,12 @@ func (r *reader) blank() bool {
 }
 
 func (c *Conn) giveReadersBack() {
-	const maxSpare = 1024
-	if p := c.parser; c.sides != nil && len(p.readers) < maxSpare {
+	if c.sides != nil {
 		for side := range c.sides {
 			r := &c.sides[side]
 			*r = reader{unanswered: r.unanswered[:0]}
 		}
-		p.readers = append(p.readers, c.sides)
+		c.parser.readers.Give(c.sides)
 	}
 	c.sides = nil
 }
@@ -36,11 +35,7 @@ func (c *Conn) wake() {
 }
 
 func (c *Conn) takeReaders() {
-	if p, last := c.parser, len(c.parser.readers)-1; last >= 0 {
-		c.sides, p.readers = p.readers[last], p.readers[:last]
-	} else {
-		c.sides = new([2]reader)
-	}
+	c.sides = c.parser.readers.Take()
 	for side := range packet.Side(2) {
 		r := &c.sides[side]
 		r.conn, r.side, r.offset = c, side, c.offsets[side]

@@ -86,7 +86,7 @@ func (m *Matcher) open(f *flow.Flow, from packet.Side, tx *http1.Transaction, is
 	if s == nil {
 		return nil
 	}
-	b := reuse(&m.spareBodies)
+	b := m.spareBodies.Take()
 	b.matcher, b.flow, b.tx, b.from, b.isMessage, b.evaluatedAt, b.readings = m, f, tx, from, isMessage, f.Current.Time, b.storage[:0]
 	b.state, b.size, b.unbroken, b.streamEnd = st, 0, 0, 0
 	for _, phase := range phases {
@@ -184,7 +184,7 @@ func (b *body) Close() error {
 	}
 	st.bodies = slices.DeleteFunc(st.bodies, func(other *body) bool { return other == b })
 	b.flow, b.state, b.tx = nil, nil, nil
-	keep(&m.spareBodies, b)
+	m.spareBodies.Give(b)
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"weir/reassembly/http1"
 	"weir/reassembly/oddity"
 	"weir/reassembly/packet"
+	"weir/reassembly/spare"
 	"weir/rules/signature"
 )
 
@@ -52,8 +53,8 @@ type Matcher struct {
 	shape   []byte
 
 	coming      [2]anticipated
-	spareStates []*state
-	spareBodies []*body
+	spareStates spare.List[state]
+	spareBodies spare.List[body]
 }
 
 // NewMatcher returns a Matcher. It may take over open flows from one of earlier Rules.

@@ -120,7 +120,7 @@ var apps = func() (known [flow.Apps]signature.App) {
 func (m *Matcher) state(f *flow.Flow) *state {
 	st, awake := f.Matching.(*state)
 	if !awake {
-		st = reuse(&m.spareStates)
+		st = m.spareStates.Take()
 		if r := restingOf(f); r != nil {
 			st.history, st.sides[0].sideHistory, st.sides[1].sideHistory = r.history, r.sides[0], r.sides[1]
 		} else {
@@ -184,23 +184,6 @@ func (m *Matcher) Anticipate(f *flow.Flow, from packet.Side, size int) {
 	}
 	if len(next.state.bodies) > 0 {
 		prefetch.Value(next.state.bodies[0])
-	}
-}
-
-func reuse[T any](spare *[]*T) *T {
-	last := len(*spare) - 1
-	if last < 0 {
-		return new(T)
-	}
-	item := (*spare)[last]
-	*spare = (*spare)[:last]
-	return item
-}
-
-func keep[T any](spare *[]*T, item *T) {
-	const maxSpare = 1024
-	if len(*spare) < maxSpare {
-		*spare = append(*spare, item)
 	}
 }
 
@@ -271,7 +254,7 @@ func (m *Matcher) free(st *state) {
 	m.emptyWindows(st)
 	emptied := func(s *side) side { return side{window: s.window, possible: s.possible} }
 	*st = state{bodies: st.bodies[:0], sides: [2]side{emptied(&st.sides[0]), emptied(&st.sides[1])}}
-	keep(&m.spareStates, st)
+	m.spareStates.Give(st)
 }
 
 func (m *Matcher) emptyWindows(st *state) {
