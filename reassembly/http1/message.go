@@ -115,43 +115,29 @@ func (f *framing) addLength(value []byte) {
 	}
 }
 
-// readNames are all the fields that readHead looks at.
-var readNames = [...]string{
-	"content-length", "content-type", "content-encoding", "transfer-encoding", "host", "user-agent", "referer", "x-forwarded-for", "expect",
-	"location", "content-disposition", "etag", "content-range",
-}
-
-// readLengths has, by the low bits of their first letter, a bit for the length of each of readNames.
-var readLengths = func() (lengths [32]uint32) {
-	for _, name := range readNames {
-		lengths[name[0]%32] |= 1 << len(name)
-	}
-	return lengths
-}()
-
-// mayBeRead turns most other names away with one test.
-func mayBeRead(name []byte) bool { return len(name) > 0 && readLengths[name[0]%32]>>len(name)&1 != 0 }
-
 // readHead picks out the fields that are logged and those that frame the body.
 func (r *reader) readHead() (f framing) {
 	headers := r.head().headers
 	for i := range headers {
-		switch h := &headers[i]; {
-		case !mayBeRead(h.Name):
-		case h.Is("content-length"):
+		h := &headers[i]
+		switch name := nameOf(h); name {
+		case otherField:
+		case contentLengthField:
 			f.addLength(h.Value)
-		case h.Is("content-type"):
+		case contentTypeField:
 			f.ambiguousType = f.contentType != nil
 			keepFirst(&f.contentType, h)
-		case h.Is("content-encoding"):
+		case contentEncodingField:
 			f.codings.Add(h.Value)
-		case h.Is("transfer-encoding"):
+		case transferEncodingField:
 			f.chunked = f.chunked || bytes.Contains(bytes.ToLower(h.Value), []byte("chunked"))
 			f.transferCodingValues = append(f.transferCodingValues, h.Value)
-		case !r.isRequest:
-			r.tx.readResponseField(h)
-		case !r.tx.fieldsFixed:
-			r.tx.readRequestField(h)
+		default:
+			if !r.isRequest {
+				r.tx.readResponseField(name, h)
+			} else if !r.tx.fieldsFixed {
+				r.tx.readRequestField(name, h)
+			}
 		}
 	}
 	// Transfer codings are applied after content codings, wherever their header stands.
@@ -174,30 +160,30 @@ func keepFirst(field *[]byte, h *subject.Header) {
 	}
 }
 
-func (t *Transaction) readRequestField(h *subject.Header) {
-	switch {
-	case h.Is("host"):
+func (t *Transaction) readRequestField(name fieldName, h *subject.Header) {
+	switch name {
+	case hostField:
 		keepFirst(&t.host, h)
-	case h.Is("user-agent"):
+	case userAgentField:
 		keepFirst(&t.UserAgent, h)
-	case h.Is("referer"):
+	case refererField:
 		keepFirst(&t.Referer, h)
-	case h.Is("x-forwarded-for"):
+	case forwardedForField:
 		keepFirst(&t.ForwardedFor, h)
-	case h.Is("expect"):
+	case expectField:
 		t.expectsContinue = true
 	}
 }
 
-func (t *Transaction) readResponseField(h *subject.Header) {
-	switch {
-	case h.Is("location"):
+func (t *Transaction) readResponseField(name fieldName, h *subject.Header) {
+	switch name {
+	case locationField:
 		keepFirst(&t.Location, h)
-	case h.Is("content-disposition"):
+	case dispositionField:
 		keepFirst(&t.disposition, h)
-	case h.Is("etag"):
+	case etagField:
 		keepFirst(&t.etag, h)
-	case h.Is("content-range"):
+	case contentRangeField:
 		t.Range = parseRange(h.Value)
 	}
 }
