@@ -16,10 +16,10 @@ func (r *reader) head() *head {
 	return &r.tx.response
 }
 
-func (r *reader) begin(tx *Transaction, isRequest bool) {
+func (r *reader) begin(tx *Transaction, isRequest bool, startLine []byte) {
 	r.tx, r.isRequest, r.state, r.probeLeft = tx, isRequest, inHeaders, 0
 	h := r.head()
-	h.size, h.bareCR = int(r.offset-r.lineStart), bytes.IndexByte(h.text, '\r') >= 0
+	h.size, h.bareCR = int(r.offset-r.lineStart), bytes.IndexByte(startLine, '\r') >= 0
 	// The peer speaks HTTP too, whatever it sent before.
 	peer := r.peer()
 	if peer.probeLeft = 0; peer.state == foreign {
@@ -41,7 +41,7 @@ func (r *reader) beginRequest(line requestLine, raw []byte) {
 	}
 	r.conn.pipelined = r.conn.pipelined || len(r.unanswered) > 0
 	r.unanswered = append(r.unanswered, tx)
-	r.begin(tx, true)
+	r.begin(tx, true, raw)
 }
 
 func (r *reader) beginResponse(line statusLine, raw []byte) {
@@ -62,7 +62,7 @@ func (r *reader) beginResponse(line statusLine, raw []byte) {
 	if r.conn.parser.KeepRaw {
 		tx.ResponseLine, tx.StatusText = tx.response.keep(raw), tx.response.keep(line.text)
 	}
-	r.begin(tx, false)
+	r.begin(tx, false, raw)
 }
 
 func (r *reader) takeUnanswered() *Transaction {
