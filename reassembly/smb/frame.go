@@ -178,7 +178,7 @@ func (r *reader) beginMessage() {
 func (r *reader) readHeader() {
 	h := wire(r.head)
 	switch {
-	case h[0] == version1:
+	case h[0] == version1 && len(h) >= header1:
 		r.stage, r.want = inHead, min(r.size, headSize1(h))
 	case h[0] == encrypted:
 		r.conn.out.Oddity(oddity.SMBEncrypted)

@@ -154,6 +154,20 @@ func TestWhatCannotBeReadIsReported(t *testing.T) {
 	}
 }
 
+func TestACompoundMayEndInPartOfAHeader(t *testing.T) {
+	first := []byte(write(0, "a").Text[sessionHeader:])
+	first[nextCommand2] = byte(len(first))
+	for _, kind := range []byte{version1, version2} {
+		for size := 1; size < header1; size++ {
+			message := slices.Concat([]byte{0, 0, 0, byte(len(first) + size)}, first, slices.Repeat([]byte{kind}, size))
+			found := apptest.Run(t, Protocol, session(0, client(string(message)), write(1, "b"))...)
+			if !slices.Equal(found.Oddities, []oddity.Name{oddity.SMBMalformed}) || !slices.Equal(found.Files, stored("ab", "")) {
+				t.Errorf("%d bytes of %#x: %v, %+v", size, kind, found.Oddities, found.Files)
+			}
+		}
+	}
+}
+
 func TestEventsFollowAnSMB1Negotiation(t *testing.T) {
 	var got []string
 	for _, e := range apptest.Run(t, Protocol, append([]apptest.Turn{client(old(false, negotiate1, "\x00\x0b\x00\x02SMB 2.???\x00")), reply(smb.Negotiated())}, session(2, read(0, "ab")...)...)...).Events {
