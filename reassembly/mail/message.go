@@ -51,10 +51,12 @@ func (m *message) begin() {
 
 // end closes the message, if one has begun.
 func (m *message) end(whole bool) {
-	if m.facts.Ended = whole; m.root != nil {
+	if m.root != nil {
 		m.root.close(whole)
 		m.root = nil
 	}
+	// No file's event says so, since the cuts decide which files are still held back now.
+	m.facts.Ended = whole
 }
 
 func (m *message) list(list *[]string, item string) {
